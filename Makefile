@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCE := analyses cli engine registry specs storage
+
+.PHONY: demo test lint format docs bench
+
+demo: .venv/.installed
+	$(BIN)/modelsys run no-free-lunch/readouts --scale quick
+
+test: .venv/.installed-dev
+	$(BIN)/pytest $(ARGS)
+
+# mypy wants the package's folder to bear its name, hence the link.
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/types && ln -sfn ../.. build/types/modelsys
+	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
+		-m modelsys -m modelsys.errors $(SOURCE:%=-p modelsys.%)
+	PYTHONPATH=build/types $(BIN)/lint-imports
+
+format: .venv/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+docs: .venv/.installed
+	$(BIN)/modelsys describe --markdown > docs/components.md
+
+bench: .venv/.installed-bench
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/.installed-dev: constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,cluster,hf]"
+	touch $@
+
+.venv/.installed-bench: constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[hf,bench]"
+	touch $@

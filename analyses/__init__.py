@@ -1,0 +1,1 @@
+"""Analysis stages by subject, and what is made of their results: claims, figures and the report."""

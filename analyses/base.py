@@ -1,0 +1,95 @@
+"""What an analysis promises, and what it is given."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, Generic, TypeVar
+
+import attrs
+import numpy as np
+import torch
+import xarray as xr
+
+from ..registry.component import Component, Invalid, param
+from ..registry.models.base import Model
+from ..registry.tasks.base import Task
+from ..registry.variables import Results, Variables, labelled
+
+T = TypeVar("T")
+M = TypeVar("M")
+Kinds = type | tuple[type, ...] | None
+
+
+def reads(default: Any, doc: str, *, needs: tuple[str, ...] = (), over_steps: bool = False) -> Any:
+    """A field that names an earlier stage (or a tuple of them), which must have the variables in `needs`.
+
+    With `over_steps`, that stage must be measured `at` checkpoints and is read with its `step` dimension.
+    """
+    return param(default, doc, reads=needs, over_steps=over_steps)
+
+
+def _no_checkpoint(step: int) -> Any:
+    raise Invalid(f"this run has no checkpoint at step {step}")
+
+
+@attrs.define(kw_only=True)
+class Run(Generic[T, M]):
+    """One trained model with its task. From plain Python, give only what the analysis needs."""
+
+    task: T = attrs.field(default=None)
+    model: M = attrs.field(default=None)  # The built model, in evaluation mode; this stage's own copy.
+    architecture: Any = None  # The component that built it.
+    results: Mapping[str, xr.Dataset] = attrs.Factory(dict)  # Earlier stages, by name.
+    rng: np.random.Generator = attrs.Factory(lambda: np.random.default_rng(0))
+    step: int | None = None  # The checkpoint that `model` comes from, under `at`.
+    checkpoints: tuple[int, ...] = ()
+    model_at: Callable[[int], M] = _no_checkpoint
+    made: Any = None  # Set by an analysis that `makes` a model.
+
+
+@attrs.define(kw_only=True)
+class Group:
+    """The runs along the axes that an analysis is `over`."""
+
+    labels: list[dict[str, Any]]  # For each run, its label on each of those axes.
+    load: Callable[[int], Run[Any, Any]]  # Runs are loaded one at a time, to bound memory.
+    rng: np.random.Generator = attrs.Factory(lambda: np.random.default_rng(0))
+
+    def __iter__(self) -> Iterator[tuple[dict[str, Any], Run[Any, Any]]]:
+        return ((labels, self.load(index)) for index, labels in enumerate(self.labels))
+
+
+class Analysis(Component, kind="analysis"):
+    """A measurement on one run. Declare `outputs` and write `measure`.
+
+    `needs_task` and `needs_model` name the classes it works on. With `None` it is not given that part,
+    and the part stays out of its key.
+    """
+
+    outputs: ClassVar[Variables] = {}
+    needs_task: ClassVar[Kinds] = Task
+    needs_model: ClassVar[Kinds] = Model
+
+    def variables(self, task: Any) -> Variables:
+        """`outputs`. Override it where they depend on the parameters or the task."""
+        return self.outputs
+
+    def check(self, task: Any, model: Any) -> None:
+        """Raise `Invalid` for anything else that rules these parts out. Runs before any work."""
+
+    def makes(self, task: Any, model: Any) -> Model | None:
+        """The architecture of the model that `measure` leaves in `run.made`, for later stages' `model:`."""
+        return None
+
+    def measure(self, run: Any) -> Results:
+        """Bare arrays for the declared variables. Gradients are off; `torch.enable_grad` turns them on."""
+        raise NotImplementedError
+
+    def __call__(self, run: Run[Any, Any]) -> xr.Dataset:
+        with torch.no_grad():
+            return labelled(self.measure(run), self.variables(run.task))
+
+
+class GroupAnalysis(Analysis):
+    """A measurement on several runs at once, which a spec chooses with `over`. Write `compare`."""
+
+    def compare(self, group: Group) -> Results:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The registry, the protocols that components follow, and the shipped tasks, models and trainings."""

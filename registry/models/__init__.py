@@ -1,0 +1,1 @@
+"""Models: architectures, and the networks that they build."""

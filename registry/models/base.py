@@ -1,0 +1,76 @@
+"""What a model component promises."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from ...errors import suggest
+from ..component import Component, Invalid
+from ..streams import torch_stream
+from ..tasks.base import Task
+from .network import Network
+
+Weights = Mapping[str, np.ndarray]
+
+
+class Model(Component, kind="model"):
+    """An architecture. `build` makes the object that is trained and analysed."""
+
+    accepts: ClassVar[tuple[type, ...]]  # The task interfaces that it can serve.
+    is_pretrained: ClassVar[bool] = False  # If so, its untouched weights are not copied into the store.
+
+    def build(self, task: Any) -> Any:
+        raise NotImplementedError
+
+    def check(self, task: Task) -> None:
+        """Raise `Invalid` if this model cannot do the task. It runs before any work, so keep it cheap."""
+        interface = task.interface()
+        if not isinstance(interface, self.accepts):
+            wanted = " or ".join(accepted.__name__.lower() for accepted in self.accepts)
+            raise Invalid(
+                f"the model '{self.type_name}' takes {wanted}, but the task '{task.type_name}' "
+                f"gives {type(interface).__name__.lower()}",
+                "type",
+            )
+
+    def create(self, task: Task, device: torch.device | str = "cpu") -> Any:
+        """`build`, with initial weights drawn from the task's seed."""
+        with torch_stream(task.seed, "weights"):
+            built = self.build(task)
+        return built.to(device).eval() if isinstance(built, torch.nn.Module) else built
+
+    def weights(self, built: Any) -> Weights:
+        """What training changed, as arrays for the store."""
+        return {}
+
+    def restore(self, built: Any, weights: Weights) -> None:
+        """Undo `weights`."""
+
+
+class NeuralModel(Model):
+    """A model that builds a `Network`: it trains by gradient and exposes activations."""
+
+    def build(self, task: Any) -> Network:
+        raise NotImplementedError
+
+    def sites(self) -> tuple[str, ...]:
+        """The network's activation sites. Analyses read the last unless told otherwise."""
+        raise NotImplementedError
+
+    def site_named(self, name: str | None) -> str:
+        sites = self.sites()
+        if name is not None and name not in sites:
+            raise Invalid(f"the model has no site '{name}'. {suggest(name, sites)}", "site")
+        return name or sites[-1]
+
+    def weights(self, built: Network) -> Weights:
+        # NumPy has no bfloat16; float32 holds every such value exactly.
+        return {
+            name: (value.float() if value.dtype == torch.bfloat16 else value).cpu().numpy()
+            for name, value in built.state_dict().items()
+        }
+
+    def restore(self, built: Network, weights: Weights) -> None:
+        built.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})

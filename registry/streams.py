@@ -1,0 +1,35 @@
+"""Random streams, derived from a seed and a purpose.
+
+No stream depends on how much another was used. So runs with one seed share their task structure and
+test data, and a resumed training needs no saved generator: each step derives its own.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import blake2b
+
+import numpy as np
+import torch
+
+
+def _entropy(seed: int, purpose: tuple[str | int, ...]) -> int:
+    text = "/".join(map(str, (seed, *purpose)))
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
+
+
+def stream(seed: int, *purpose: str | int) -> np.random.Generator:
+    return np.random.default_rng(_entropy(seed, purpose))
+
+
+@contextmanager
+def torch_stream(seed: int, *purpose: str | int) -> Iterator[None]:
+    """Seed torch's global generators for a block (initialisers, dropout), then put them back."""
+    generators = [torch.default_generator, *torch.cuda.default_generators]
+    saved = [generator.get_state() for generator in generators]
+    for generator in generators:
+        generator.manual_seed(_entropy(seed, purpose))
+    try:
+        yield
+    finally:
+        for generator, state in zip(generators, saved, strict=True):
+            generator.set_state(state)

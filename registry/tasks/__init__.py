@@ -1,0 +1,1 @@
+"""Tasks: where data comes from, and what counts as doing well on it."""

@@ -1,0 +1,1 @@
+"""Trainings, with their optimizers and learning-rate schedules."""

@@ -1,0 +1,69 @@
+"""Optimizers, as torch defines them."""
+
+from typing import Any, Literal
+
+import torch
+from torch import nn
+
+from ..component import Component, param, register, schema
+
+
+@schema
+class Optimizer(Component, kind="optimizer"):
+    lr: float = param(1e-3, "Peak learning rate.", above=0)
+    weight_decay: float = param(0.0, "Weight decay.", at_least=0)
+    decays: Literal["matrices", "all"] = param("matrices", "`matrices` spares biases and norm gains.")
+
+    def build(self, network: nn.Module) -> torch.optim.Optimizer:
+        raise NotImplementedError
+
+    def _groups(self, network: nn.Module) -> list[dict[str, Any]]:
+        by_decay: dict[float, list[nn.Parameter]] = {}
+        for weight in network.parameters():
+            if weight.requires_grad:
+                decay = self.weight_decay if weight.ndim > 1 or self.decays == "all" else 0.0
+                by_decay.setdefault(decay, []).append(weight)
+        return [{"params": weights, "weight_decay": decay} for decay, weights in by_decay.items()]
+
+
+@register("sgd")
+class SGD(Optimizer):
+    """Stochastic gradient descent with momentum."""
+
+    momentum: float = param(0.0, "Share of the last update that is kept.", at_least=0, below=1)
+
+    def build(self, network: nn.Module) -> torch.optim.Optimizer:
+        return torch.optim.SGD(self._groups(network), self.lr, momentum=self.momentum)
+
+
+@register("adam")
+class Adam(Optimizer):
+    """Adam (Kingma and Ba, 2015). Weight decay is added to the gradient."""
+
+    betas: tuple[float, float] = param((0.9, 0.999), "Decay of the two moments.", at_least=0, below=1)
+    eps: float = param(1e-8, "Added to the denominator.", above=0)
+
+    def build(self, network: nn.Module) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self._groups(network), self.lr, self.betas, self.eps, fused=True)
+
+
+@register("adamw")
+class AdamW(Adam):
+    """Adam with decoupled weight decay (Loshchilov and Hutter, 2019)."""
+
+    def build(self, network: nn.Module) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(self._groups(network), self.lr, self.betas, self.eps, fused=True)
+
+
+@register("rmsprop")
+class RMSprop(Optimizer):
+    """Steps divided by a running root mean square of the gradient."""
+
+    alpha: float = param(0.9, "Decay of the mean square.", at_least=0, below=1)
+    momentum: float = param(0.0, "Share of the last update that is kept.", at_least=0, below=1)
+    eps: float = param(1e-7, "Added to the denominator.", above=0)
+
+    def build(self, network: nn.Module) -> torch.optim.Optimizer:
+        return torch.optim.RMSprop(
+            self._groups(network), self.lr, self.alpha, self.eps, momentum=self.momentum
+        )
