@@ -13,7 +13,10 @@ class Connectivity(Component, kind="connectivity"):
         """Raise `Invalid` if a network of this size cannot be wired this way."""
 
     def mask(self, units: int) -> Tensor | None:
-        """Booleans of shape (to, from), or None if every synapse exists."""
+        """Booleans of shape (to, from), or None if every synapse exists.
+
+        Shape (units,) says that no unit feeds another. The network then holds its weights as a vector.
+        """
         raise NotImplementedError
 
 
@@ -43,3 +46,29 @@ class Local(Connectivity):
         place = torch.cartesian_prod(torch.arange(side), torch.arange(side))  # (unit, row and column)
         offset = (place[:, None] - place).abs()
         return torch.minimum(offset, side - offset).square().sum(-1) <= self.radius**2
+
+
+@register("random")
+class Random(Local):
+    """The control for `local`: its autapses, with its other synapses placed at random."""
+
+    def mask(self, units: int) -> Tensor:
+        mask, lateral = super().mask(units), ~torch.eye(units, dtype=torch.bool)
+        mask[lateral] = mask[lateral][torch.randperm(units * (units - 1))]
+        return mask
+
+
+@register("autapses")
+class Autapses(Connectivity):
+    """Each unit feeds only itself. It is `local` at radius 0, for any size and at a fraction of the cost."""
+
+    def mask(self, units: int) -> Tensor:
+        return torch.ones(units, dtype=torch.bool)
+
+
+@register("feedforward")
+class Feedforward(Connectivity):
+    """No recurrent synapses: a plain cell then has no memory."""
+
+    def mask(self, units: int) -> Tensor:
+        return torch.zeros(units, dtype=torch.bool)

@@ -4,7 +4,7 @@ Autograd forms the gradient of W as one small product a step and sums them. Here
 product, and the states are written in place.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -13,45 +13,63 @@ import torch
 from torch import Tensor
 
 ActivationName = Literal["relu", "tanh", "sigmoid", "linear"]
-aten = torch.ops.aten
 
 
 @attrs.frozen
 class Activation:
     apply: Callable[[Tensor], Tensor]
     apply_in_place: Callable[[Tensor], Tensor]
-    pull_back: Callable[[Tensor, Tensor], Tensor]  # (gradient at the output, output) -> at the input
+    slope: Callable[[Tensor], Tensor]  # As a function of the output.
 
 
 ACTIVATIONS = {
-    "relu": Activation(torch.relu, torch.relu_, lambda grad, out: aten.threshold_backward(grad, out, 0)),
-    "tanh": Activation(torch.tanh, torch.tanh_, aten.tanh_backward),
-    "sigmoid": Activation(torch.sigmoid, torch.sigmoid_, aten.sigmoid_backward),
-    "linear": Activation(lambda x: x, lambda x: x, lambda grad, out: grad),
+    "relu": Activation(torch.relu, torch.relu_, torch.sign),
+    "tanh": Activation(torch.tanh, torch.tanh_, lambda out: 1 - out * out),
+    "sigmoid": Activation(torch.sigmoid, torch.sigmoid_, lambda out: out * (1 - out)),
+    "linear": Activation(lambda x: x, lambda x: x, torch.ones_like),
 }
 
 
 class _Recurrence(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, drive: Tensor, state: Tensor, weight: Tensor, activation: Activation) -> Tensor:
-        states = torch.cat([state[None], drive])  # (1 + time, batch, units)
-        for before, now in pairwise(states):
-            activation.apply_in_place(now.addmm_(before, weight.T))
-        ctx.save_for_backward(states, weight)
-        ctx.activation = activation
-        return states[1:]
+    def forward(
+        ctx: Any, drive: Tensor, sizes: Sequence[int], state: Tensor, weight: Tensor, activation: Activation
+    ) -> Tensor:
+        states, transposed = drive.clone(), weight.t()
+        for before, now in _transitions(state, states, sizes):
+            activation.apply_in_place(_feed(now, before, transposed))
+        ctx.save_for_backward(states, state, weight)
+        ctx.sizes, ctx.activation = sizes, activation
+        return states
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        states, weight = ctx.saved_tensors
-        grad_drive = torch.empty_like(states[1:])
-        upstream = grad[-1]
-        for t in reversed(range(len(grad))):
-            grad_drive[t] = ctx.activation.pull_back(upstream, states[t + 1])
-            upstream = torch.addmm(grad[t - 1], grad_drive[t], weight) if t else grad_drive[t] @ weight
-        return grad_drive, upstream, grad_drive.flatten(0, 1).T @ states[:-1].flatten(0, 1), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor, Tensor, None]:
+        states, state, weight = ctx.saved_tensors
+        grad_drive, grad_state = grad.clone(), torch.zeros_like(state)
+        slopes = list(ctx.activation.slope(states).split(ctx.sizes))
+        for before, now in reversed(_transitions(grad_state, grad_drive, ctx.sizes)):
+            _feed(before, now.mul_(slopes.pop()), weight)
+        sources = torch.cat([before for before, _ in _transitions(state, states, ctx.sizes)])
+        grad_weight = grad_drive.T @ sources if weight.ndim == 2 else sources.mul_(grad_drive).sum(0)
+        return grad_drive, None, grad_state, grad_weight, None
 
 
-def recur(drive: Tensor, state: Tensor, weight: Tensor, activation: Activation) -> Tensor:
-    """All states (time, batch, units), in the drive's precision, from the state before the first step."""
-    return _Recurrence.apply(drive, state.to(drive.dtype), weight.to(drive.dtype), activation)
+def _transitions(first: Tensor, rows: Tensor, sizes: Sequence[int]) -> list[tuple[Tensor, Tensor]]:
+    """Views of each step's rows, beside those of the same sequences one step earlier."""
+    steps = zip(pairwise([first, *rows.split(sizes)]), sizes, strict=True)
+    return [(before if before.shape[0] == size else before[:size], now) for (before, now), size in steps]
+
+
+def _feed(total: Tensor, source: Tensor, weight: Tensor) -> Tensor:
+    return total.addmm_(source, weight) if weight.ndim == 2 else total.addcmul_(source, weight)
+
+
+def recur(
+    drive: Tensor, sizes: Sequence[int], state: Tensor, weight: Tensor, activation: Activation
+) -> Tensor:
+    """The state after each row of `drive` (rows, units), in the drive's precision.
+
+    Rows are in order of time, and step t has `sizes[t]` of them: the sequences that are still running,
+    longest first. `state` precedes the first step. A vector of weights stands for a diagonal matrix.
+    """
+    return _Recurrence.apply(drive, sizes, state.to(drive.dtype), weight.to(drive.dtype), activation)

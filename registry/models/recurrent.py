@@ -1,12 +1,13 @@
 """The recurrent family: one network, with a choice of cell, wiring and noise."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, linear
 
-from ..component import param, register
+from ..component import Invalid, param, register
 from ..tasks.base import Signals, Task
 from .base import NeuralModel
 from .connectivity import Connectivity, Dense
@@ -34,6 +35,9 @@ class RNN(NeuralModel):
     connectivity: Connectivity = param(Dense(), "Which recurrent synapses exist.")
     init: Initialiser = param("glorot_uniform", "Initial weights; `uniform` is ±1/√units, biases included.")
     recurrent_init: Initialiser | None = param(None, "Initial recurrent weights, if not as `init`.")
+    self_init: tuple[float, float] | None = param(
+        None, "Range of each unit's initial weight onto itself, if not as the other recurrent weights."
+    )
     recurrent_penalty: float = param(0.0, "Weight of the summed squared recurrent weights.", at_least=0)
     recurrent_dropout: float = param(
         0.0, "Share of the state hidden from the recurrent weights, per trial.", at_least=0, below=1
@@ -43,6 +47,8 @@ class RNN(NeuralModel):
 
     def __attrs_post_init__(self) -> None:
         self.connectivity.check(self.units)
+        if self.self_init is not None and self.self_init[0] > self.self_init[1]:
+            raise Invalid(f"self_init must run from low to high, not {list(self.self_init)}", "self_init")
 
     def sites(self) -> tuple[str, ...]:
         return ("hidden",)
@@ -75,12 +81,23 @@ class RecurrentNetwork(Network):
         for layer in self.children():
             chosen = options.recurrent_init if layer is self.recurrent else None
             _initialise(layer, chosen or options.init, units)
-        mask = options.connectivity.mask(units)
-        self.register_buffer("mask", None if mask is None else mask.repeat(gates, 1))
+        self._wire(options.connectivity.mask(units), gates)
+
+    def _wire(self, mask: Tensor | None, gates: int) -> None:
+        diagonals = self.recurrent.weight.data.unflatten(0, (gates, -1)).diagonal(dim1=1, dim2=2)
+        if self.options.self_init is not None:
+            diagonals.uniform_(*self.options.self_init)
+        if mask is not None and mask.ndim == 1:
+            self.recurrent.weight = nn.Parameter(diagonals.flatten().clone())
+        self.register_buffer("mask", None if mask is None else torch.cat([mask] * gates))
         self.recurrent.weight.data = self.recurrent_weight().detach()
 
     def recurrent_weight(self) -> Tensor:
+        """The weights (to, from); or their diagonal, where the connectivity has nothing else."""
         return self.recurrent.weight if self.mask is None else self.recurrent.weight * self.mask
+
+    def synapses(self) -> int:
+        return self.recurrent.weight.numel() if self.mask is None else int(self.mask.sum())
 
     def penalty(self) -> Tensor | float:
         strength = self.options.recurrent_penalty
@@ -91,38 +108,50 @@ class RecurrentNetwork(Network):
         if state is None:
             has_cue = self.encoder is not None and start is not None
             state = self.encoder(start) if has_cue else inputs.new_zeros(inputs.shape[1], self.state_size)
-        drive = self.input(inputs)
-        if self.training and self.options.noise:
-            drive = drive + self.options.noise * torch.randn_like(drive)
-        states = self._unroll(drive, state)
-        if self.dense is None:
-            hidden = states
-            self.record("hidden", hidden)
-        else:
-            hidden = self.site("hidden", self.activation.apply(self.dense(states[..., : self.options.units])))
-        return Trace(
-            self.readout(dropout(hidden, self.options.readout_dropout, self.training)), hidden, states[-1]
-        )
+        time, batch = inputs.shape[:2]
+        states = self._unroll(inputs.flatten(0, 1), [batch] * time, state).unflatten(0, (time, batch))
+        return Trace(*self.read(states), states[-1])
+
+    def forward_packed(self, inputs: Tensor, sizes: Sequence[int]) -> Tensor:
+        """Outputs for sequences of unequal length, each from zero, with no padding computed.
+
+        The layout is that of torch's `PackedSequence`: `inputs` is (rows, channels) in order of time, and
+        step t has a row for each of the `sizes[t]` longest sequences.
+        """
+        return self.read(self._unroll(inputs, sizes, inputs.new_zeros(sizes[0], self.state_size)))[0]
 
     def advance(self, state: Tensor, inputs: Tensor) -> Tensor:
         """The state one step on, in plain differentiable operations: for Jacobians and flow fields."""
         return self._cell(self.input(inputs), state, self.recurrent_weight(), 1.0)
 
-    def _unroll(self, drive: Tensor, state: Tensor) -> Tensor:
-        weight = self.recurrent_weight()
+    def read(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """The output, and the hidden activity that it is read from."""
+        self.record("state", states)  # Not a site, since gated cells do not let it be edited.
+        if self.dense is None:
+            hidden = states
+            self.record("hidden", hidden)
+        else:
+            hidden = self.site("hidden", self.activation.apply(self.dense(states[..., : self.options.units])))
+        return self.readout(dropout(hidden, self.options.readout_dropout, self.training)), hidden
+
+    def _unroll(self, inputs: Tensor, sizes: Sequence[int], state: Tensor) -> Tensor:
+        drive, weight = self.input(inputs), self.recurrent_weight()
+        if self.training and self.options.noise:
+            drive = drive + self.options.noise * torch.randn_like(drive)
         rate = self.options.recurrent_dropout if self.training else 0.0
         if self.options.cell == "plain" and not rate and "hidden" not in self.edits:
-            return recur(drive, state, weight, self.activation)
+            return recur(drive, sizes, state, weight, self.activation)
         kept = dropout(torch.ones_like(state[:, : self.options.units]), rate)
         states = []
-        for now in drive:
-            state = self._cell(now, state, weight, kept)
+        for now in drive.split(sizes):
+            state = self._cell(now, state[: len(now)], weight, kept[: len(now)])
             states.append(state)
-        return torch.stack(states)
+        return torch.cat(states)
 
     def _cell(self, drive: Tensor, state: Tensor, weight: Tensor, kept: Tensor | float) -> Tensor:
         cell, units, phi = self.options.cell, self.options.units, self.activation.apply
-        feedback = linear(state[..., :units] * kept, weight)
+        source = state[..., :units] * kept
+        feedback = linear(source, weight) if weight.ndim == 2 else source.tile(GATES[cell]) * weight
         if cell == "plain":
             state = phi(drive + feedback)
             return self.edits["hidden"](state) if "hidden" in self.edits else state
