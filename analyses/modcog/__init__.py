@@ -1,0 +1,1 @@
+"""How networks learn and solve the Mod-Cog battery."""

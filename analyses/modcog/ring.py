@@ -1,0 +1,113 @@
+"""Is a remembered position held on a ring of states, and does the ring turn when the rule says so?"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.decomposition import PCA
+
+from ...registry.component import Invalid, param, register
+from ...registry.models.recurrent import RNN, RecurrentNetwork
+from ...registry.tasks.modcog.rendering import render
+from ...registry.tasks.modcog.rules import parse_rule
+from ...registry.tasks.modcog.task import ModCog
+from ...registry.tasks.modcog.trials import DECISION, DELAY, HALF, LONGEST_DELAY, RING
+from ...registry.variables import Results, Variable, stack
+from ..base import Analysis, Run
+
+
+@register("ring_attractor")
+class RingAttractor(Analysis):
+    """Show positions all round the ring, stretch the delay past any that was trained, and read the answer.
+
+    The answer is the circular mean of the ring classes' probabilities at the last step. Chance error is
+    4 positions. Snapping to the 16 classes gives 0.25, so a continuum shows as a smaller error, and as
+    states that stay evenly spread where discrete attractors would gather them.
+    """
+
+    needs_task = ModCog
+    needs_model = RNN
+    outputs = {
+        "rule": Variable("task", "rule"),
+        "delay": Variable("delay", "delay", units="steps"),
+        "error": Variable("mean error of the answer", "rule delay", units="positions"),
+        "turn": Variable("mean turn of the answer", "rule delay", units="positions"),
+        "drift": Variable("turn per step, past the longest trained delay", "rule", units="positions"),
+        "drift_error": Variable("distance of the drift from the rule's", "rule", units="positions"),
+        "evenness": Variable("lower quartile of the gaps between states, over their mean", "rule delay"),
+        "plane_share": Variable("variance across positions in two components", "rule delay"),
+        "norm": Variable("mean norm of the state", "rule delay"),
+        "plane": Variable("state in the first two components", "rule delay position component"),
+    }
+
+    rules: tuple[str, ...] = param(("dlygo", "dlygointr", "dlygointl"), "The delayed reaches to probe.")
+    positions: int = param(64, "Evenly spaced stimuli.", at_least=4)
+    longest: int = param(30, "Longest delay, in steps.", above=LONGEST_DELAY)
+
+    def check(self, task: ModCog, model: Any) -> None:
+        if task.variant != "corrected":
+            raise Invalid("the ring is probed on the corrected tasks, whose answers turn with the delay")
+        for name in self.rules:
+            if name not in task.names or not name.startswith(("dlygo", "dlyanti")) or "seq" in name:
+                raise Invalid(f"'{name}' must be dlygo, dlyanti or an int form, and in the battery", "rules")
+
+    def measure(self, run: Run[ModCog, RecurrentNetwork]) -> Results:
+        delays = np.arange(self.longest + 1)
+        results = stack([self._probe(run, name, delays) for name in self.rules], {})
+        return {"rule": self.rules, "delay": delays, **results}
+
+    def _probe(self, run: Run[ModCog, RecurrentNetwork], name: str, delays: np.ndarray) -> Results:
+        places, interval = np.arange(self.positions) * RING / self.positions, parse_rule(name).interval
+        states, logits = self._respond(run, name, places)
+        chances = logits[..., 1:].softmax(-1).double().cpu().numpy()  # (delay, position, class)
+        moved = chances @ _phasor(np.arange(RING)) / _phasor(places)
+        missed = _position(moved / _phasor(interval * delays)[:, None])
+        turn = np.unwrap(_position(moved.mean(1)), period=RING)
+        drift = np.polyfit(delays[LONGEST_DELAY:], turn[LONGEST_DELAY:], 1)[0]
+        shape = stack([_shape_of(state) for state in states.double().cpu().numpy()], {})
+        scores = {"error": np.abs(missed).mean(1), "turn": turn, "drift_error": abs(drift - interval)}
+        return {"drift": drift, **scores, **shape}
+
+    def _respond(
+        self, run: Run[ModCog, RecurrentNetwork], name: str, places: np.ndarray
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """For each delay and position: the state at the go cue, and the logits at the last step."""
+        task, network = run.task, run.model
+        which = np.full(len(places), task.names.index(name))
+        trials = task.draw(which, run.rng)._replace(a=places, ring=np.zeros_like(which))
+        trials.epochs[:, DELAY] = self.longest
+        inputs = task.pack(render(trials, task.style), which)["inputs"].unflatten(0, (-1, len(places)))
+        onset, cue = trials.epochs[0, :DELAY].sum(), trials.epochs[0, :DECISION].sum()
+        inputs = inputs.to(network.device)
+        states = [network(inputs[:onset]).state]
+        for now in inputs[onset:cue]:
+            states.append(network.advance(states[-1], now))
+        return torch.stack(states), torch.stack([network(inputs[cue:], state=s).output[-1] for s in states])
+
+
+def _phasor(position: np.ndarray) -> np.ndarray:
+    return np.exp(1j * np.pi * position / HALF)
+
+
+def _position(phasor: np.ndarray) -> np.ndarray:
+    return np.angle(phasor) * HALF / np.pi
+
+
+def _shape_of(states: np.ndarray) -> Results:
+    """The geometry of states (position, unit), which are in order round the ring."""
+    norm = np.linalg.norm(states, axis=1).mean()
+    gaps = np.linalg.norm(states - np.roll(states, 1, axis=0), axis=1)
+    if not 0 < gaps.mean() < np.inf:  # The position is forgotten, or the activity has overflowed.
+        return {
+            "norm": norm,
+            "evenness": 0.0,
+            "plane_share": np.nan,
+            "plane": np.full((len(states), 2), np.nan),
+        }
+    pca = PCA(2, svd_solver="full").fit(states)
+    return {
+        "norm": norm,
+        "evenness": np.quantile(gaps, 0.25) / gaps.mean(),
+        "plane_share": pca.explained_variance_ratio_.sum(),
+        "plane": pca.transform(states),
+    }
