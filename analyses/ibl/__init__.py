@@ -1,0 +1,1 @@
+"""Behaviour on the IBL task, and the mechanism behind a network's."""

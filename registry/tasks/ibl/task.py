@@ -1,0 +1,117 @@
+"""The task: how its trials are drawn, and how a network is trained on it."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ...component import Invalid, param, register
+from ...variables import Results, Variable
+from ..base import Losses, Observation, Signals, Step, Task
+from .loop import BLANKS, LOOKS, STEPS, Position, Rollout, Script, play
+from .networks import network_player, replay
+
+SHORTEST_BLOCK, LONGEST_BLOCK = 20, 100
+SWITCH = 0.02  # The hazard of a block's end, between those limits.
+
+
+@register("ibl")
+class IBL(Task):
+    """Say which side a noisy stimulus is on, while uncued blocks favour one side (Schaeffer et al., 2020).
+
+    The inputs are the two sides' observations and the last reward. A trial ends once the model gives a
+    side a probability above 0.9, so the model sets its own pace. A batch is `batch_size` streams.
+    """
+
+    metrics = {
+        "accuracy": Variable("share of trials that are correct"),
+        "steps_per_trial": Variable("length of a trial", units="steps"),
+    }
+    latents = ("block", "side", "contrast")
+
+    concordance: float = param(0.8, "Chance of a stimulus on its block's side.", at_least=0.5, below=1)
+    contrasts: tuple[float, ...] = param((0, 0.5, 1, 1.5, 2, 2.5), "In units of the noise's SD.", at_least=0)
+    objective: Literal["published", "cross_entropy"] = param(
+        "published", "`published` is minus the probability of the true side, not its logarithm."
+    )
+    window: int | None = param(100, "Steps in an update; null for whole episodes of `blocks`.", at_least=1)
+    windows: int = param(8, "Updates for which streams carry on before fresh ones start.", at_least=1)
+    blocks: int = param(4, "Blocks in an episode, when there is no window.", at_least=1)
+    test_streams: int = param(100, "Streams in an evaluation or analysis.", at_least=1)
+    test_trials: int = param(400, "Trials in each of them.", at_least=1)
+
+    def __attrs_post_init__(self) -> None:
+        if not any(self.contrasts):
+            raise Invalid("at least one contrast must be above 0", "contrasts")
+
+    def interface(self) -> Signals:
+        return Signals(3, 2)
+
+    def script(self, streams: int, trials: int | None, rng: np.random.Generator) -> Script:
+        """Draw streams of so many trials, or of `blocks` whole blocks."""
+        sizes = np.arange(SHORTEST_BLOCK, LONGEST_BLOCK + 1)
+        chances, blocks = (1 - SWITCH) ** sizes, trials // SHORTEST_BLOCK + 1 if trials else self.blocks
+        ends = rng.choice(sizes, (streams, blocks), p=chances / chances.sum()).cumsum(1)
+        lengths = np.full(streams, trials) if trials else ends[:, -1]
+        switches = (np.arange(lengths.max())[:, None] >= ends[:, None]).sum(-1)
+        block = 1 - 2 * ((switches + rng.integers(2, size=(streams, 1))) % 2)
+        side = np.where(rng.random(block.shape) < self.concordance, block, -block)
+        contrast = rng.choice(np.array(self.contrasts, float), block.shape)
+        means = contrast[..., None, None] * (side[..., None, None] == [-1, 1])
+        observations = np.zeros((*block.shape, STEPS, 2), np.float32)
+        observations[:, :, BLANKS:] = means + rng.standard_normal((*block.shape, LOOKS, 2), np.float32)
+        return Script(block, side, contrast, observations, lengths)
+
+    def test(self, model: Any, rng: np.random.Generator) -> Rollout:
+        """Let a network or an actor play the test streams."""
+        script = self.script(self.test_streams, self.test_trials, rng)
+        is_network = isinstance(model, torch.nn.Module)
+        return play(network_player(model, self.test_streams) if is_network else model.player(script), script)
+
+    def trials(self, model: Any, rng: np.random.Generator) -> pd.DataFrame:
+        """The trial table of a network, of an actor, or of a recording, which is one already."""
+        return model if isinstance(model, pd.DataFrame) else self.test(model, rng).table()
+
+    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+        trials = self.trials(network, rng)
+        steps = trials["steps"].mean() if "steps" in trials else np.nan
+        return {"accuracy": (trials["choice"] == trials["side"]).mean(), "steps_per_trial": steps}
+
+    def observe(self, network: Any, site: str, size: int, rng: np.random.Generator) -> Observation:
+        streams = -(-size // self.test_trials)
+        rollout = play(network_player(network, streams), self.script(streams, -(-size // streams), rng))
+        with torch.no_grad(), network.recording(site) as recorded:
+            replay(network, rollout)
+        latents = {
+            name: rollout.rows(rollout.per_step(getattr(rollout.script, name))) for name in self.latents
+        }
+        return Observation(rollout.rows(recorded[site].cpu().numpy()), latents)
+
+    def training_loss(self, network: Any, step: Step) -> Losses:
+        return {"loss": self.loss_of(*self.next_window(network, step))}
+
+    def next_window(self, network: Any, step: Step) -> tuple[Rollout, Tensor]:
+        """Play on from where the streams stood, then replay that in one pass for logits with gradients."""
+        carry = step.carry
+        if self.window is None or carry.get("windows_left", 0) == 0:
+            trials = self.window and self.window * self.windows // (BLANKS + 1) + 1
+            carry.clear()
+            script = self.script(step.batch_size, trials, step.rng)
+            carry.update(script=list(map(torch.from_numpy, script)), windows_left=self.windows)
+        script = Script(*(part.numpy() for part in carry["script"]))
+        start = Position(*(part.numpy() for part in carry["position"])) if "position" in carry else None
+        state = carry["state"].to(network.device) if "state" in carry else None
+        rollout = play(network_player(network, step.batch_size, state), script, self.window, start)
+        trace = replay(network, rollout, state)
+        carry.update(position=list(map(torch.from_numpy, rollout.end)), state=trace.state.detach())
+        carry["windows_left"] -= 1
+        return rollout, trace.output
+
+    def loss_of(self, rollout: Rollout, logits: Tensor) -> Tensor:
+        """Summed over the observation steps, and divided by the number of all steps."""
+        side = torch.from_numpy(rollout.per_step(rollout.script.side)).to(logits.device)
+        margin = side * (logits[..., 1] - logits[..., 0])
+        score = margin.sigmoid() if self.objective == "published" else torch.nn.functional.logsigmoid(margin)
+        return -(score * torch.from_numpy(rollout.observing).to(logits.device)).sum() / rollout.live.sum()
