@@ -41,5 +41,6 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.installed-bench: constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[hf,bench]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench]"
+	$(BIN)/pip install --quiet --no-deps neurogym==2.3.1
 	touch $@

@@ -75,6 +75,9 @@ class Analysis(Component, kind="analysis"):
     def check(self, task: Any, model: Any) -> None:
         """Raise `Invalid` for anything else that rules these parts out. Runs before any work."""
 
+    def check_readings(self, variables: dict[str, Variables]) -> None:
+        """The same for the stages that it reads, given each one's variables, where `needs` cannot say it."""
+
     def makes(self, task: Any, model: Any) -> Model | None:
         """The architecture of the model that `measure` leaves in `run.made`, for later stages' `model:`."""
         return None

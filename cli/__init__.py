@@ -1,0 +1,45 @@
+"""The `modelsys` command. Each module imports its machinery only when it runs, so `query` needs no torch."""
+
+import sys
+from collections.abc import Callable
+
+import typer
+
+from ..errors import ModelsysError
+from . import check, describe, gc, listing, new, query, report, run, schema, status, submit, validate
+
+USAGE, INTERRUPTED = 2, 130
+
+app = typer.Typer(
+    help="Train small models on controlled tasks, from a YAML spec to labelled results.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run.run,
+    "validate": validate.validate,
+    "submit": submit.submit,
+    "status": status.status,
+    "query": query.query,
+    "check": check.check,
+    "report": report.report,
+    "list": listing.listing,
+    "describe": describe.describe,
+    "new": new.new,
+    "schema": schema.schema,
+    "gc": gc.gc,
+}
+for _name, _command in COMMANDS.items():
+    app.command(_name)(_command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (ModelsysError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(USAGE)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

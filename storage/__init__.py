@@ -1,0 +1,1 @@
+"""The store: writing results, finding them and querying them. It knows nothing of torch or Ray."""

@@ -1,0 +1,1 @@
+"""Figures that specs declare: a few general kinds, in one style."""

@@ -1,0 +1,1 @@
+"""Analyses of any task, and of any model that exposes activations."""

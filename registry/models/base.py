@@ -1,7 +1,7 @@
 """What a model component promises."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -34,6 +34,14 @@ class Model(Component, kind="model"):
                 f"gives {type(interface).__name__.lower()}",
                 "type",
             )
+
+    def own_steps(self) -> tuple[int, ...]:
+        """The checkpoints that a pretrained model brings, which serve where the training keeps none."""
+        return ()
+
+    def at_step(self, step: int) -> Self:
+        """The component for one of `own_steps`."""
+        raise NotImplementedError
 
     def create(self, task: Task, device: torch.device | str = "cpu") -> Any:
         """`build`, with initial weights drawn from the task's seed."""

@@ -29,11 +29,10 @@ class Phase:
     """One part of a curriculum."""
 
     steps: int = param(REQUIRED, "Updates in this phase.", at_least=1)
-    task: Task | None = param(None, "Changes to the task for this phase.", overrides="task")
+    task: Task | None = param(None, "Changes to the task for this phase.")
     optimizer: Optimizer | None = param(
         None,
         "Changes to the optimizer, which then starts afresh. Without it the last phase's carries on.",
-        overrides="training.optimizer",
     )
 
 
@@ -85,6 +84,7 @@ class Gradient(Training):
             "loss": Variable("training loss", "step"),
             "learning_rate": Variable("learning rate", "step"),
             "final_loss": Variable("training loss at the last logged point"),
+            "trials_per_update": Variable("trials in each update"),
         }
         for each in [task, *(phase.task for phase in self.phases if phase.task)]:
             declared |= stacked(each.terms, "step")
@@ -113,7 +113,10 @@ class Gradient(Training):
             raise
         finally:
             fitting.model.eval()
-        return progress.results(fitting.task.metrics) | {"final_loss": progress.curve[-1]["loss"]}
+        return progress.results(fitting.task.metrics) | {
+            "final_loss": progress.curve[-1]["loss"],
+            "trials_per_update": self.batch_size * self.accumulate,
+        }
 
     def _run_phases(self, fitting: Fitting, progress: Progress, optimizer_state: dict | None) -> None:
         network, end, saved_at = fitting.model, 0, time.monotonic()

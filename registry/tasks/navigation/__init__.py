@@ -1,0 +1,1 @@
+"""Moving through an arena: path integration, its readouts, and recordings of real cells."""

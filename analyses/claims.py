@@ -1,0 +1,198 @@
+"""Claims: a statistic of stored results, a threshold, and a control that must not pass."""
+
+import math
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from ..errors import ModelsysError
+from ..registry.component import REQUIRED, Invalid, param, schema
+from ..storage.submission import Submission
+from ..storage.view import KEY
+from .evidence import VALUE, Bound, Evidence, NoEvidence, Query, reduce_by
+
+Reduction = Literal["mean", "median", "min", "max", "sum"]
+
+
+@attrs.frozen
+class Measurement:
+    value: float
+    by_seed: dict[Any, float]  # The same statistic on each seed's runs alone.
+
+    @property
+    def spread(self) -> float | None:
+        """The standard deviation over seeds."""
+        return float(np.std(list(self.by_seed.values()), ddof=1)) if len(self.by_seed) > 1 else None
+
+    def __str__(self) -> str:
+        return f"{self.value:.3g}" + ("" if self.spread is None else f" ± {self.spread:.2g}")
+
+    def seeds(self) -> str:
+        return ", ".join(f"{value:.3g}" for value in self.by_seed.values())
+
+    def combined(self, other: "Measurement", how: np.ufunc) -> "Measurement":
+        with np.errstate(all="ignore"):
+            paired = {
+                s: float(how(v, other.by_seed[s])) for s, v in self.by_seed.items() if s in other.by_seed
+            }
+            return Measurement(float(how(self.value, other.value)), paired)
+
+
+@schema
+class Statistic(Query):
+    """One number from a query. The steps run in the order of the fields."""
+
+    skip_nan: bool = param(False, "Leave out NaN values of finished runs, and say how many.")
+    passes: Bound | None = param(None, "Turn each value into 1 or 0, so that a mean is a share.")
+    within: Reduction | None = param(None, "How each run's own dimensions are reduced, if not as `reduce`.")
+    mean_over: tuple[str, ...] = param((), "Axes to average before going on.")
+    along: str | None = param(None, "A numeric axis or dimension to take a trend along.")
+    trend: Literal["slope", "log_slope", "correlation", "rank_correlation"] = param(
+        "slope", "`log_slope` is the change for each doubling of `along`."
+    )
+    reduce: Reduction = param("mean", "How the values that remain become one.")
+    minus: "Statistic | None" = param(None, "Subtracted, seed by seed too.")
+    divided_by: "Statistic | None" = param(None, "The divisor, after any subtraction.")
+
+    def check(self, submission: Submission, *dims: str | None) -> None:
+        super().check(submission, self.along, *self.mean_over)
+        for other in filter(None, [self.minus, self.divided_by]):
+            other.check(submission)
+
+    def measure(self, evidence: Evidence) -> Measurement:
+        table = self._complete(evidence.table(self), evidence)
+        axes = table.attrs["axes"]
+        for name in filter(None, [self.along, *self.mean_over]):
+            if name not in [*axes, *table.attrs["dims"]]:
+                raise NoEvidence(f"'{name}' does not affect {self.of}")
+        if self.passes is not None:
+            table = table.assign(**{VALUE: self.passes.holds(table[VALUE]).astype(float)})
+        kept = list(dict.fromkeys(filter(None, [*axes, self.along])))
+        runs = reduce_by(table, kept, self.within or self.reduce)
+        by_seed = {seed: self._reduce(own) for seed, own in runs.groupby("seed")} if "seed" in axes else {}
+        measured = Measurement(self._reduce(runs), by_seed)
+        for other, how in ((self.minus, np.subtract), (self.divided_by, np.divide)):
+            if other is not None:
+                measured = measured.combined(other.measure(evidence), how)
+        if not math.isfinite(measured.value):
+            raise NoEvidence(f"the statistic of {self.of} is {measured.value}")
+        return measured
+
+    def _complete(self, table: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
+        """Refuse to go on without a run or a value, since an absent one could be the one that fails."""
+        if "experiment" in table:  # A run that two experiments share counts once.
+            table = table[table["experiment"] == table.groupby(KEY)["experiment"].transform("first")]
+        states = table.groupby("run")["state"].first()
+        if unfinished := states[states != "done"].value_counts().to_dict():
+            counts = " and ".join(f"{count} {state}" for state, count in unfinished.items())
+            raise NoEvidence(f"of the {len(states)} runs of {self.of}: {counts}")
+        if table[VALUE].dtype.kind not in "fiub":
+            raise NoEvidence(f"{self.of} is not a number")
+        if gaps := int(table[VALUE].isna().sum()):
+            if not self.skip_nan:
+                raise NoEvidence(f"{gaps} of the {len(table)} values of {self.of} are NaN")
+            evidence.note(f"{gaps} of {len(table)} values of {self.of} are NaN and left out")
+        if gaps == len(table):
+            raise NoEvidence(f"no value of {self.of} is selected")
+        return table.dropna(subset=[VALUE]).astype({VALUE: float})
+
+    def _reduce(self, runs: pd.DataFrame) -> float:
+        labels = [name for name in runs.columns if name not in (VALUE, *self.mean_over)]
+        if self.mean_over:
+            runs = reduce_by(runs, labels, "mean")
+        values = runs[VALUE]
+        if self.along is not None:
+            others = [name for name in labels if name != self.along and not self._follows_along(runs, name)]
+            lines = [line for _, line in runs.groupby(others, dropna=False)] if others else [runs]
+            values = pd.Series([self._trend(line) for line in lines])
+        return float(getattr(values, self.reduce)(skipna=False))
+
+    def _follows_along(self, runs: pd.DataFrame, name: str) -> bool:
+        """Whether a label is tied to `along`, as the paths of one zip axis are."""
+        return bool(runs.groupby(self.along, dropna=False)[name].nunique(dropna=False).max() == 1)
+
+    def _trend(self, line: pd.DataFrame) -> float:
+        x, y = pd.to_numeric(line[self.along], errors="coerce").astype(float), line[VALUE]
+        if x.isna().any() or (self.trend == "log_slope" and x.min() <= 0):
+            raise NoEvidence(f"a {self.trend} cannot be taken along the labels {list(line[self.along])}")
+        if x.nunique() < 2:
+            return math.nan
+        if self.trend.endswith("slope"):
+            x = np.log2(x) if self.trend == "log_slope" else x
+            return float(x.cov(y) / x.var())
+        # A flat line has no trend. Calling that 0 lets it serve as a control.
+        return (
+            float(x.corr(y, "pearson" if self.trend == "correlation" else "spearman"))
+            if y.nunique() > 1
+            else 0.0
+        )
+
+
+@schema
+class Claim:
+    """A sentence that stored results can bear out."""
+
+    says: str = param(REQUIRED, "The claim in words.")
+    paper: str | float | None = param(None, "What the paper reports.")
+    value: Statistic = param(REQUIRED, "The statistic that must pass.")
+    control: Statistic | None = param(None, "One that must not pass.")
+    expect: Bound = param(REQUIRED, "What passing means.")
+    expect_control: Bound | None = param(None, "Limits that the control must meet as well.")
+    experiments: tuple[str, ...] = param((), "Specs to pool along `experiment`, in place of this one.")
+    known_gap: str | None = param(None, "Why it fails, if it does. It then leaves the exit status alone.")
+
+    def __attrs_post_init__(self) -> None:
+        if self.expect_control and not self.control:
+            raise Invalid("there is no control to expect this of", "expect_control")
+
+    def check(self, submission: Submission) -> None:
+        for statistic in filter(None, [self.value, self.control]):
+            statistic.check(submission)
+
+    def judge(self, name: str, evidence: Evidence) -> "Verdict":
+        evidence = evidence.pooling(self.experiments)
+        value = control = None
+        try:
+            value = self.value.measure(evidence)
+            control = self.control.measure(evidence) if self.control else None
+        except ModelsysError as error:
+            verdict, reasons = "untested", [str(error)]
+        else:
+            reasons = self._objections(value, control)
+            verdict = "fails" if reasons else "holds"
+        experiment = evidence.view.submission.stored_name
+        return Verdict(experiment, name, self, verdict, value, control, [*reasons, *evidence.notes])
+
+    def _objections(self, value: Measurement, control: Measurement | None) -> list[str]:
+        objections = [] if self.expect.holds(value.value) else [f"the value is not {self.expect}"]
+        if control and self.expect.holds(control.value):
+            objections.append("the control passes too")
+        elif control and self.expect_control and not self.expect_control.holds(control.value):
+            objections.append(f"the control is not {self.expect_control}")
+        return objections
+
+
+@attrs.frozen
+class Verdict:
+    experiment: str
+    name: str
+    claim: Claim
+    verdict: str  # holds, fails or untested
+    value: Measurement | None
+    control: Measurement | None
+    notes: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        numbers = {"value": self.value and self.value.value, "control": self.control and self.control.value}
+        return {"experiment": self.experiment, "claim": self.name, "verdict": self.verdict, **numbers}
+
+    @property
+    def is_acceptable(self) -> bool:
+        return self.verdict == "holds" or (self.verdict == "fails" and self.claim.known_gap is not None)
+
+    @property
+    def remarks(self) -> list[str]:
+        has_gap = self.verdict == "fails" and self.claim.known_gap
+        return [*self.notes, *([f"known gap: {self.claim.known_gap}"] if has_gap else [])]

@@ -1,0 +1,49 @@
+"""One look for every figure. The palette is Okabe and Ito's, which colour-blind readers can tell apart."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from cycler import cycler
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+
+from ...storage.labels import shown
+
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "figure.titlesize": 11,
+    "font.size": 9,
+    "image.cmap": "viridis",
+    "legend.frameon": False,
+    "savefig.dpi": 130,
+    "text.parse_math": False,  # A dollar sign in a user's label is a dollar sign.
+}
+
+
+def colours(count: int) -> list[Any]:
+    return PALETTE[:count] if count <= len(PALETTE) else list(colormaps["viridis"](np.linspace(0, 1, count)))
+
+
+def panels(canvas: Canvas, count: int, size: tuple[float, float] = (4.2, 3.2), **sharing: Any) -> list[Axes]:
+    """Axes in rows of up to four, each of `size` inches."""
+    columns = min(count, 4)
+    rows = math.ceil(count / columns)
+    canvas.set_size_inches(size[0] * columns + 1, size[1] * rows + 0.4)
+    axes = list(canvas.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return axes[:count]
+
+
+def label_categories(axes: Axes, labels: Sequence[Any]) -> None:
+    names = [shown(label) for label in labels]
+    is_crowded = len(names) * max(map(len, names)) > 45
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    axes.set_xticks(range(len(names)), names, **slant)

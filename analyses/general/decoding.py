@@ -1,0 +1,65 @@
+"""What a linear readout can recover from activity."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from ...errors import suggest
+from ...registry.component import Invalid, param, register
+from ...registry.models.base import NeuralModel
+from ...registry.tasks.base import Task
+from ...registry.variables import Results, Variable
+from ..base import Analysis, Run
+
+Samples = tuple[np.ndarray, np.ndarray]  # Activity (samples, units), and the latent (samples, ...).
+
+
+def decoding_score(train: Samples, test: Samples, ridge: float = 1.0) -> float:
+    """Held-out R² for a real-valued latent, or accuracy for one of integers, booleans or text."""
+    decoder = Ridge(ridge) if train[1].dtype.kind == "f" else RidgeClassifier(ridge)
+    fitted = make_pipeline(StandardScaler(), decoder).fit(train[0].astype(float), train[1])
+    return float(fitted.score(test[0].astype(float), test[1]))
+
+
+@register("linear_decoding")
+class LinearDecoding(Analysis):
+    """Ridge decoders from standardised activity to the task's latents, scored on separate trials."""
+
+    needs_model = NeuralModel
+    outputs = {
+        "site": Variable("site", "site"),
+        "latent": Variable("latent", "latent"),
+        "score": Variable("held-out R², or accuracy for classes", "site latent"),
+        "shuffled": Variable("the same score after training on shuffled latents", "site latent"),
+    }
+
+    latents: tuple[str, ...] = param((), "What to decode; all the task's latents by default.")
+    sites: tuple[str, ...] = param((), "Where to read activations; the model's last site by default.")
+    trials: int = param(512, "Fresh trials for fitting, and as many again for testing.", at_least=2)
+    ridge: float = param(1.0, "Weight of the squared coefficients.", above=0)
+
+    def check(self, task: Task, model: NeuralModel) -> None:
+        if not task.latents:
+            raise Invalid(f"the task '{task.type_name}' declares no latents to decode", "type")
+        for name in set(self.latents) - set(task.latents):
+            raise Invalid(f"the task has no latent '{name}'. {suggest(name, task.latents)}", "latents")
+        for site in self.sites:
+            model.site_named(site)
+
+    def measure(self, run: Run[Task, Any]) -> Results:
+        latents, sites = self.latents or run.task.latents, self.sites or (run.architecture.site_named(None),)
+        seeds = run.rng.integers(2**63, size=2)  # Every site sees the same trials.
+        scores = np.empty((2, len(sites), len(latents)))
+        for row, site in enumerate(sites):
+            train, test = (
+                run.task.observe(run.model, site, self.trials, np.random.default_rng(s)) for s in seeds
+            )
+            for column, name in enumerate(latents):
+                scores[:, row, column] = [
+                    decoding_score((train.activity, targets), (test.activity, test.latents[name]), self.ridge)
+                    for targets in (train.latents[name], run.rng.permutation(train.latents[name]))
+                ]
+        return {"site": sites, "latent": latents, "score": scores[0], "shuffled": scores[1]}

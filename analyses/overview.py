@@ -1,0 +1,60 @@
+"""An experiment's scalar results at a glance, as text."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..storage.labels import shown
+from ..storage.selection import select
+from ..storage.tabulate import grouped, records, tabulate
+from ..storage.view import View
+
+MOST_ROWS = 40
+Table = tuple[list[str], list[list[str]]]  # Headings and rows.
+
+
+def as_text(table: pd.DataFrame) -> Table:
+    """A table from `tabulate` or `grouped`. Each mean, SD and count of missing values share a cell."""
+    described = table.attrs["descriptions"]
+    names = [str(name) for name in table.columns if " " not in name]
+
+    def text(row: dict[str, Any], name: str) -> str:
+        spread, missing = row.get(f"{name} sd"), row.get(f"{name} missing")
+        return (
+            shown(row[name])
+            + (f" ± {spread:.2g}" if spread else "")
+            + (f" ({missing} missing)" if missing else "")
+        )
+
+    headings = [
+        name + (f" ({unit})" if (unit := described.get(name, {}).get("units")) else "") for name in names
+    ]
+    return headings, [[text(row, name) for name in names] for row in records(table)]
+
+
+def overview(view: View) -> Table | None:
+    """Means and SDs over seeds. None if there are no scalars, or too many conditions to show."""
+    submission = view.submission
+    axes = [axis.name for axis in submission.axes]
+    conditions = {
+        tuple(i for name, i in zip(axes, at, strict=True) if name != "seed") for at in submission.positions
+    }
+    selections = {stage: select(submission, stage, None, {}) for stage in submission.stages}
+    scalars = [
+        f"{stage}.{name}"
+        for stage, each in selections.items()
+        for name in each.variables
+        if not each.dims(name)
+    ]
+    if not scalars or len(conditions) > MOST_ROWS:
+        return None
+    table = tabulate(view, scalars, {})
+    by = [name for name in table.columns if name not in ("seed", *scalars)]
+    headings, rows = as_text(grouped(table, by))
+    if len(rows) > min(8, len(headings)):
+        return headings, rows
+    # With few conditions and many results, it reads better on its side.
+    columns = list(zip(*rows, strict=True))
+    names = [", ".join(label for label in row[: len(by)] if label != "–") or "mean" for row in rows]
+    body = [[heading, *column] for heading, column in zip(headings, columns, strict=True)][len(by) :]
+    return [", ".join(by), *names], body

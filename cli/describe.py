@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..errors import ModelsysError, suggest
+from .display import print_table
+from .options import Scale, Settings
+
+
+def describe(
+    name: Annotated[str | None, Argument(help="A component's type, or a spec.")] = None,
+    scale: Scale = "laptop",
+    settings: Settings = None,
+    markdown: Annotated[bool, Option("--markdown", help="Print the reference of every component.")] = False,
+) -> None:
+    """Show a component's parameters and results, or a spec with everything that it extends merged in."""
+    from ..registry.component import catalogue
+    from ..specs import reference
+    from ..specs.document import dump
+    from ..specs.source import shipped, sources
+
+    if markdown:
+        print(reference.markdown(), end="")
+        return
+    if name is None:
+        raise ModelsysError("name a component or a spec; `modelsys list` shows both")
+    components = {type_name: None for named in catalogue().values() for type_name in named}
+    if name in components:
+        for cls in (named[name] for named in catalogue().values() if name in named):
+            print(f"{name} ({cls.kind})\n\n{reference.docstring(cls)}\n")
+            for columns, rows in reference.tables(cls):
+                print_table(columns, rows)
+    elif "." in name or any(f"{each}/".startswith(f"{name}/") for each in shipped()) or "/" in name:
+        print(
+            "---\n".join(
+                dump({"name": each.name} | each.data) for each in sources(name, scale, settings or ())
+            )
+        )
+    else:
+        raise ModelsysError(f"'{name}' is no component or spec. {suggest(name, components)}")

@@ -1,0 +1,26 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Spec = Annotated[str, Argument(help="A spec file, a shipped experiment, or a whole shipped study.")]
+Stored = Annotated[str | None, Argument(help="A stored experiment, a study or a spec file; by default all.")]
+Scale = Annotated[str, Option(help="One of the spec's scales.")]
+AnyScale = Annotated[str | None, Option(help="Only what was run at this scale.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="PATH=VALUE", help="Override a value. Repeatable.")
+]
+StoreFolder = Annotated[Path, Option("--store", help="The folder of results.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Refresh = Annotated[bool, Option("--refresh", help="Compute every stage again.")]
+RefreshStages = Annotated[
+    list[str] | None,
+    Option(
+        "--refresh-stage", metavar="STAGE", help="Compute this stage, and what reads it, again. Repeatable."
+    ),
+]
+KeepStale = Annotated[bool, Option("--keep-stale", help="Use trainings made before a plug-in was edited.")]
+FailFast = Annotated[bool, Option("--fail-fast", help="Stop at the first failed run.")]
+RESULTS = Path("results")

@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from ..errors import ModelsysError
+from .display import print_table
+from .options import RESULTS, AnyScale, StoreFolder
+from .stored import stored_views
+
+Format = Literal["table", "csv", "json", "netcdf"]
+SUFFIXES: dict[str, Format] = {".json": "json", ".nc": "netcdf"}
+
+
+def query(
+    experiment: Annotated[str, Argument(help="A stored experiment, or its spec file.")],
+    results: Annotated[list[str] | None, Argument(help="stage.variable, or a stage for its scalars.")] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="NAME=LABEL", help="A label, or [a, list]. Repeatable.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, Option(help="Group by this, with mean and SD over the rest. Repeatable.")
+    ] = None,
+    mean: Annotated[bool, Option("--mean", help="Mean and SD over seeds.")] = False,
+    scale: AnyScale = None,
+    store: StoreFolder = RESULTS,
+    file_format: Annotated[
+        Format | None, Option("--format", help="By default as --output's suffix says.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
+) -> None:
+    """Print stored results as a table, with a row for each value or group. By default, every scalar."""
+    from ..analyses.overview import as_text
+    from ..storage.files import write_netcdf
+    from ..storage.store import open_store
+    from ..storage.tabulate import as_csv, as_dataset, as_json, grouped, tabulate
+
+    views = stored_views(open_store(store), experiment, scale)
+    if len(views) > 1:
+        raise ModelsysError(
+            f"choose one experiment: {', '.join(view.submission.stored_name for view in views)}"
+        )
+    table = tabulate(views[0], results or (), dict(map(_condition, where or ())))
+    if by or mean:
+        table = grouped(
+            table, by or [name for name in table.columns if name not in ("seed", *table.attrs["results"])]
+        )
+
+    file_format = file_format or (SUFFIXES.get(output.suffix, "csv") if output else "table")
+    if file_format == ("table" if output else "netcdf"):
+        raise ModelsysError("a table goes to the terminal, and netCDF to a file named with --output")
+    if file_format == "table":
+        print_table(*as_text(table))
+    elif output and file_format == "netcdf":
+        write_netcdf(output, as_dataset(table))
+    else:
+        text = as_csv(table) if file_format == "csv" else as_json(table) + "\n"
+        output.write_text(text, "utf-8") if output else print(text, end="")
+
+
+def _condition(written: str) -> tuple[str, Any]:
+    from ..specs.document import parse
+    from ..specs.problems import Place, SpecError
+
+    name, equals, label = written.partition("=")
+    if not equals:
+        raise ModelsysError(f"write --where name=label, such as seed=0, not '{written}'")
+    try:
+        return name, parse(label, Place("--where", None, Path.cwd()))
+    except SpecError:  # A label need not be valid YAML.
+        return name, label

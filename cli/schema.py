@@ -1,0 +1,19 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def schema(
+    output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
+    plugins: Annotated[list[str] | None, Option("--plugin", help="Include a plug-in's components.")] = None,
+) -> None:
+    """Print a JSON Schema of specs, with which an editor completes and checks them."""
+    from ..specs.json_schema import spec_schema
+    from ..specs.plugins import load_plugin
+
+    for plugin in plugins or ():
+        load_plugin(plugin, Path.cwd())
+    text = json.dumps(spec_schema(), indent=1)
+    output.write_text(text, "utf-8") if output else print(text)

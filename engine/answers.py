@@ -1,0 +1,55 @@
+"""Joining a spec's claims and figures to the results that they are about."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from ..analyses.evidence import Evidence
+from ..analyses.findings import Findings
+from ..specs.experiment import Experiment, load_experiment
+from ..specs.problems import Place
+from ..specs.questions import stored_questions
+from ..specs.source import Settings
+from ..storage.store import Store, folder_name
+from ..storage.view import View
+from .plan import make_plan
+
+
+def stored_findings(store: Store, view: View) -> Findings:
+    """As they were submitted. Pooled experiments are taken at their latest submissions."""
+    questions, problems = stored_questions(
+        view.submission, Place(view.submission.stored_name, None, store.root)
+    )
+    sibling = cache(lambda name: store.view(view.submission.siblings[name]))
+    return Findings(Evidence(view, sibling), questions.claims, questions.figures, problems)
+
+
+def current_findings(store: Store, experiment: Experiment, settings: Settings, keep_stale: bool) -> Findings:
+    """With keys derived from the spec as it is now, so that results of other parameters are never judged."""
+
+    def view_of(each: Experiment) -> View:
+        view = View(store.shelf, each.submission)
+        if each.plugins and not keep_stale:
+            for key in make_plan([each], store.shelf).stale:
+                view.finder.disregard(key)
+        return view
+
+    questions = experiment.questions
+    siblings = questions.siblings(experiment.source, settings)
+    sibling = cache(lambda name: view_of(load_experiment(siblings[name])))
+    return Findings(Evidence(view_of(experiment), sibling), questions.claims, questions.figures)
+
+
+def save_figures(findings: Findings, folder: Path, file_format: str = "png") -> Iterator[str]:
+    """Write each figure under `folder`, yielding a line on what became of it."""
+    parts = findings.view.submission.stored_name.split("/")
+    for name, image in findings.images(file_format).items():
+        file = folder.joinpath(*map(folder_name, parts), f"{folder_name(name)}.{file_format}")
+        if isinstance(image, str):
+            file.unlink(missing_ok=True)  # An older picture would pass for this sweep's.
+            yield f"figure {name} was not drawn: {image}"
+        else:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(image)
+            yield f"figure: {os.path.relpath(file) if file.is_relative_to(Path.cwd()) else file}"

@@ -1,0 +1,106 @@
+"""Supervised path integration."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ...component import param, register, schema
+from ...variables import Results, Variable
+from ..base import Batch, Losses, Signals, Task, to_device
+from .place_cells import DifferenceOfSoftmaxes
+from .readouts import Code, Readout, as_tensor
+from .walks import forage, lattice
+
+
+@schema
+class Navigation(Task):
+    """A task whose `observe` gives activity at positions in a square box centred on 0."""
+
+    latents = ("position", "displacement")
+
+    box: float = param(2.2, "Side of the box, in metres.", above=0)
+
+
+def capacity_loss(states: Tensor) -> Tensor:
+    """Minus the squared norm of the mean of unit vectors: least when they crowd together."""
+    return -states.flatten(0, -2).mean(0).square().sum()
+
+
+def mean_distance(first: Tensor, second: Tensor) -> float:
+    return (first - second).norm(dim=-1).mean().item()
+
+
+@register("path_integration")
+class PathIntegration(Navigation):
+    """From the code of a start position and each displacement after it, output the code of each new position."""
+
+    terms = {
+        "readout_loss": Variable("loss on the readout"),
+        "capacity": Variable("capacity term"),
+        "negativity": Variable("squared norm of negative activity"),
+    }
+    metrics = {"error": Variable("decoding error", units="m")}
+
+    steps: int = param(20, "Displacements in a trial.", at_least=1)
+    dt: float = param(0.02, "Seconds a step.", above=0)
+    readout: Readout = param(DifferenceOfSoftmaxes(), "How positions are written as targets.")
+    velocity_gain: float = param(
+        3.0, "Multiplies the displacements (metres) at the input; 1 as published.", above=0
+    )
+    rescale_start: bool = param(True, "Centre the start code and give it unit norm; false as published.")
+    capacity: float = param(0.0, "Weight of a loss that draws normalised states together.", at_least=0)
+    negativity: float = param(0.0, "Weight of a loss on negative activity.", at_least=0)
+
+    @cached_property
+    def code(self) -> Code:
+        return self.readout.draw(self.box, self.structure_rng())
+
+    @cached_property
+    def _start_scaling(self) -> tuple[Tensor | float, Tensor | float]:
+        """A place code is nearly uniform and tiny. Unscaled, a short training never learns to read it."""
+        if not self.rescale_start:
+            return 0.0, 1.0
+        codes = self.code.encode(as_tensor(lattice(self.box, 48)).flatten(0, 1))
+        return codes.mean(0), codes.var(0, correction=0).sum().sqrt()
+
+    def interface(self) -> Signals:
+        return Signals(inputs=2, outputs=self.readout.size(), start=self.readout.size())
+
+    def sample(self, size: int, rng: np.random.Generator) -> Batch:
+        positions = as_tensor(forage(self.box, self.steps, self.dt, size, rng))
+        with torch.autocast("cpu", enabled=False):
+            codes, (mean, scale) = self.code.encode(positions), self._start_scaling
+        return {
+            "start": (codes[0] - mean) / scale,
+            "displacement": positions.diff(dim=0),
+            "target": codes[1:],
+            "position": positions[1:],
+        }
+
+    def integrate(self, network: Any, batch: Batch) -> Any:
+        return network(self.velocity_gain * batch["displacement"], batch["start"])
+
+    def loss(self, network: Any, batch: Batch) -> Losses:
+        trace = self.integrate(network, batch)
+        terms = {"readout_loss": self.code.loss(trace.output, batch["target"])}
+        total = terms["readout_loss"]
+        if self.capacity:
+            terms["capacity"] = capacity_loss(normalize(trace.hidden.float(), dim=-1))
+            total = total + self.capacity * terms["capacity"]
+        if self.negativity:
+            terms["negativity"] = trace.hidden.float().clamp(max=0).square().sum(-1).mean()
+            total = total + self.negativity * terms["negativity"]
+        return {"loss": total, **terms}
+
+    def outputs(self, network: Any, size: int, rng: np.random.Generator) -> tuple[Tensor, Batch]:
+        """The network's outputs on a fresh batch, and that batch, all on the CPU."""
+        batch = self.sample(size, rng)
+        return self.integrate(network, to_device(batch, network.device)).output.cpu(), batch
+
+    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+        output, batch = self.outputs(network, 512, rng)
+        return {"error": mean_distance(self.code.decode(output), batch["position"])}

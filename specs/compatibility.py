@@ -1,0 +1,145 @@
+"""Whether a run's parts fit together, decided before anything is built."""
+
+from collections.abc import Callable
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import attrs
+
+from ..analyses.base import GroupAnalysis, Kinds
+from ..errors import suggest
+from ..registry.component import Component, Invalid, catalogue
+from ..registry.models.base import Model
+from ..registry.tasks.base import Signals
+from ..registry.variables import Variable, Variables, stacked
+from .keys import Part, make_part
+from .problems import Block, KeyPath, Problems
+from .runs import AnalysisSpec, RunSpec
+from .structure import locate_error
+
+
+@attrs.frozen
+class Outline:
+    """What a stage will give."""
+
+    variables: Variables
+    model: Part[Model] | None = None  # The architecture of the model that it leaves.
+    steps: tuple[int, ...] | None = None  # Under `at`.
+
+
+def outline_run(run: RunSpec, data: Block, problems: Problems) -> dict[str, Outline] | None:
+    """The run's stages, each after those that it reads; or None, with the reasons in `problems`."""
+
+    def passes(path: KeyPath, check: Callable[[], Any]) -> Any:
+        try:
+            return check() or True
+        except Exception as error:
+            problems.add(data, *locate_error(error, path))
+            return None
+
+    task, training = run.task.component, run.training.component
+    model = run.model.component if run.model else None
+    is_sound = model is None or passes(("model",), lambda: model.check(task))
+    is_sound = is_sound and passes(("training",), lambda: training.check(task, model))
+    outlines = {"training": Outline(training.variables(task) if is_sound else {}, run.model)}
+    for name in passes(("analyses",), lambda: _reading_order(run)) or ():
+        if name not in run.analyses:
+            continue
+        spec = run.analyses[name]
+        # A stage that reads a faulty one is passed over: its own complaints would only be echoes.
+        is_echo = any(source in run.analyses and source not in outlines for source in spec.sources())
+        if not is_echo and (outline := passes(("analyses", name), lambda s=spec: _outline(s, run, outlines))):  # type: ignore[misc]
+            outlines[name] = outline
+    return outlines if is_sound and len(outlines) > len(run.analyses) else None
+
+
+def _reading_order(run: RunSpec) -> list[str]:
+    graph = {"training": [], **{name: spec.sources() for name, spec in run.analyses.items()}}
+    try:
+        return list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        raise Invalid(f"these stages read each other in a cycle: {' -> '.join(error.args[1])}") from None
+
+
+def _outline(spec: AnalysisSpec, run: RunSpec, earlier: dict[str, Outline]) -> Outline:
+    analysis, task, options = spec.part.component, spec.task.component, spec.options
+    _require(analysis.type_name, "task", task, analysis.needs_task)
+    source = _named(options.model, "model", run, earlier)
+    if source.model is None and options.model != "training":
+        raise Invalid(f"the stage '{options.model}' makes no model", "model")
+    model = source.model.component if source.model else None
+    _require(analysis.type_name, "model", model, analysis.needs_model)
+    if model is not None and analysis.needs_model is not None and spec.task is not run.task:
+        model.check(task)
+        trained_on = run.task.component.interface()
+        if isinstance(trained_on, Signals) and task.interface() != trained_on:
+            raise Invalid(
+                f"the model was built for {trained_on}, and this task has {task.interface()}", "task"
+            )
+    if isinstance(analysis, GroupAnalysis) != bool(options.over):
+        if options.over:
+            raise Invalid(f"'{analysis.type_name}' measures one run at a time, so it takes no `over`", "over")
+        raise Invalid(f"'{analysis.type_name}' compares runs; say along which axes with `over: [axis]`")
+    steps = _steps(spec, run)
+    _check_readings(spec, steps, run, earlier)
+    analysis.check(task, model)
+    analysis.check_readings({reading.stage: earlier[reading.stage].variables for reading in spec.readings})
+
+    made = analysis.makes(task, model)
+    if made is not None and (steps or options.over):
+        raise Invalid("an analysis that makes a model cannot be used with `at` or `over`")
+    variables = analysis.variables(task if analysis.needs_task else None)
+    if steps:
+        if any("step" in (name, *variable.dims) for name, variable in variables.items()):
+            raise Invalid(f"'{analysis.type_name}' has a `step` of its own, so it takes no `at`", "at")
+        variables = {"step": Variable("training step", "step"), **stacked(variables, "step")}
+    return Outline(variables, made and make_part(made), steps)
+
+
+def _require(analysis: str, kind: str, given: Component | None, needs: Kinds) -> None:
+    if needs is not None and not isinstance(given, needs):
+        fitting = [name for name, cls in catalogue()[kind].items() if issubclass(cls, needs)]
+        found = f"the {kind} '{given.type_name}'" if given else f"a run with no {kind}"
+        raise Invalid(f"'{analysis}' cannot analyse {found}. It works on: {', '.join(fitting)}.", "type")
+
+
+def _named(name: str, field: str, run: RunSpec, earlier: dict[str, Outline]) -> Outline:
+    if name not in earlier:
+        raise Invalid(
+            f"there is no stage '{name}' to read. {suggest(name, ['training', *run.analyses])}", field
+        )
+    return earlier[name]
+
+
+def _steps(spec: AnalysisSpec, run: RunSpec) -> tuple[int, ...] | None:
+    at, training = spec.options.at, run.training.component
+    if at is None:
+        return None
+    if spec.options.model != "training":
+        raise Invalid("only the training's model has checkpoints", "at")
+    steps = run.checkpoints() if at == "checkpoints" else tuple(sorted(set(at)))
+    missing = set(steps) - {*run.checkpoints(), training.last_step()}
+    if missing or not steps:
+        wanted = f"steps {sorted(missing)}" if missing else "some steps"
+        raise Invalid(f"there are no weights to measure; list {wanted} in training.checkpoints", "at")
+    return steps
+
+
+def _check_readings(
+    spec: AnalysisSpec, steps: tuple[int, ...] | None, run: RunSpec, earlier: dict[str, Outline]
+) -> None:
+    for reading in spec.readings:
+        source = _named(reading.stage, reading.field, run, earlier)
+        for name in reading.needs:
+            if name not in source.variables:
+                raise Invalid(
+                    f"the stage '{reading.stage}' gives no '{name}', which this one needs", reading.field
+                )
+        if reading.over_steps and not source.steps:
+            raise Invalid(f"the stage '{reading.stage}' must be measured `at: checkpoints`", reading.field)
+        if not reading.over_steps and source.steps and not (steps and set(steps) <= set(source.steps)):
+            raise Invalid(
+                f"the stage '{reading.stage}' is measured at steps {list(source.steps)}, so this one needs "
+                "`at` too, with all or some of them",
+                reading.field,
+            )

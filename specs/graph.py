@@ -1,0 +1,132 @@
+"""The graph of stages over a whole sweep: each run's keys, and the axes that each stage has."""
+
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import attrs
+
+from ..errors import suggest
+from ..storage.submission import RESERVED, Position, StageColumn
+from .problems import Block, Problems
+from .stages import Member, Stage, analysis_stage, training_stage
+from .sweep import Sweep, name_clash
+
+
+@attrs.define
+class Graph:
+    sweep: Sweep
+    positions: list[Position]
+    members: list[Member]
+    data: Block
+    problems: Problems
+    stages: dict[str, Stage] = attrs.Factory(dict)  # By key, each after those that it reads.
+    columns: dict[str, StageColumn] = attrs.Factory(dict)
+
+    def build(self) -> None:
+        for member in self.members:
+            self._add(member, training_stage(member.run))
+        self._add_column("training", self._axes_touching({"seed", "task", "model", "training"}))
+        for name in self._analysis_order():
+            self._add_analysis(name)
+
+    def _add(self, member: Member, stage: Stage) -> None:
+        self.stages.setdefault(stage.key, stage)
+        member.keys[stage.name] = stage.key
+
+    def _analysis_order(self) -> list[str]:
+        sources: dict[str, dict[str, None]] = {}
+        for member in self.members:
+            for name, spec in member.run.analyses.items():
+                sources.setdefault(name, {}).update(dict.fromkeys(spec.sources()))
+        try:
+            return [name for name in TopologicalSorter(sources).static_order() if name != "training"]
+        except CycleError as error:
+            cycle = " -> ".join(error.args[1])
+            self.problems.add(self.data, ("analyses",), f"across the cases, stages read in a cycle: {cycle}")
+            return []
+
+    def _axes_touching(self, blocks: set[str]) -> set[str]:
+        def touches(path: str) -> bool:
+            return any(f"{path}.".startswith(f"{block}.") or block.startswith(f"{path}.") for block in blocks)
+
+        return {name for name in self.sweep.by_name if any(map(touches, self.sweep.paths(name)))}
+
+    def _add_analysis(self, name: str) -> None:
+        having = [run for run, member in enumerate(self.members) if name in member.run.analyses]
+        specs = dict.fromkeys(self.members[run].run.analyses[name] for run in having)
+        blocks = {"seed", f"analyses.{name}"}
+        blocks |= {"task" for spec in specs if spec.part.component.needs_task}
+        blocks |= {"training" for spec in specs if spec.options.at == "checkpoints"}
+        axes = self._axes_touching(blocks)
+        axes.update(axis for spec in specs for source in spec.sources() for axis in self.columns[source].axes)
+        overs = {spec.options.over for spec in specs}
+        if overs == {()}:
+            for run in having:
+                self._add(self.members[run], analysis_stage(name, [({}, self.members[run])]))
+        else:
+            over = self._checked_over(name, overs, axes)
+            axes -= over
+            self._add_groups(name, having, over, axes)
+        self._add_column(name, axes)
+
+    def _checked_over(self, name: str, overs: set[tuple[str, ...]], axes: set[str]) -> set[str]:
+        path = ("analyses", name, "over")
+        if len(overs) > 1:
+            self.problems.add(self.data, path, "`over` must be the same in every run")
+        for axis in {axis for over in overs for axis in over} - axes:
+            self.problems.add(
+                self.data, path, f"no axis '{axis}' affects this stage. {suggest(axis, sorted(axes))}"
+            )
+        self.problems.raise_any()
+        return {inner for axis in overs.pop() for inner in self.sweep.inside(axis)} & axes
+
+    def _add_groups(self, name: str, having: list[int], over: set[str], kept: set[str]) -> None:
+        axes = self.sweep.axes
+        groups: dict[Position, dict[Position, list[Member]]] = {}
+        for run in having:
+            at = dict(zip(self.sweep.by_name, self.positions[run], strict=True))
+            outer = tuple(at[axis.name] for axis in axes if axis.name in kept)
+            inner = tuple(at[axis.name] for axis in axes if axis.name in over)
+            groups.setdefault(outer, {}).setdefault(inner, []).append(self.members[run])
+        compared = [axis for axis in axes if axis.name in over]
+        for group in groups.values():
+            labelled: list[tuple[dict[str, Any], Member]] = [
+                (
+                    {a.name: None if i is None else a.labels[i] for a, i in zip(compared, at, strict=True)},
+                    twins[0],
+                )
+                for at, twins in group.items()
+            ]
+            if len({(m.run.analyses[name].part.digest, m.outlines[name].steps) for _, m in labelled}) > 1:
+                message = "its parameters and steps cannot vary along the axes that it is `over`"
+                self.problems.add(self.data, ("analyses", name), message)
+            stage = analysis_stage(name, labelled)
+            for member in (member for twins in group.values() for member in twins):
+                self._add(member, stage)
+
+    def _add_column(self, name: str, axes: set[str]) -> None:
+        path = ("analyses", name) if name != "training" else ("training",)
+        variables: dict[str, dict[str, Any]] = {}
+        outlines = {id(member.outlines): member.outlines.get(name) for member in self.members}
+        for outline in filter(None, outlines.values()):
+            for key, variable in outline.variables.items():
+                declared = {
+                    "long_name": variable.long_name,
+                    "dims": list(variable.dims),
+                    "units": variable.units,
+                }
+                if variables.setdefault(key, declared)["dims"] != declared["dims"]:
+                    message = (
+                        f"'{key}' has other dimensions in some runs; give those cases a stage of their own"
+                    )
+                    self.problems.add(self.data, path, message)
+        used = {word for key, declared in variables.items() for word in (key, *declared["dims"])}
+        for word in used.intersection(RESERVED):
+            self.problems.add(self.data, path, f"the store uses the name '{word}', so no result may")
+        for axis in used & self.sweep.by_name.keys():
+            self.problems.found[name_clash(self.sweep.by_name[axis][0], name)] = None
+        self.columns[name] = StageColumn(
+            axes=[axis for axis in self.sweep.by_name if axis in axes],
+            variables=variables,
+            keys=[member.keys.get(name) for member in self.members],
+        )

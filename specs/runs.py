@@ -1,0 +1,206 @@
+"""One point of a sweep as validated components."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+import attrs
+
+from ..analyses.base import Analysis
+from ..registry.component import REQUIRED, Component, Invalid, param, schema, spec_fields
+from ..registry.models.base import Model
+from ..registry.tasks.base import Task
+from ..registry.training.base import Training
+from .keys import Part, make_part, stage_names
+from .merge import apply, present, value_at
+from .problems import Block, KeyPath, Problems
+from .structure import locate_error, structure
+
+C = TypeVar("C", bound=Component)
+T = TypeVar("T")
+STAGE_KEYS = ("task", "at", "model", "over")  # Any analysis may have these, so none can name a field so.
+
+
+@schema
+class Resources:
+    """What a run is given. None of it is part of any key."""
+
+    cpus: float = param(1.0, "Cores, which is also the number of threads.", above=0)
+    gpus: float = param(
+        0.0, "GPUs; 0.5 puts two runs on one. Above 0, the run uses CUDA.", at_least=0, at_most=1
+    )
+    resume_seconds: float = param(60.0, "Time between saves of a training's progress.", at_least=0)
+
+
+@schema
+class Start:
+    """`model.from`: the run whose weights a training starts from."""
+
+    spec: str = param(REQUIRED, "A spec's path, or a shipped experiment. It is trained first if need be.")
+    select: dict[str, Any] = param(attrs.Factory(dict), "Labels of one run. Axes left out follow this run's.")
+    step: int | None = param(None, "One of its checkpoints, in place of its final weights.", at_least=0)
+
+
+@schema
+class StageOptions:
+    """What any analysis may say beside its own parameters and `task`."""
+
+    at: Literal["checkpoints"] | tuple[int, ...] | None = param(None, "Measure at these steps.", at_least=0)
+    model: str = param("training", "The stage whose model is analysed.")
+    over: tuple[str, ...] = param((), "The axes along which runs are compared.")
+
+
+@attrs.frozen
+class Reading:
+    """An analysis's use of another stage."""
+
+    field: str
+    stage: str
+    needs: tuple[str, ...]
+    over_steps: bool
+
+
+@attrs.frozen(eq=False)
+class AnalysisSpec:
+    part: Part[Analysis]
+    task: Part[Task]
+    options: StageOptions
+    readings: list[Reading]
+
+    def sources(self) -> list[str]:
+        """The stages that must finish first."""
+        uses_model = self.part.component.needs_model is not None
+        return [*[self.options.model] * uses_model, *(reading.stage for reading in self.readings)]
+
+
+@attrs.frozen(kw_only=True)
+class RunSpec:
+    seed: int
+    task: Part[Task]
+    model: Part[Model] | None
+    training: Part[Training]
+    analyses: dict[str, AnalysisSpec]
+    resources: Resources
+    start: tuple[str, int | None] | None  # The key and step of the weights that training starts from.
+
+    def checkpoints(self) -> tuple[int, ...]:
+        own = self.model.component.own_steps() if self.model else ()
+        training = self.training.component
+        return training.kept_steps() if training.last_step() or self.start else own
+
+
+class RunReader:
+    """Most blocks recur across a sweep, so each distinct one is read once."""
+
+    def __init__(self, problems: Problems) -> None:
+        self.problems = problems
+        self._memo: dict[Any, Any] = {}
+
+    def read(self, data: Block, start: tuple[str, int | None] | None) -> RunSpec | None:
+        """None if the run has problems."""
+        seed = structure(data.get("seed", 0), int, data, ("seed",), self.problems)
+        if data.get("task") is None:
+            self.problems.add(data, ("task",), "a spec needs a task, such as {type: path_integration}")
+        task = data.get("task") and self._part(data["task"], Task, data, ("task",))
+        has_model = data.get("model") is not None
+        model = self._part(data["model"], Model, data, ("model",)) if has_model else None
+        training = self._part(_with_whole_phases(data), Training, data, ("training",))
+        resources = self.plain(data.get("resources") or Block(), Resources, data, ("resources",))
+        if not isinstance(data.get("analyses"), Block | None):
+            self.problems.add(
+                data, ("analyses",), "expected a mapping from each stage's name to its analysis"
+            )
+        analyses = {name: self._analysis(data, name, task) for name in present(data.get("analyses"))}
+        sound = {name: analysis for name, analysis in analyses.items() if analysis}
+        if (
+            seed is None
+            or not (task and training and resources)
+            or sound != analyses
+            or has_model != bool(model)
+        ):
+            return None
+        return RunSpec(
+            seed=seed,
+            task=task,
+            model=model,
+            training=training,
+            analyses=sound,
+            resources=resources,
+            start=start,
+        )
+
+    def once(self, key: Any, compute: Callable[[], T]) -> T:
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
+
+    def plain(self, block: Any, cls: type[T], data: Block, path: KeyPath) -> T | None:
+        return self.once((path, cls, repr(block)), lambda: structure(block, cls, data, path, self.problems))
+
+    def _part(self, block: Any, kind: type[C], data: Block, path: KeyPath) -> Part[C] | None:
+        def compute() -> Part[C] | None:
+            component = structure(block, kind, data, path, self.problems)
+            try:
+                return component and make_part(component.pinned())
+            except Invalid as error:
+                self.problems.add(data, *locate_error(error, path))
+                return None
+
+        # One relative path can mean two files, if it is written in two folders.
+        return self.once((kind, json.dumps(block), *sorted(_folders(block))), compute)
+
+    def _analysis(self, data: Block, name: str, task: Part[Task] | None) -> AnalysisSpec | None:
+        block, path = data["analyses"][name], ("analyses", name)
+        if not name.isidentifier() or name == "training" or not isinstance(block, Block):
+            rule = "an analysis is a mapping with a `type`, under a name like a Python variable's (not 'training')"
+            self.problems.add(data, path, rule)
+            return None
+        if task and block.get("task") is not None:
+            task = self._part(_overridden(data["task"], block["task"]), Task, data, (*path, "task"))
+
+        def compute() -> tuple[Block, AnalysisSpec | None]:
+            part = self._part(block.without(*STAGE_KEYS), Analysis, data, path)
+            own = block.without(*(key for key in block if key == "task" or key not in STAGE_KEYS))
+            options = self.plain(own, StageOptions, data, path)
+            if not (part and task and options):
+                return block, None
+            return block, AnalysisSpec(part, task, options, _readings(part.component))
+
+        # The memo holds the block too, so that no other object can take over its id.
+        return self.once((id(block), name, task), compute)[1]
+
+
+def _readings(analysis: Analysis) -> list[Reading]:
+    return [
+        Reading(field.name, stage, field.metadata["reads"], field.metadata["over_steps"])
+        for field in spec_fields(type(analysis))
+        if "reads" in field.metadata
+        for stage in stage_names(getattr(analysis, field.name))
+    ]
+
+
+def _folders(value: Any) -> set[str]:
+    if isinstance(value, Block):
+        own = {str(place.folder) for place in value.places.values()}
+        return own.union(*(_folders(each) for each in value.values() if isinstance(each, Block | list)))
+    return set().union(*map(_folders, value)) if isinstance(value, list) else set()
+
+
+def _overridden(base: Any, overrides: Any) -> Any:
+    return apply(base, overrides) if isinstance(base, Block) and isinstance(overrides, Block) else overrides
+
+
+def _with_whole_phases(data: Block) -> Any:
+    """The training block, with each phase's changes to the task and the optimizer merged into whole ones."""
+    training = data.get("training")
+    if not isinstance(value_at(training, ["phases"]), list):
+        return training
+    optimizer = _overridden(Block({"type": "adam"}), training.get("optimizer") or Block())
+    bases = {"task": data.get("task"), "optimizer": optimizer}
+    phases = [
+        Block({key: _overridden(bases.get(key), value) for key, value in phase.items()}, phase.places)
+        if isinstance(phase, Block)
+        else phase
+        for phase in training["phases"]
+    ]
+    return Block(training | {"phases": phases}, training.places)

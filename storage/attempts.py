@@ -1,0 +1,102 @@
+"""Stages in progress. An attempt works in a folder of its own, which one rename turns into a result."""
+
+import errno
+import itertools
+import math
+import shutil
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from .files import is_locked, replacing, try_lock, write_json, write_netcdf
+from .shelf import META, RECORD, RESULTS, Shelf, checksum, weights_file
+
+
+class Attempt:
+    """Takes over the folder of a dead attempt at the same stage, with its progress, or opens a new one."""
+
+    def __init__(self, shelf: Shelf, address: str, plugins: str) -> None:
+        self.shelf, self.address, self.plugins = shelf, address, plugins
+        for slot in itertools.count():
+            # Progress made by other plug-in code must not be taken over, so that is part of the name.
+            self.folder = shelf.root / "attempts" / f"{address}.{plugins}.{slot}"
+            if lock := try_lock(self.folder):
+                self._lock = lock
+                break
+        self.resume_file = self.folder / "resume.pt"
+        self._is_committed = False
+        shelf.forget_failure(address)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        was_interrupted = kind is not None and issubclass(kind, KeyboardInterrupt)
+        if not self._is_committed and not (kind and (was_interrupted or self.resume_file.exists())):
+            shutil.rmtree(self.folder, ignore_errors=True)
+        self._lock.close()
+
+    def save_weights(self, weights: Mapping[str, Any], step: int | None = None) -> None:
+        with replacing(self.folder / weights_file(step)) as unfinished, unfinished.open("wb") as handle:
+            np.savez(handle, allow_pickle=False, **weights)
+
+    def commit(self, results: xr.Dataset, meta: Mapping[str, Any], cpu_seconds: float) -> None:
+        """Publish the stage, unless another attempt got there first."""
+        write_netcdf(self.folder / RESULTS, results)
+        write_json(self.folder / META, meta)
+        kept = [RESULTS, META, *(file.name for file in self.folder.glob("weights*.npz"))]
+        scalars = {
+            name: array.item()
+            for name, array in results.data_vars.items()
+            if array.ndim == 0 and array.dtype.kind in "fiub"
+        }
+        record = {
+            "id": uuid.uuid4().hex[:16],
+            "scalars": {
+                name: value if math.isfinite(value) else str(value) for name, value in scalars.items()
+            },
+            "sizes": dict(results.sizes),
+            "files": {name: checksum(self.folder / name) for name in kept},
+            "plugins": self.plugins,
+            "cpu_seconds": round(cpu_seconds, 3),
+        }
+        write_json(self.folder / RECORD, record)
+        target = Path(self.shelf.location(self.address))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists() and self.shelf.at(self.address) is None:  # Remains with no readable record.
+            self.shelf.retire(self.address)
+        try:
+            self.folder.rename(target)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                raise
+            return
+        self._is_committed = True
+        for file in target.iterdir():
+            if file.name not in (*kept, RECORD):
+                file.unlink(missing_ok=True)
+
+
+def attempt_folders(shelf: Shelf) -> list[tuple[str, Path]]:
+    """Each attempt's address and folder."""
+    return [(folder.name.split(".")[0], folder) for folder in (shelf.root / "attempts").glob("*")]
+
+
+def attempted(shelf: Shelf) -> dict[str, str]:
+    """Addresses with an unfinished attempt, as "running" or "interrupted"."""
+    states: dict[str, str] = {}
+    for address, folder in attempt_folders(shelf):
+        if states.get(address) != "running":
+            states[address] = "running" if is_locked(folder) else "interrupted"
+    return states
+
+
+def discard_progress(shelf: Shelf, keys: set[str]) -> None:
+    """Make these stages start from the beginning, by deleting what dead attempts left."""
+    for address, folder in attempt_folders(shelf):
+        if address.split("-")[0] in keys and not is_locked(folder):
+            shutil.rmtree(folder, ignore_errors=True)

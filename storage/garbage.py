@@ -1,0 +1,49 @@
+"""What can be deleted from a store without changing any answer."""
+
+import time
+from pathlib import Path
+
+import attrs
+
+from .attempts import attempt_folders
+from .files import is_locked
+from .store import Store
+
+QUEUE_SECONDS = 7 * 24 * 3600  # How long a submitted sweep may wait for a cluster to start it.
+
+
+@attrs.frozen
+class Garbage:
+    folder: Path
+    reason: str
+
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.folder.rglob("*") if file.is_file())
+
+
+def find_garbage(store: Store, superseded: bool = False) -> list[Garbage]:
+    """With `superseded`, results that only an experiment's earlier submissions use count as well."""
+    # Folders are listed before submissions are read, so that a sweep starting meanwhile loses nothing.
+    results, failures = sorted(store.root.glob("stages/*/*")), sorted(store.root.glob("failures/*"))
+    attempts = attempt_folders(store.shelf)
+    wanted: set[str | None] = set()
+    for name in store.experiments():
+        for view in [store.view(name)] if superseded else store.history(name):
+            wanted.update(map(view.finder.address, view.submission.reads))
+
+    def is_spent(address: str) -> bool:
+        return address not in wanted or store.shelf.at(address) is not None
+
+    garbage = [Garbage(folder, "replaced by a newer result") for folder in store.root.glob("retired/*")]
+    garbage += [Garbage(folder, "used by no experiment") for folder in results if folder.name not in wanted]
+    garbage += [Garbage(folder, "an outdated failure") for folder in failures if is_spent(folder.name)]
+    garbage += [
+        Garbage(folder, "an abandoned attempt")
+        for address, folder in attempts
+        if is_spent(address) and not is_locked(folder)
+    ]
+    for folder in store.root.glob("launches/*"):
+        is_queued = (folder / "queued").exists() and time.time() - folder.stat().st_mtime < QUEUE_SECONDS
+        if not is_queued and not is_locked(folder):
+            garbage.append(Garbage(folder, "left by a sweep that was killed"))
+    return garbage

@@ -1,0 +1,139 @@
+"""A folder of results, and the questions that it answers."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote, unquote
+
+import xarray as xr
+
+from ..errors import suggest
+from .census import census
+from .files import StoreError, read_json, write_json
+from .selection import Where
+from .shelf import Shelf
+from .submission import Submission
+from .view import View
+
+FORMAT = 1
+MARKER = "modelsys-store.json"
+
+
+def folder_name(name: str) -> str:
+    """A name as one harmless path component, whatever slashes and dots it has."""
+    return quote(name, safe="@").replace(".", "%2E")
+
+
+class Store:
+    """Made by `open_store`."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.shelf = Shelf(root)
+
+    def __repr__(self) -> str:
+        return f"<modelsys store at {self.root}: {', '.join(self.experiments()) or 'empty'}>"
+
+    def experiments(self) -> list[str]:
+        """The stored experiments' names, with `@scale` for any scale but laptop."""
+        return sorted({unquote(file.parent.name) for file in self.root.glob("experiments/*/*.json")})
+
+    def load(
+        self,
+        experiment: str,
+        stage: str,
+        variables: str | Sequence[str] | None = None,
+        *,
+        where: Where | None = None,
+        layout: Literal["grid", "runs"] = "grid",
+        submission: int = -1,
+    ) -> xr.Dataset:
+        """One stage's results, with a dimension for each axis that affects it (or one, `run`).
+
+        `variables` and `where={axis or dimension: label or labels}` narrow the load before files are
+        read. `submission` counts the experiment's submissions from 0; the default is the latest.
+        """
+        names = [variables] if isinstance(variables, str) else variables
+        return self.view(experiment, submission).load(stage, names, where, layout)
+
+    def tree(self, experiment: str, *, submission: int = -1) -> xr.DataTree:
+        """Every stage of an experiment, each as a child."""
+        view = self.view(experiment, submission)
+        return xr.DataTree.from_dict({stage: view.load(stage) for stage in view.submission.stages})
+
+    def runs(self, where: Where | None = None) -> xr.Dataset:
+        """Every experiment's runs along `run`: parameters as coordinates, `stage.scalar` as variables.
+
+        `where` maps any of those names to a value, a list of values, or a function that tests one.
+        """
+        return census(self.views(), where or {})
+
+    def view(self, experiment: str, submission: int = -1) -> View:
+        files = self._submission_files(experiment)
+        if not files:
+            known = self._experiments_or_refuse()
+            raise StoreError(f"the store has no experiment '{experiment}'. {suggest(experiment, known)}")
+        if not -len(files) <= submission < len(files):
+            raise StoreError(f"'{experiment}' has submissions 0 to {len(files) - 1}, not {submission}")
+        return View(self.shelf, Submission.from_json(read_json(files[submission])))
+
+    def views(self, name: str | None = None) -> list[View]:
+        """The latest view of an experiment, of each one in a study (`study` or `study@scale`), or of all."""
+        known = self._experiments_or_refuse()
+        if name is None or name in known:
+            return [self.view(each) for each in known if name in (None, each)]
+        base, _, scale = name.partition("@")
+        members = [
+            each
+            for each in known
+            if each.startswith((f"{base}/", f"{base}@")) and scale in ("", each.partition("@")[2] or "laptop")
+        ]
+        return [self.view(each) for each in members or [name]]
+
+    def history(self, experiment: str) -> list[View]:
+        return [self.view(experiment, number) for number in range(len(self._submission_files(experiment)))]
+
+    def submit(self, submission: Submission) -> None:
+        name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:6]}.json"
+        write_json(
+            self.root / "experiments" / folder_name(submission.stored_name) / name, submission.to_json()
+        )
+
+    def _submission_files(self, experiment: str) -> list[Path]:
+        return sorted((self.root / "experiments" / folder_name(experiment)).glob("*.json"))
+
+    def _experiments_or_refuse(self) -> list[str]:
+        if not (known := self.experiments()):
+            raise StoreError(f"the store at {self.root} is empty. Fill it with `modelsys run`.")
+        return known
+
+
+def open_store(path: str | os.PathLike[str] = "results") -> Store:
+    """Open an existing store for queries."""
+    root = Path(path).expanduser().resolve()
+    if not (root / MARKER).is_file():
+        state = "is not a modelsys store" if root.exists() else "does not exist"
+        raise StoreError(f"{root} {state}. `modelsys run SPEC --store DIR` makes a store.")
+    version = read_json(root / MARKER)["format"]
+    if version > FORMAT:
+        raise StoreError(
+            f"the store at {root} has format {version}, and this modelsys reads up to {FORMAT}. Upgrade modelsys."
+        )
+    return Store(root)
+
+
+def locate_store(path: str | os.PathLike[str]) -> Store:
+    """The store at `path`, or the empty one that `create_store` would make there. Writes nothing."""
+    root = Path(path).expanduser().resolve()
+    visible = [entry.name for entry in root.glob("*") if not entry.name.startswith(".")]
+    if MARKER not in visible and (visible or root.is_file()):
+        raise StoreError(f"{root} is not a modelsys store, and is not empty. Choose another --store.")
+    return open_store(root) if MARKER in visible else Store(root)
+
+
+def create_store(store: Store) -> None:
+    if not (store.root / MARKER).exists():
+        write_json(store.root / MARKER, {"format": FORMAT})

@@ -1,0 +1,79 @@
+"""One submission of an experiment: its sweep, and the key of every stage of every run."""
+
+from typing import Any
+
+import attrs
+
+from .labels import text
+
+Position = tuple[int | None, ...]  # A run's index on each axis; None where its case lacks the axis.
+RESERVED = ("experiment", "scale", "run", "state")  # Coordinates that the store adds.
+
+
+@attrs.frozen(kw_only=True)
+class Axis:
+    name: str
+    labels: list[Any]
+    members: dict[str, list[Any]] = attrs.Factory(dict)  # For zip and random: each path's values.
+
+
+@attrs.frozen(kw_only=True)
+class StageColumn:
+    """One stage across the sweep."""
+
+    axes: list[str]  # Those that affect it.
+    variables: dict[str, dict[str, Any]]  # Name -> long_name, dims, units
+    keys: list[str | None]  # By run; None where the run lacks the stage.
+
+
+@attrs.frozen(kw_only=True)
+class Submission:
+    name: str
+    scale: str
+    spec: dict[str, Any]  # As written, after `extends`, the scale and `--set`.
+    axes: list[Axis]
+    positions: list[Position]
+    stages: dict[str, StageColumn]
+    reads: dict[str, list[str]]  # Key -> the keys that it reads.
+    constants: dict[str, Any]  # Resolved parameters that every run shares, by dotted path.
+    varying: dict[str, list[Any]]  # The other parameters, by run.
+    siblings: dict[str, str] = attrs.Factory(dict)  # Stored names of what claims and figures pool.
+    provenance: dict[str, Any] = attrs.Factory(dict)
+
+    @property
+    def stored_name(self) -> str:
+        return stored_name(self.name, self.scale)
+
+    def labels(self, run: int) -> dict[str, Any]:
+        places = zip(self.axes, self.positions[run], strict=True)
+        return {axis.name: axis.labels[index] for axis, index in places if index is not None}
+
+    def title(self, run: int) -> str:
+        return " ".join(
+            [self.stored_name, *(f"{name}={text(label)}" for name, label in self.labels(run).items())]
+        )
+
+    def keys(self, run: int) -> dict[str, str]:
+        return {name: key for name, stage in self.stages.items() if (key := stage.keys[run])}
+
+    def parameters(self, run: int) -> dict[str, Any]:
+        return self.constants | {path: values[run] for path, values in self.varying.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False) | {
+            "axes": [attrs.asdict(axis, recurse=False) for axis in self.axes],
+            "stages": {name: attrs.asdict(stage, recurse=False) for name, stage in self.stages.items()},
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Submission":
+        parts = {
+            "axes": [Axis(**axis) for axis in data["axes"]],
+            "positions": [tuple(position) for position in data["positions"]],
+            "stages": {name: StageColumn(**stage) for name, stage in data["stages"].items()},
+        }
+        return cls(**(data | parts))
+
+
+def stored_name(name: str, scale: str) -> str:
+    return name if scale == "laptop" else f"{name}@{scale}"
