@@ -1,0 +1,1 @@
+"""Streams of points to cluster."""

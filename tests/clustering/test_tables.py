@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from modelsys.registry.component import Invalid
+from modelsys.registry.models.clustering.likelihoods import DirichletMultinomial
+from modelsys.registry.models.clustering.recursive import RecursiveCRPModel
+from modelsys.registry.tasks.clustering.datasets import UserTable
+
+CLEAN = "x,y,kind\n1.5,-2,a\n0.25,3e2,b\n4,0,a\n"
+POINTS = [[1.5, -2], [0.25, 300], [4, 0]]
+
+
+def table(tmp_path, content, name="points.csv", **options):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return UserTable(file=tmp_path / name, **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        "\n" + CLEAN.replace("\n", "\n,,\n\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace(",", " , "),
+        '"x","y","kind"\n"1.5","-2","a;\nz"\n"0.25","300","b"\n"4","0","a;\nz"',
+    ],
+)
+def test_csv_as_it_is_really_saved(tmp_path, text):
+    points, labels = table(tmp_path, text, labels="kind").whole()
+    assert points.tolist() == POINTS and labels.tolist() == [0, 1, 0]
+
+
+def test_every_format_gives_the_same_points(tmp_path):
+    np.save(tmp_path / "points.npy", POINTS)
+    np.savetxt(tmp_path / "bare.csv", POINTS, delimiter=",")
+    pd.DataFrame(POINTS, columns=["x", "y"], index=[7, 3, 5]).to_parquet(tmp_path / "points.parquet")
+    for name in ("points.npy", "bare.csv", "points.parquet"):
+        points, labels = UserTable(file=tmp_path / name).whole()
+        assert points.tolist() == POINTS and labels.tolist() == [-1] * 3
+    assert UserTable(file=tmp_path / "points.npy", columns=("2",)).whole().points.tolist() == [
+        [-2],
+        [300],
+        [0],
+    ]
+
+
+def test_shuffling_keeps_labels_with_their_points_and_blank_labels_unknown(tmp_path):
+    text = "x,kind\n" + "".join(f"{x},{'ab'[x % 2] if x else ''}\n" for x in range(20))
+    points, labels = table(tmp_path, text, labels="kind", shuffle=True, standardise=True).whole()
+    assert (points.mean(), points.std()) == pytest.approx((0, 1)) and (np.diff(points[:, 0]) < 0).any()
+    assert labels[points[:, 0].argsort()].tolist() == [-1, *[0, 1] * 9, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,2\n\n3,NaN\n", "row 4, column 'y': 'NaN' is a missing value"),
+        ("x,y\n1,\n3,4\n", "row 2, column 'y': '' is a missing value"),
+        ("x,y\n1,inf\n", "row 2, column 'y': 'inf' is not a finite number"),
+        (CLEAN, "row 2, column 'kind': 'a' is not a finite number"),
+        ("x,y\n1,2\n3,4,5\n", "row 3 has 3 cells, but row 1 has 2"),
+        ("My data\nx,y\n1,2\n", "remove any title"),
+        ("x,x\n1,2\n", "two columns are named 'x'"),
+        (",x\n0,5\n1,6\n", "a column has no name"),
+        ("0,1,2\n4,5,6\n", "could be a header or data"),
+        ("x;y\n1.234,5;2\n", "row 2, column 'x'"),
+        ("x,y\n", "no rows of data"),
+        ("", "no rows of data"),
+        ('x,y\n"1,2\n', "cannot be read as a table"),
+        ("x,y\n1,2\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_faults_are_named(tmp_path, content, message):
+    with pytest.raises(Invalid, match=message):
+        table(tmp_path, content).check()
+
+
+@pytest.mark.parametrize("name", ["points.npy", "points.parquet"])
+def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
+    with pytest.raises(Invalid, match=f"{name} cannot be read"):
+        table(tmp_path, CLEAN, name).check()
+
+
+def test_faults_in_arrays_and_counts_are_named_with_their_row(tmp_path):
+    np.save(tmp_path / "points.npy", [[1, 2], [3, np.nan]])
+    with pytest.raises(Invalid, match="row 2, column '2'"):
+        UserTable(file=tmp_path / "points.npy").check()
+    with pytest.raises(Invalid, match="row 2, column 'y': '-2' is not a count"):
+        RecursiveCRPModel(likelihood=DirichletMultinomial()).check(table(tmp_path, CLEAN, labels="kind"))
+    with pytest.raises(Invalid, match=r"no column 'knid'\. Did you mean 'kind'"):
+        table(tmp_path, CLEAN, labels="knid").check()
