@@ -1,0 +1,51 @@
+"""Where a transformer's heads look."""
+
+from typing import Any
+
+import torch
+
+from ...registry.component import param, register
+from ...registry.models.language import LanguageNetwork
+from ...registry.models.language.transformer import Transformer
+from ...registry.tasks.base import to_device
+from ...registry.tasks.language import LanguageTask
+from ...registry.variables import Results, Variable, Variables
+from ..base import Analysis, Run
+
+
+@register("attention_maps")
+class AttentionMaps(Analysis):
+    """Each head's mean attention pattern on test documents, and its mass on the roles that the task names.
+
+    Mass is averaged over the positions that predict a scored token.
+    """
+
+    needs_task = LanguageTask
+    needs_model = Transformer
+
+    documents: int = param(256, "Test documents.", at_least=1)
+
+    def variables(self, task: Any) -> Variables:
+        pattern = {"pattern": Variable("mean attention", "layer head query key")}
+        by_role = {
+            "role": Variable("kind of token attended to", "role"),
+            "mass": Variable("attention on tokens of a role", "role layer head"),
+            "strongest": Variable("attention on a role by the head that gives it most", "role"),
+        }
+        return pattern | (by_role if task.roles else {})
+
+    def measure(self, run: Run[LanguageTask, LanguageNetwork]) -> Results:
+        batch = to_device(run.task.test_sample(self.documents, run.rng), run.model.device)
+        names = [f"block{layer}.pattern" for layer in range(run.architecture.layers)]
+        with run.model.recording(*names) as recorded:
+            run.model.features(batch["tokens"][:, :-1])
+        patterns = torch.stack(
+            [recorded[name].transpose(0, 1) for name in names]
+        )  # (layer, head, batch, ...)
+        results: dict[str, Any] = {"pattern": patterns.mean(2).cpu()}
+        if run.task.roles:
+            masks = run.task.role_masks(batch)
+            by_query = torch.stack([(patterns * masks[role]).sum(-1) for role in run.task.roles])
+            mass = by_query[..., batch["mask"]].mean(-1).cpu()
+            results |= {"role": list(run.task.roles), "mass": mass, "strongest": mass.amax((1, 2))}
+        return results

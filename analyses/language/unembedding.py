@@ -1,0 +1,33 @@
+"""What a language model would predict if it stopped early."""
+
+from ...registry.component import param, register
+from ...registry.models.language import LanguageModel, LanguageNetwork
+from ...registry.tasks.base import to_device
+from ...registry.tasks.language import LanguageTask
+from ...registry.variables import Results, Variable
+from ..base import Analysis, Run
+
+
+@register("unembedding_probe")
+class UnembeddingProbe(Analysis):
+    """Apply the model's own final norm and readout after each sub-layer, on true test documents.
+
+    Nothing is fitted; `linear_decoding` gives fitted probes.
+    """
+
+    needs_task = LanguageTask
+    needs_model = LanguageModel
+    outputs = {
+        "site": Variable("point in the residual stream", "site"),
+        "accuracy": Variable("share of next tokens read correctly", "site"),
+    }
+
+    documents: int = param(256, "Test documents.", at_least=1)
+
+    def measure(self, run: Run[LanguageTask, LanguageNetwork]) -> Results:
+        batch = to_device(run.task.test_sample(self.documents, run.rng), run.model.device)
+        sites, mask, targets = run.architecture.stream_sites(), batch["mask"], batch["tokens"][:, 1:]
+        with run.model.recording(*sites) as recorded:
+            run.model.features(batch["tokens"][:, :-1])
+        right = [run.model.unembed(recorded[site][mask]).argmax(-1) == targets[mask] for site in sites]
+        return {"site": sites, "accuracy": [each.float().mean().item() for each in right]}

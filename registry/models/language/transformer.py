@@ -1,0 +1,154 @@
+"""The decoder-only transformer."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, pad, scaled_dot_product_attention
+
+from ...component import Invalid, param, register
+from ...tasks.base import Task
+from ...tasks.language import Tokens
+from .causal import Cache, LanguageModel, LanguageNetwork
+
+
+@register("transformer")
+class Transformer(LanguageModel):
+    """A GPT: learned positions, pre-LayerNorm blocks of causal attention and a GELU MLP, a final LayerNorm.
+
+    The sites are `embedding` and, for each block from 0, `block0.attended`, `block0.mlp_hidden`,
+    `block0.mlp_output` and `block0`. The two matrices of a block that write to the residual stream start
+    √(2·layers) times smaller than the rest.
+    """
+
+    layers: int = param(2, "Blocks.", at_least=1)
+    heads: int = param(2, "Attention heads in a block.", at_least=1)
+    width: int = param(64, "Size of the residual stream.", at_least=1)
+    mlp_width: int | None = param(None, "Hidden units of an MLP: 4·width if unset; 0 for no MLP.", at_least=0)
+    context: int | None = param(None, "Longest input. If unset, the longest that the task gives.", at_least=1)
+    positions: int | None = param(
+        None, "Only this many leading positions get an embedding. If unset, all do.", at_least=1
+    )
+    tied: bool = param(True, "Whether the readout is the token embedding.")
+    bias: bool = param(False, "Whether the blocks' layers and all norms have biases.")
+    init_std: float | Literal["fan_in"] = param(
+        0.02,
+        "SD of the initial weights; `fan_in` is 1/√inputs. Narrow models learn sooner with 0.1.",
+        above=0,
+    )
+    embedding_std: float | None = param(None, "SD of the token embedding, if not `init_std`.", above=0)
+
+    def __attrs_post_init__(self) -> None:
+        if self.width % self.heads:
+            raise Invalid(f"a width of {self.width} cannot be shared among {self.heads} heads", "heads")
+
+    def check(self, task: Task) -> None:
+        super().check(task)
+        longest = task.interface().context
+        if self.context is not None and longest > self.context:
+            raise Invalid(
+                f"the task's documents need a context of {longest} tokens, but the model's is {self.context}",
+                "context",
+            )
+
+    def sites(self) -> tuple[str, ...]:
+        parts = (".attended", ".mlp_hidden", ".mlp_output", "") if self.mlp_width != 0 else ("",)
+        return ("embedding", *(f"block{layer}{part}" for layer in range(self.layers) for part in parts))
+
+    def build(self, task: Task) -> "TransformerNetwork":
+        return TransformerNetwork(self, task.interface())
+
+
+class Block(nn.Module):
+    def __init__(self, options: Transformer, name: str) -> None:
+        super().__init__()
+        width, bias = options.width, options.bias
+        hidden = 4 * width if options.mlp_width is None else options.mlp_width
+        self.name, self.heads, self.has_mlp = name, options.heads, hidden > 0
+        self.attention_norm = nn.LayerNorm(width, bias=bias)
+        self.qkv = nn.Linear(width, 3 * width, bias)
+        self.attention_out = nn.Linear(width, width, bias)
+        if self.has_mlp:
+            self.mlp_norm = nn.LayerNorm(width, bias=bias)
+            self.mlp_in = nn.Linear(width, hidden, bias)
+            self.mlp_out = nn.Linear(hidden, width, bias)
+
+    def forward(self, stream: Tensor, network: LanguageNetwork, cache: Cache | None) -> Tensor:
+        stream = stream + self.attention_out(self._attend(self.attention_norm(stream), network, cache))
+        if self.has_mlp:
+            stream = network.site(f"{self.name}.attended", stream)
+            hidden = network.site(f"{self.name}.mlp_hidden", gelu(self.mlp_in(self.mlp_norm(stream))))
+            stream = stream + network.site(f"{self.name}.mlp_output", self.mlp_out(hidden))
+        return network.site(self.name, stream)
+
+    def _attend(self, inputs: Tensor, network: LanguageNetwork, cache: Cache | None) -> Tensor:
+        batch, time, _ = inputs.shape
+        projected = self.qkv(inputs).view(batch, time, 3, self.heads, -1)
+        query, key, value = (
+            part.transpose(1, 2) for part in projected.unbind(2)
+        )  # (batch, heads, time, size)
+        past = cache.length if cache else 0
+        if cache:
+            if not past:
+                cache.state[self.name] = key.new_empty(2, batch, self.heads, cache.capacity, key.shape[-1])
+            kept = cache.state[self.name][..., : past + time, :]
+            kept[0, :, :, past:], kept[1, :, :, past:] = key, value
+            key, value = kept
+        # The fused kernel hides the pattern, and its causal mask assumes that there is no past.
+        if network.is_watched(f"{self.name}.pattern") or (past and time > 1):
+            scores = query @ key.mT / key.shape[-1] ** 0.5
+            future = torch.ones_like(scores[0, 0], dtype=torch.bool).triu(past + 1)
+            mixed = (
+                network.site(f"{self.name}.pattern", scores.masked_fill(future, -torch.inf).softmax(-1))
+                @ value
+            )
+        else:
+            mixed = scaled_dot_product_attention(query, key, value, is_causal=not past)
+        return mixed.transpose(1, 2).reshape(inputs.shape)
+
+
+class TransformerNetwork(LanguageNetwork):
+    """Besides its sites, `block<i>.pattern` (batch, heads, query, key) can be recorded and edited."""
+
+    readout: nn.Linear
+
+    def __init__(self, options: Transformer, tokens: Tokens) -> None:
+        super().__init__()
+        self.context = options.context or tokens.context
+        self.embedding = nn.Embedding(tokens.vocabulary, options.width)
+        self.position = nn.Embedding(options.positions or self.context, options.width)
+        self.blocks = nn.ModuleList(Block(options, f"block{layer}") for layer in range(options.layers))
+        self.final_norm = nn.LayerNorm(options.width, bias=options.bias)
+        self.readout = nn.Linear(options.width, tokens.vocabulary, bias=False)
+        self._initialise(options)
+        if options.tied:
+            self.readout.weight = self.embedding.weight
+
+    def _initialise(self, options: Transformer) -> None:
+        for name, weight in self.named_parameters():
+            if name.endswith("bias"):
+                nn.init.zeros_(weight)
+            elif weight.ndim == 2:
+                std = weight.shape[1] ** -0.5 if options.init_std == "fan_in" else options.init_std
+                if name == "embedding.weight":
+                    std = options.embedding_std or std
+                elif name.endswith("_out.weight"):
+                    std /= (2 * options.layers) ** 0.5
+                nn.init.normal_(weight, std=std)
+
+    def features(self, tokens: Tensor, cache: Cache | None = None) -> Tensor:
+        start, time = cache.length if cache else 0, tokens.shape[1]
+        if start + time > self.context:
+            raise Invalid(
+                f"{start + time} tokens do not fit the model's context of {self.context}", "context"
+            )
+        position = self.position.weight[start : start + time]
+        if len(position) < time:
+            position = pad(position, (0, 0, 0, time - len(position)))
+        stream = self.site("embedding", self.embedding(tokens) + position)
+        for block in self.blocks:
+            stream = block(stream, self, cache)
+        return self.final_norm(stream)
+
+    def mlp_matrix(self, layer: int) -> Tensor:
+        return self.get_parameter(f"blocks.{layer}.mlp_out.weight").detach()

@@ -1,0 +1,1 @@
+"""Compositions of random functions (Ramesh et al., 2024)."""

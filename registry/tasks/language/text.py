@@ -1,0 +1,63 @@
+"""Tasks that bring text, and leave it to a pretrained model's tokenizer to cut."""
+
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ...component import Invalid
+
+
+@attrs.frozen
+class Text:
+    """The interface of a task that needs a tokenizer. The task has a method `check_lexicon(lexicon)`."""
+
+
+@attrs.frozen(eq=False)
+class Lexicon:
+    """A model's tokenizer, and the longest input that the model takes, if it has a limit."""
+
+    tokenizer: Any
+    context: int | None
+
+    def encode(self, text: str, opening: bool = False) -> np.ndarray:
+        """`opening` adds whatever token the model expects at the start of a document."""
+        return np.array(self.tokenizer.encode(text, add_special_tokens=opening, verbose=False), int)
+
+    def decode(self, tokens: np.ndarray) -> str:
+        return self.tokenizer.decode(tokens.tolist())
+
+    def rows(self, file: Path, width: int, field: str) -> np.ndarray:
+        """A file's text cut into rows of `width` tokens."""
+        tokens = self.encode("\n".join(numbered_lines(file, field).values()))
+        if len(tokens) < width:
+            raise Invalid(f"{file} has {len(tokens)} tokens, fewer than the {width} of one row", field)
+        return tokens[: len(tokens) // width * width].reshape(-1, width)
+
+    def single_token(self, word: str, field: str) -> int:
+        """The token of `word` as it stands after a space."""
+        tokens = self.encode(f" {word}")
+        if len(tokens) != 1:
+            pieces = [self.decode(token[None]) for token in tokens]
+            raise Invalid(f"the answer '{word}' must be one token, but is {len(tokens)}: {pieces}", field)
+        return int(tokens[0])
+
+    def ordinary_tokens(self) -> np.ndarray:
+        return np.setdiff1d(np.arange(self.tokenizer.vocab_size), self.tokenizer.all_special_ids)
+
+    def require_context(self, length: int, field: str) -> None:
+        if self.context is not None and length > self.context:
+            raise Invalid(f"{length} tokens do not fit the model's context of {self.context}", field)
+
+
+def numbered_lines(file: Path, field: str) -> dict[int, str]:
+    """A UTF-8 file's lines that are not blank, by their number from 1."""
+    try:
+        lines = file.read_text("utf-8-sig").split("\n")
+    except (OSError, UnicodeError) as error:
+        raise Invalid(f"{file} cannot be read as UTF-8 text: {error}", field) from error
+    found = {number: line for number, line in enumerate(lines, 1) if line.strip()}
+    if not found:
+        raise Invalid(f"{file} has no text", field)
+    return found
