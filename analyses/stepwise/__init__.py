@@ -1,0 +1,1 @@
+"""Analyses of how a model navigates a graph."""
