@@ -1,0 +1,1 @@
+"""Analyses of what editing a fact does to a model."""

@@ -1,0 +1,54 @@
+"""What an editor is asked to do."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..models.language import LanguageNetwork
+from ..tasks.language.rows import BLANK
+
+
+@attrs.frozen(eq=False)
+class Requests:
+    """Facts to write. Each has a bare prompt, which comes first, and copies of it with prefixes."""
+
+    prompts: np.ndarray  # (fact, prompt, time), filled out with blanks
+    edit_at: np.ndarray  # (fact, prompt): the place of the token at which the fact is stored
+    answers: np.ndarray  # (fact,): the token that should follow each prompt
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    def __getitem__(self, facts: slice | np.ndarray) -> Self:
+        return type(self)(self.prompts[facts], self.edit_at[facts], self.answers[facts])
+
+    def groups(self, size: int) -> Iterator[Self]:
+        return (self[first : first + size] for first in range(0, len(self), size))
+
+    def passes(self, network: LanguageNetwork) -> Iterator[Self]:
+        """Groups small enough for one pass of `network`."""
+        return self.groups(max(1, network.rows_at_once // self.prompts.shape[1]))
+
+    def with_lone_edit_token(self) -> Self:
+        """One more prompt for each fact, last: its edit token with nothing before it."""
+        lone = np.full_like(self.prompts[:, :1], BLANK)
+        lone[:, 0, 0] = self.prompts[np.arange(len(self)), 0, self.edit_at[:, 0]]
+        prompts = np.concatenate([self.prompts, lone], 1)
+        return type(self)(prompts, np.pad(self.edit_at, ((0, 0), (0, 1))), self.answers)
+
+    def read(self, network: LanguageNetwork, site: str) -> Tensor:
+        """The activation at each prompt's edit token: (fact, prompt, units)."""
+        _, found = network.read(self.prompts.reshape(self.edit_at.size, -1), site, self.edit_at.ravel())
+        return found.unflatten(0, self.edit_at.shape)
+
+    def logits(self, network: LanguageNetwork, site: str, offsets: Tensor) -> Tensor:
+        """(fact, prompt, vocabulary) after each prompt, with each fact's offset added at the edit token."""
+        is_edited = torch.from_numpy(np.arange(self.prompts.shape[2]) == self.edit_at[..., None])
+        added = (is_edited.to(offsets)[..., None] * offsets[:, None, None]).flatten(0, 1)
+        with network.editing({site: lambda activation: activation + added.to(activation.dtype)}):
+            logits = network.next_logits(self.prompts.reshape(self.edit_at.size, -1))
+        return logits.unflatten(0, self.edit_at.shape)

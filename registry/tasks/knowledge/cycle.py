@@ -1,0 +1,105 @@
+"""A cycle of words, such as the months, that a pretrained model already knows."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...component import REQUIRED, Invalid, param, register
+from ...variables import Results, Variable
+from ..base import Task
+from ..language import Lexicon, Text, numbered_lines
+from ..language.rows import join, stacked_rows
+
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+SLOT = " {word}"
+PROSE_ROW = 64  # Prose is scored in rows of so many tokens.
+
+
+@register("word_cycle")
+class WordCycle(Task):
+    """Ask for the word that follows each word of a cycle, and measure what else the model knows.
+
+    It needs a pretrained model and trains nothing. Every answer must be a single token.
+    """
+
+    metrics = {
+        "accuracy": Variable("share of the cycle's words whose successor is the top token"),
+        "facts_accuracy": Variable("share of unrelated facts whose answer is the top token"),
+        "prose_loss": Variable("cross-entropy of the prose", units="nats"),
+    }
+
+    words: tuple[str, ...] = param(MONTHS, "The cycle, in order.")
+    prompt: str = param(
+        "The day after Monday is Tuesday. The month after {word} is", "Asks for the successor of `{word}`."
+    )
+    prefixes: tuple[str, ...] = param((), "Texts put before the prompt, as further examples for an editor.")
+    facts: Path = param(REQUIRED, "A text file of unrelated facts, one a line, each ending with its answer.")
+    prose: Path = param(REQUIRED, "A text file of prose.")
+    prose_tokens: int = param(256, "Most tokens of the prose that are scored.", at_least=2)
+
+    def __attrs_post_init__(self) -> None:
+        if len(set(self.words)) < max(4, len(self.words)):
+            raise Invalid(f"a cycle needs 4 or more words, all different, not {list(self.words)}", "words")
+        if self.prompt.count(SLOT) != 1:
+            raise Invalid("the prompt must hold {word} once, after a space", "prompt")
+
+    @cached_property
+    def _facts(self) -> list[list[str]]:
+        lines = numbered_lines(self.facts, "facts")
+        for number, line in lines.items():
+            if len(line.split()) < 2:
+                raise Invalid(f"line {number} of {self.facts} needs a prompt before its answer", "facts")
+        return [line.strip().removesuffix(".").rsplit(maxsplit=1) for line in lines.values()]
+
+    def interface(self) -> Text:
+        return Text()
+
+    def check_lexicon(self, lexicon: Lexicon) -> None:
+        self.word_tokens(lexicon)
+        lexicon.require_context(self.prompts(lexicon)[0].shape[2], "prompt")
+        lexicon.require_context(self._fact_questions(lexicon)[0].shape[1], "facts")
+        self._prose_rows(lexicon)
+
+    def word_tokens(self, lexicon: Lexicon) -> np.ndarray:
+        return np.array([lexicon.single_token(word, "words") for word in self.words])
+
+    def prompts(self, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
+        """Tokens (word, prompt, time), the bare prompt first, and the word's place in each (word, prompt)."""
+        before, after = self.prompt.split(SLOT)
+        openings = [
+            lexicon.encode(f"{prefix} {before}".lstrip(), opening=True) for prefix in ("", *self.prefixes)
+        ]
+        words, count = self.word_tokens(lexicon), len(openings)
+        heads = np.tile(stacked_rows(openings), (len(words), 1))
+        tokens = join(heads, words.repeat(count), np.tile(lexicon.encode(after), (len(heads), 1)))
+        return tokens.reshape(len(words), count, -1), np.tile(
+            [len(each) for each in openings], (len(words), 1)
+        )
+
+    def _fact_questions(self, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
+        prompts = stacked_rows([lexicon.encode(prompt, opening=True) for prompt, _ in self._facts])
+        return prompts, np.array([lexicon.single_token(answer, "facts") for _, answer in self._facts])
+
+    def _prose_rows(self, lexicon: Lexicon) -> np.ndarray:
+        width = min(PROSE_ROW, self.prose_tokens, lexicon.context or PROSE_ROW)
+        return lexicon.rows(self.prose, width, "prose")[: self.prose_tokens // width]
+
+    def elsewhere(self, network: Any) -> dict[str, float]:
+        """The metrics that have nothing to do with the cycle."""
+        prompts, answers = self._fact_questions(network.lexicon)
+        return {
+            "facts_accuracy": (network.next_logits(prompts).argmax(1).cpu().numpy() == answers).mean(),
+            "prose_loss": network.surprisals(self._prose_rows(network.lexicon)).mean(),
+        }
+
+    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+        given = network.next_logits(self.prompts(network.lexicon)[0][:, 0]).argmax(1).cpu().numpy()
+        return {
+            "accuracy": (given == np.roll(self.word_tokens(network.lexicon), -1)).mean(),
+            **self.elsewhere(network),
+        }
