@@ -1,0 +1,1 @@
+"""An audit of what a language model has memorised."""

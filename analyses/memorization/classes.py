@@ -1,0 +1,72 @@
+"""Sorting sequences by whether, and when, the model reproduces them."""
+
+from typing import Literal
+
+import numpy as np
+
+from ...registry.component import Invalid, param, register
+from ...registry.variables import Results, Variable
+from ..base import Run
+from .trajectories import TrajectoryAnalysis, mean_or_nan
+
+CLASSES = ("memorised", "latent", "faded", "never", "partial", "unseen")
+CLASS = Variable("class of sequence", "memory")
+
+
+@register("memory_classes")
+class MemoryClasses(TrajectoryAnalysis):
+    """Each sequence's class at the reference checkpoint (after Duan et al., 2025).
+
+    `memorised`: reproduced now. `latent`: hidden now, and memorised at a later checkpoint. `faded`: hidden
+    now, and memorised at earlier ones only. `never`: hidden now and memorised at none. `unseen`: a control.
+    `partial`: any other.
+    """
+
+    outputs = {
+        "memory": CLASS,
+        "membership": Variable("whether a sequence is in a class", "memory sequence"),
+        "count": Variable("sequences in a class", "memory"),
+        "reference": Variable("the reference checkpoint's step"),
+        "memorised_below": Variable("distance under which a sequence is memorised", units="tokens"),
+        "step": Variable("training step", "step"),
+        "group": Variable("trained sequences or unseen controls", "group"),
+        "memorised_share": Variable("share memorised", "group step"),
+        "mean_distance": Variable("mean kl-Levenshtein distance", "group step", "tokens"),
+        "surfacing_share": Variable("share hidden now and memorised later", "group"),
+    }
+
+    memorised_below: float = param(10 / 64, "A sequence is memorised if distance / l is below this.", above=0)
+    hidden_from: float = param(0.75, "It is hidden if distance / l is at least this.", at_most=1)
+    never: Literal["unmemorised", "hidden"] = param(
+        "unmemorised", "What `never` is at every checkpoint. The published rule is `hidden`."
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if self.hidden_from < self.memorised_below:
+            raise Invalid("hidden_from is below memorised_below, so a sequence could be both", "hidden_from")
+
+    def measure(self, run: Run[None, None]) -> Results:
+        paths = self.trajectories(run)
+        now, groups = paths.reference, [~paths.is_control, paths.is_control]
+        memorised, hidden = paths.share_wrong < self.memorised_below, paths.share_wrong >= self.hidden_from
+        surfaces = hidden[now] & memorised[now:].any(0)
+        rules = {  # The first that applies decides.
+            "unseen": paths.is_control,
+            "memorised": memorised[now],
+            "latent": surfaces,
+            "faded": hidden[now] & memorised.any(0),
+            "never": hidden.all(0) if self.never == "hidden" else hidden[now],
+        }
+        membership = np.array(CLASSES)[:, None] == np.select(list(rules.values()), list(rules), "partial")
+        return {
+            "memory": CLASSES,
+            "membership": membership,
+            "count": membership.sum(1),
+            "reference": paths.steps[now],
+            "memorised_below": self.memorised_below * paths.profile["target_length"].item(),
+            "step": paths.steps,
+            "group": ["trained", "unseen"],
+            "memorised_share": [[mean_or_nan(row[group]) for row in memorised] for group in groups],
+            "mean_distance": [[mean_or_nan(row[group]) for row in paths.distance] for group in groups],
+            "surfacing_share": [mean_or_nan(surfaces[group]) for group in groups],
+        }

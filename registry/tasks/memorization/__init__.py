@@ -1,0 +1,1 @@
+"""Sequences whose memorisation is audited (Duan et al., 2025)."""
