@@ -37,7 +37,8 @@ class RingAttractor(Analysis):
         "evenness": Variable("lower quartile of the gaps between states, over their mean", "rule delay"),
         "plane_share": Variable("variance across positions in two components", "rule delay"),
         "norm": Variable("mean norm of the state", "rule delay"),
-        "plane": Variable("state in the first two components", "rule delay position component"),
+        "first_component": Variable("first principal component", "rule delay position"),
+        "second_component": Variable("second principal component", "rule delay position"),
     }
 
     rules: tuple[str, ...] = param(("dlygo", "dlygointr", "dlygointl"), "The delayed reaches to probe.")
@@ -97,17 +98,10 @@ def _shape_of(states: np.ndarray) -> Results:
     """The geometry of states (position, unit), which are in order round the ring."""
     norm = np.linalg.norm(states, axis=1).mean()
     gaps = np.linalg.norm(states - np.roll(states, 1, axis=0), axis=1)
-    if not 0 < gaps.mean() < np.inf:  # The position is forgotten, or the activity has overflowed.
-        return {
-            "norm": norm,
-            "evenness": 0.0,
-            "plane_share": np.nan,
-            "plane": np.full((len(states), 2), np.nan),
-        }
-    pca = PCA(2, svd_solver="full").fit(states)
-    return {
-        "norm": norm,
-        "evenness": np.quantile(gaps, 0.25) / gaps.mean(),
-        "plane_share": pca.explained_variance_ratio_.sum(),
-        "plane": pca.transform(states),
-    }
+    evenness, share, plane = 0.0, np.nan, np.full((len(states), 2), np.nan)
+    if 0 < gaps.mean() < np.inf:  # Otherwise the position is forgotten, or the activity has overflowed.
+        pca = PCA(2, svd_solver="full").fit(states)
+        share, plane = pca.explained_variance_ratio_.sum(), pca.transform(states)
+        evenness = np.quantile(gaps, 0.25) / gaps.mean()
+    components = {"first_component": plane[:, 0], "second_component": plane[:, 1]}
+    return {"norm": norm, "evenness": evenness, "plane_share": share, **components}

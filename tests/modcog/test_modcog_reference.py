@@ -10,7 +10,7 @@ from modelsys.registry.models.connectivity import Local
 from modelsys.registry.models.recurrent import RNN, RecurrentNetwork
 from modelsys.registry.tasks.base import Signals
 from modelsys.registry.tasks.modcog.rendering import lead_of_a, render
-from modelsys.registry.tasks.modcog.rules import BATTERIES, Family, rule_table
+from modelsys.registry.tasks.modcog.rules import BATTERIES, DECIDE, rule_table
 from modelsys.registry.tasks.modcog.task import ModCog
 from modelsys.registry.tasks.modcog.trials import FIRST, Style, Trials
 
@@ -51,7 +51,7 @@ def test_drawn_trials_have_the_published_statistics(folder):
         assert trials.epochs.sum(1).mean() == pytest.approx(expected["mean_length"], abs=1), name
         silent = np.bincount(steps.trial, steps.labels) == 0
         assert silent.mean() == pytest.approx(expected["p_all_fixation"], abs=0.07), name
-        tied = (lead_of_a(trials) == 0) & (trials.rule.family == Family.DECIDE)
+        tied = (lead_of_a(trials) == 0) & (trials.rule["family"] == DECIDE)
         assert tied.mean() == pytest.approx(expected["p_tie"], abs=0.07), name
         noise = (steps.inputs - render(trials, task.style).inputs)[steps.epoch == FIRST]
         for part, key in [(noise[:, 0], "fixation"), (noise[:, 1:], "rings_rms")]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .rules import Family
+from .rules import DECIDE, MATCH, REACH
 from .trials import DECISION, DELAY, FIRST, HALF, RING, SECOND, Style, Trials
 
 CHANNELS = 1 + 2 * RING  # Fixation, then the two rings.
@@ -20,7 +20,7 @@ class Steps(NamedTuple):
     epoch: np.ndarray
 
 
-def count_within(lengths: np.ndarray) -> np.ndarray:
+def _count_within(lengths: np.ndarray) -> np.ndarray:
     """0, 1, ... afresh for each length: [2, 3] gives [0, 1, 0, 1, 2]."""
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
@@ -30,13 +30,13 @@ def render(trials: Trials, style: Style, noise: np.random.Generator | None = Non
     lengths = trials.epochs.ravel()
     segment = np.repeat(np.arange(len(lengths)), lengths)
     trial, epoch = np.divmod(segment, 5)
-    inputs = _epoch_inputs(trials, style).reshape(-1, CHANNELS)[segment]
+    inputs = _epoch_inputs(trials, style).reshape(-1, CHANNELS).repeat(lengths, 0)
     if noise is not None:
         rows = np.flatnonzero((epoch == FIRST) | (epoch == SECOND))
         spread = _noise_spread(trials, style)[trial[rows]]
         inputs[rows] += spread * noise.standard_normal(spread.shape, np.float32)
 
-    target = _answers(trials, style)[trial] + trials.rule.sequence[trial] * count_within(lengths)
+    target = _answers(trials, style)[trial] + trials.rule["sequence"][trial] * _count_within(lengths)
     target[epoch != DECISION] = np.nan
     responds = ~np.isnan(target)
     nearest = np.rint(target[responds]).astype(int)
@@ -55,18 +55,18 @@ def bump(position: np.ndarray) -> np.ndarray:
 def _epoch_inputs(trials: Trials, style: Style) -> np.ndarray:
     """The input (trial, epoch, channel), which is constant within an epoch."""
     rule, size = trials.rule, len(trials.a)
-    reach, each = rule.family == Family.REACH, np.arange(size)
-    place = trials.a + HALF * (reach & rule.inverted)
+    reach, each = rule["family"] == REACH, np.arange(size)
+    place = trials.a + HALF * (reach & rule["inverted"])
     if style.published:  # It turns a reach's stimulus, by one radian a step, and not its answer.
-        place = place + reach * rule.interval * trials.epochs[:, DELAY] * HALF / np.pi
+        place = place + reach * rule["interval"] * trials.epochs[:, DELAY] * HALF / np.pi
     on_one_ring = np.eye(2)[trials.ring][..., None] * np.column_stack([np.ones(size), ~reach])[:, None]
-    strength = np.where((rule.family == Family.DECIDE)[:, None, None], trials.strength, on_one_ring)
+    strength = np.where((rule["family"] == DECIDE)[:, None, None], trials.strength, on_one_ring)
 
     inputs = np.zeros((size, 5, CHANNELS), np.float32)
     inputs[:, :DECISION, 0] = 1
     stimuli = [
-        (place, np.where(rule.reacts, DECISION, FIRST)),
-        (trials.b, np.where(rule.delayed, SECOND, FIRST)),
+        (place, np.where(rule["reacts"], DECISION, FIRST)),
+        (trials.b, np.where(rule["delayed"], SECOND, FIRST)),
     ]
     for index, (position, epoch) in enumerate(stimuli):
         inputs[each, epoch, 1:] += (strength[:, :, index, None] * bump(position)[:, None]).reshape(size, -1)
@@ -75,7 +75,7 @@ def _epoch_inputs(trials: Trials, style: Style) -> np.ndarray:
 
 def _noise_spread(trials: Trials, style: Style) -> np.ndarray:
     """The noise's SD (trial, channel) while a stimulus is on."""
-    decide, match = (trials.rule.family == family for family in (Family.DECIDE, Family.MATCH))
+    decide, match = (trials.rule["family"] == family for family in (DECIDE, MATCH))
     rings = [decide | (match & (trials.ring == ring)) for ring in (0, 1)]
     noisy = np.column_stack([decide & style.published, *rings])
     return np.float32(NOISE) * noisy.repeat([1, RING, RING], axis=1)
@@ -83,15 +83,15 @@ def _noise_spread(trials: Trials, style: Style) -> np.ndarray:
 
 def lead_of_a(trials: Trials) -> np.ndarray:
     """How much stronger a decision's first stimulus is on the rings that count; exactly 0 in a tie."""
-    return ((trials.strength[..., 0] - trials.strength[..., 1]) * trials.rule.counted).sum(1).round(9)
+    return ((trials.strength[..., 0] - trials.strength[..., 1]) * trials.rule["counted"]).sum(1).round(9)
 
 
 def _answers(trials: Trials, style: Style) -> np.ndarray:
     """Where each trial's response starts; NaN if there is to be none."""
     rule, lead = trials.rule, lead_of_a(trials)
     stronger = np.where(np.where(lead == 0, trials.coin, lead > 0), trials.a, trials.b)
-    matched = np.where(trials.match != rule.inverted, trials.b, np.nan)
-    turn = rule.interval * trials.epochs[:, DELAY]
+    matched = np.where(trials.match != rule["inverted"], trials.b, np.nan)
+    turn = rule["interval"] * trials.epochs[:, DELAY]
     if style.published:
-        turn = turn * (rule.family != Family.REACH)
-    return np.choose(rule.family, [trials.a, stronger, matched]) + turn
+        turn = turn * (rule["family"] != REACH)
+    return np.choose(rule["family"], [trials.a, stronger, matched]) + turn

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +9,14 @@ import numpy as np
 from ....errors import suggest
 from ...component import Invalid
 
-
-class Family(IntEnum):
-    REACH = 0  # Respond at the stimulus, or opposite it.
-    DECIDE = 1  # Respond at the stronger of two stimuli.
-    MATCH = 2  # Respond at the second stimulus if it matches the first, or if it does not.
+# The families of tasks.
+REACH = 0  # Respond at the stimulus, or opposite it.
+DECIDE = 1  # Respond at the stronger of two stimuli.
+MATCH = 2  # Respond at the second stimulus if it matches the first, or if it does not.
 
 
 class Rule(NamedTuple):
-    family: Family
+    family: int
     delayed: bool = False
     reacts: bool = False  # The stimulus comes with the go cue.
     inverted: bool = False  # Reach away from the stimulus; respond to a non-match.
@@ -30,7 +28,7 @@ class Rule(NamedTuple):
 
 
 def _decisions(stem: str, delayed: bool) -> dict[str, Rule]:
-    rule, one, two = Rule(Family.DECIDE, delayed), (True, False), (False, True)
+    rule, one, two = Rule(DECIDE, delayed), (True, False), (False, True)
     return {
         f"{stem}1": rule._replace(shown=one, counted=one),
         f"{stem}2": rule._replace(shown=two, counted=two),
@@ -41,18 +39,18 @@ def _decisions(stem: str, delayed: bool) -> dict[str, Rule]:
 
 
 BASE = {
-    "go": Rule(Family.REACH),
-    "rtgo": Rule(Family.REACH, reacts=True),
-    "dlygo": Rule(Family.REACH, delayed=True),
-    "anti": Rule(Family.REACH, inverted=True),
-    "rtanti": Rule(Family.REACH, reacts=True, inverted=True),
-    "dlyanti": Rule(Family.REACH, delayed=True, inverted=True),
+    "go": Rule(REACH),
+    "rtgo": Rule(REACH, reacts=True),
+    "dlygo": Rule(REACH, delayed=True),
+    "anti": Rule(REACH, inverted=True),
+    "rtanti": Rule(REACH, reacts=True, inverted=True),
+    "dlyanti": Rule(REACH, delayed=True, inverted=True),
     **_decisions("dm", delayed=False),
     **_decisions("dlydm", delayed=True),
-    "dms": Rule(Family.MATCH, delayed=True),
-    "dnms": Rule(Family.MATCH, delayed=True, inverted=True),
-    "dmc": Rule(Family.MATCH, delayed=True, by_category=True),
-    "dnmc": Rule(Family.MATCH, delayed=True, inverted=True, by_category=True),
+    "dms": Rule(MATCH, delayed=True),
+    "dnms": Rule(MATCH, delayed=True, inverted=True),
+    "dmc": Rule(MATCH, delayed=True, by_category=True),
+    "dnmc": Rule(MATCH, delayed=True, inverted=True, by_category=True),
 }
 _DELAYED = [name for name, rule in BASE.items() if rule.delayed]
 _INTERVALS = [f"{name}int{way}" for name in _DELAYED for way in "rl"]
@@ -86,8 +84,8 @@ def group_of(name: str) -> str:
     return "int" * bool(rule.interval) + "seq" * bool(rule.sequence) or "base"
 
 
-def rule_table(names: Sequence[str]) -> np.recarray:
-    """The rules as one record array, so that indexing it by trial gives every field as a vector."""
+def rule_table(names: Sequence[str]) -> np.ndarray:
+    """The rules as one structured array, so that indexing it by trial gives every field as a vector."""
     columns = [np.array(column) for column in zip(*map(parse_rule, names), strict=True)]
     fields = [(name, col.dtype, col.shape[1:]) for name, col in zip(Rule._fields, columns, strict=True)]
-    return np.rec.fromarrays(columns, dtype=fields)
+    return np.asarray(np.rec.fromarrays(columns, dtype=fields))

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from ...component import Invalid, param, register
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Signals, Task
-from .rendering import CHANNELS, CLASSES, Steps, count_within, render
+from .rendering import CHANNELS, CLASSES, Steps, render
 from .rules import BATTERIES, group_of, rule_table
 from .trials import RING, Style, Trials, draw_trials
 
@@ -61,7 +61,7 @@ class ModCog(Task):
         return self.tasks or BATTERIES[self.battery]
 
     @cached_property
-    def rules(self) -> np.recarray:
+    def rules(self) -> np.ndarray:
         return rule_table(self.names)
 
     @property
@@ -74,7 +74,7 @@ class ModCog(Task):
 
     def draw(self, which: np.ndarray, rng: np.random.Generator) -> Trials:
         """One trial for each entry of `which`, an index into `names`."""
-        return draw_trials(self.rules[which].view(np.recarray), self.style, rng)
+        return draw_trials(self.rules[which], self.style, rng)
 
     def schedule(self, streams: int, length: int, rng: np.random.Generator) -> np.ndarray:
         """Tasks (stream, trial), each uniform over those other than the one before it."""
@@ -86,18 +86,18 @@ class ModCog(Task):
         """These rows of the steps as tensors, with each trial's rule added to its inputs."""
         rule = which[steps.trial[rows]]
         inputs = np.zeros((len(rows), self.interface().inputs), np.float32)
-        inputs[:, :CHANNELS] = steps.inputs[rows]
+        inputs[:, :CHANNELS] = steps.inputs.take(rows, 0)
         inputs[np.arange(len(rows)), CHANNELS + rule] = 1
         rest = {name: getattr(steps, name)[rows] for name in ("labels", "target", "trial", "epoch")}
         return {name: torch.from_numpy(x) for name, x in {"inputs": inputs, "rule": rule, **rest}.items()}
 
     def pack(self, steps: Steps, which: np.ndarray, in_a_row: int = 1) -> Batch:
         """Order the rows by time, longest sequence first; `sizes` counts those running at each step."""
-        sequence = steps.trial // in_a_row
-        lengths = np.bincount(sequence)
-        time = count_within(lengths)
-        batch = self.gather(steps, which, np.lexsort((-lengths[sequence], time)))
-        return batch | {"sizes": torch.from_numpy(np.bincount(time))}
+        lengths = np.bincount(steps.trial // in_a_row)
+        order, time = np.argsort(-lengths, kind="stable"), np.arange(lengths.max())[:, None]
+        running = time < lengths[order]  # (time, sequence)
+        rows = (time + (lengths.cumsum() - lengths)[order])[running]
+        return self.gather(steps, which, rows) | {"sizes": torch.from_numpy(running.sum(1))}
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
         which = self.schedule(-(-size // self.in_a_row), self.in_a_row, rng).ravel()[:size]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from .rules import Family
+from .rules import DECIDE, MATCH, REACH
 
 RING = 16  # Positions on a ring, and units that encode it.
 HALF = RING // 2
@@ -29,7 +29,7 @@ class Style:
 class Trials(NamedTuple):
     """Each field has one entry a trial. A family ignores the fields that it has no use for."""
 
-    rule: np.recarray
+    rule: np.ndarray  # Rows of `rule_table`.
     epochs: np.ndarray  # (trial, 5): the steps of fixation, first, delay, second and decision
     ring: np.ndarray  # The ring of a reach or a match.
     a: np.ndarray  # A reach's answer; otherwise the first stimulus's position.
@@ -42,30 +42,30 @@ class Trials(NamedTuple):
         return Trials(*(field[index] for field in self))
 
 
-def draw_trials(rule: np.recarray, style: Style, rng: np.random.Generator) -> Trials:
+def draw_trials(rule: np.ndarray, style: Style, rng: np.random.Generator) -> Trials:
     size = len(rule)
     ring, match, coin = rng.integers(2, size=(3, size))
     a = rng.integers(RING, size=size)
     lower_half = a <= HALF if style.published else a < HALF  # The released code puts a sample at 8 below.
     b = np.select(
-        [rule.family == Family.DECIDE, rule.by_category],
+        [rule["family"] == DECIDE, rule["by_category"]],
         [a + rng.integers(1, RING, size), rng.integers(HALF, size=size) + HALF * (lower_half != match)],
         a + HALF * (1 - match),
     )
     strength = np.where(
-        rule.delayed[:, None, None], rng.choice(_IN_TURN, (size, 2)), rng.choice(_TOGETHER, (size, 2))
+        rule["delayed"][:, None, None], rng.choice(_IN_TURN, (size, 2)), rng.choice(_TOGETHER, (size, 2))
     )
     epochs = _draw_epochs(rule, style, rng)
     if style.off_grid:
-        a = a + rng.random(size) * (rule.family == Family.REACH)
-    return Trials(rule, epochs, ring, a, b % RING, match == 1, strength * rule.shown[..., None], coin == 1)
+        a = a + rng.random(size) * (rule["family"] == REACH)
+    return Trials(rule, epochs, ring, a, b % RING, match == 1, strength * rule["shown"][..., None], coin == 1)
 
 
-def _draw_epochs(rule: np.recarray, style: Style, rng: np.random.Generator) -> np.ndarray:
-    size, family, delayed, reacts = len(rule), rule.family, rule.delayed, rule.reacts
-    reach, decide = family == Family.REACH, family == Family.DECIDE
-    delay = np.where(family == Family.MATCH, rng.integers(2, LONGEST_DELAY + 1, size), 5 * delayed)
-    varies = delayed if style.varied_delays else rule.interval != 0
+def _draw_epochs(rule: np.ndarray, style: Style, rng: np.random.Generator) -> np.ndarray:
+    size, family, delayed, reacts = len(rule), rule["family"], rule["delayed"], rule["reacts"]
+    reach, decide = family == REACH, family == DECIDE
+    delay = np.where(family == MATCH, rng.integers(2, LONGEST_DELAY + 1, size), 5 * delayed)
+    varies = delayed if style.varied_delays else rule["interval"] != 0
     if style.published:
         delay[reach & ~reacts] = 5  # So go is dlygo,
         varies = varies & ~decide  # and a decision's interval needs no timing.
@@ -75,6 +75,6 @@ def _draw_epochs(rule: np.recarray, style: Style, rng: np.random.Generator) -> n
             5 * ~reacts,
             np.where(varies, rng.integers(LONGEST_DELAY + 1, size=size), delay),
             5 * (delayed & ~reach),
-            np.where((rule.sequence != 0) & ~reacts, 10, np.choose(family, [5, 2, 9])),
+            np.where((rule["sequence"] != 0) & ~reacts, 10, np.choose(family, [5, 2, 9])),
         ]
     )
