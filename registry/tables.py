@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 import attrs
 import numpy as np
@@ -52,7 +53,7 @@ class Table:
         if not may_be_blank:
             self.refuse(blank, column, "is a missing value; fill it in or remove the row")
         if not pd.api.types.is_numeric_dtype(cells):
-            cells = cells.astype(str).str.replace(self.decimal, ".")
+            cells = cells.astype(str).str.replace(self.decimal, ".").str.replace("\N{MINUS SIGN}", "-")
         values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
         self.refuse(~np.isfinite(values) & ~blank, column, "is not a finite number")
         return values
@@ -72,6 +73,10 @@ def read_table(file: Path) -> Table:
     names = table.cells.columns
     if table.cells.empty:
         raise table.fault("there are no rows of data")
+    if list(names).count("") > 1:
+        raise table.fault(
+            "several columns have no name; the first row must be the header, with no title above"
+        )
     if names.has_duplicates:
         raise table.fault(f"two columns are named '{names[names.duplicated()][0]}'")
     return table
@@ -90,7 +95,7 @@ def _read_array(file: Path) -> Table:
 
 
 def _read_csv(file: Path) -> Table:
-    lines = file.read_text("utf-8-sig").splitlines(keepends=True)
+    lines = normalize("NFC", file.read_text("utf-8-sig")).splitlines(keepends=True)
     first = next((line for line in lines if line.strip()), "")
     delimiter = next((mark for mark in "\t;" if len(next(csv.reader([first], delimiter=mark), ())) > 1), ",")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)

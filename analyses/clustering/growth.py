@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...registry.component import param, register
 from ...registry.models.clustering.base import Clusterer
@@ -57,4 +58,6 @@ class LabelRevisions(Analysis):
     def measure(self, run: Run[PointStream, Any]) -> Results:
         method, start = run.architecture, run.task.whole().points[: self.points]
         alone = method.assign(method.build(run.task), start, stream(run.task.seed, "inference"))
-        return {"revised": np.mean(alone != run.results[self.labels]["label"].values[: self.points])}
+        in_whole = run.results[self.labels]["label"].values[: self.points]
+        # Numbering both by first appearance leaves only changes of the partition.
+        return {"revised": np.mean(pd.factorize(alone)[0] != pd.factorize(in_whole)[0])}

@@ -27,6 +27,8 @@ def table(tmp_path, content, name="points.csv", **options):
         "\n" + CLEAN.replace("\n", "\n,,\n\n"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace(",", " , "),
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
+        CLEAN.replace("a", "\u00e4", 1).replace("a", "a\u0308"),
         '"x","y","kind"\n"1.5","-2","a;\nz"\n"0.25","300","b"\n"4","0","a;\nz"',
     ],
 )
@@ -65,6 +67,7 @@ def test_shuffling_keeps_labels_with_their_points_and_blank_labels_unknown(tmp_p
         (CLEAN, "row 2, column 'kind': 'a' is not a finite number"),
         ("x,y\n1,2\n3,4,5\n", "row 3 has 3 cells, but row 1 has 2"),
         ("My data\nx,y\n1,2\n", "remove any title"),
+        ("My data,,\nx,y,z\n1,2,3\n", "with no title above"),
         ("x,x\n1,2\n", "two columns are named 'x'"),
         (",x\n0,5\n1,6\n", "a column has no name"),
         ("0,1,2\n4,5,6\n", "could be a header or data"),

@@ -1,0 +1,83 @@
+description: Do two units made by RADD behave like their teacher, where two units trained by gradient do not?
+extends: _base.yaml
+analyses:
+  radd: {type: radd}
+  student:
+    type: trained_student
+    training:
+      type: gradient
+      steps: 1000
+      batch_size: 32
+      optimizer: {type: sgd, lr: 0.1, momentum: 0.1}
+      clip: 1
+  behaviour: {type: ibl_behaviour, model: student}
+sweep:
+  method:
+    cases:
+      radd: {analyses.student: {type: radd}}
+      # The published budget for distillation is a tenth of the teacher's updates.
+      distilled_tenth: {analyses.student.training.steps: 100}
+      distilled: {}
+      task_trained_tenth: {analyses.student.target: task, analyses.student.training.steps: 100}
+      task_trained: {analyses.student.target: task}
+      task_trained_adam:
+        analyses.student.target: task
+        analyses.student.training.optimizer: {type: adam, lr: 0.02}
+scales:
+  paper:
+    analyses.student.training: {steps: 100001, batch_size: 1, optimizer: {lr: 1e-3}, clip: null}
+    sweep:
+      method:
+        cases:
+          distilled_tenth: {analyses.student.training.steps: 10001}
+          task_trained_tenth: {analyses.student.training.steps: 10001}
+
+claims:
+  radd_keeps_the_accuracy:
+    says: RADD's two units are within 0.02 of the teacher's accuracy.
+    paper: 0.869 against 0.855
+    value: {of: student.accuracy_change, where: {method: radd}}
+    control: {of: student.accuracy_change, where: {method: task_trained_tenth}}
+    expect: {above: -0.02, below: 0.02}
+  radd_keeps_the_prior:
+    says: They keep its use of the block, to within 0.1. Two units trained on the task in the same way do not.
+    paper: a prior gap of about 0.35, against 0.1
+    value: {of: student.gap_change, where: {method: radd}}
+    control: {of: student.gap_change, where: {method: task_trained}}
+    expect: {above: -0.1, below: 0.1}
+  the_block_unit_is_the_slow_one:
+    says: The student's block unit holds its state longer than its stimulus unit.
+    paper: self-weights 0.84 and 0.54
+    value: {of: radd.memory_lead, reduce: min}
+    expect: {above: 0}
+  radd_beats_distillation:
+    says: RADD keeps more of the prior gap than ordinary distillation at the published budget.
+    paper: about 0.35 against 0.2
+    value:
+      of: student.gap_change
+      where: {method: radd}
+      minus: {of: student.gap_change, where: {method: distilled_tenth}}
+    expect: {above: 0.1}
+  radd_beats_longer_distillation:
+    says: It still does when distillation has as many updates as the teacher had.
+    value:
+      of: student.gap_change
+      where: {method: radd}
+      minus: {of: student.gap_change, where: {method: distilled}}
+    expect: {above: 0.1}
+    known_gap: With equal updates some distilled students match the teacher, so the lead depends on the seeds.
+
+figures:
+  students:
+    type: distribution
+    of: [behaviour.accuracy, behaviour.prior_gap, behaviour.steps_per_trial]
+    x: method
+    panels: result
+  psychometric:
+    type: curves
+    of: behaviour.psychometric
+    x: contrast
+    color: method
+    panels: trial_type
+    where: {method: [radd, distilled, task_trained, task_trained_adam]}
+  weights: {type: heatmap, of: radd.weight, x: source, y: belief}

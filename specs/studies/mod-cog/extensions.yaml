@@ -1,0 +1,30 @@
+description: Intervals and sequences defeat autapses. Does a locally connected network of the same size do better?
+extends: _base.yaml
+sweep:
+  wiring:
+    cases:
+      autapses: {model.connectivity: {type: autapses}}
+      local: {model.connectivity: {type: local, radius: 3}}
+scales:
+  paper: {sweep: {wiring: {cases: {local: {model.connectivity: {radius: 6}}}}}}
+
+claims:
+  autapses_fail_sequences:
+    says: Autapses fail Mod-Cog's sequence tasks, where never responding scores 0.10.
+    value: {of: performance.group_strict, where: {wiring: autapses, group: seq}}
+    control: {of: performance.group_strict, where: {wiring: local, group: seq}}
+    expect: {below: 0.3}
+  autapses_fail_intervals:
+    says: They fail its interval tasks, where never responding scores 0.18.
+    value: {of: performance.group_strict, where: {wiring: autapses, group: int}}
+    control: {of: performance.group_strict, where: {wiring: local, group: int}}
+    expect: {below: 0.22}
+  the_same_autapses_learn_the_base:
+    says: The same network does learn the 20 base tasks, so the extensions are what it fails at.
+    value: {of: performance.group_strict, where: {wiring: autapses, group: base}}
+    control: {of: performance.group_strict, where: {wiring: autapses, group: [int, seq]}, reduce: max}
+    expect: {above: 0.75}
+
+figures:
+  groups: {type: distribution, of: performance.group_strict, x: group, color: wiring}
+  loss: {type: curves, of: training.loss, color: wiring, log: y}

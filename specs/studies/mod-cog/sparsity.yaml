@@ -1,0 +1,126 @@
+description: Do local masks learn Mod-Cog faster than dense networks, and does that survive fair controls?
+extends: _base.yaml
+task: {test_trials: 16}
+model: {units: 324, self_init: null}  # On 18 x 18 units, radius 2 keeps 4.0% of the synapses.
+training:
+  steps: 1500
+  optimizer: {lr: 6e-3, betas: [0.9, 0.999]}
+  schedule: {type: constant}
+  clip: null
+  evaluate_every: 125
+analyses:
+  performance: {task: {test_trials: 64}}
+  speed: {type: learning_speed, threshold: 0.3}
+  synapses: {type: synapses}
+sweep:
+  wiring:
+    cases:
+      autapses: {model.connectivity: {type: autapses}}
+      local: {model.connectivity: {type: local}, sweep: {model.connectivity.radius: [1, 2, 4]}}
+      dense: {sweep: {training.optimizer.lr: [1e-3, 6e-3]}}
+      random: {model.connectivity: {type: random, radius: 2}}
+      equal_synapses: {model.units: 65, training.clip: 1}  # 65² is 324 x 13, as at radius 2.
+      local_clipped: {model.connectivity: {type: local, radius: 4}, training.clip: 1}
+      dense_clipped: {training.clip: 1, sweep: {training.optimizer.lr: [2.5e-3, 6e-3]}}
+scales:
+  quick:
+    model.units: 144
+    training: {steps: 750}
+    analyses.speed.threshold: 0.2
+    sweep: {wiring: {cases: {equal_synapses: {model.units: 43}}}}
+  paper:  # Radius 6 keeps 4.5% of the synapses.
+    training.evaluate_every: 250
+    analyses.speed.threshold: 0.5
+    sweep:
+      wiring:
+        cases:
+          local: {sweep: {model.connectivity.radius: [1, 2, 4, 6, 10, 15, 20]}}
+          dense: {sweep: {training.optimizer.lr: [3e-4, 1e-3]}}
+          random: {model.connectivity: {radius: 6}}
+          equal_synapses: {model.units: 532}
+          local_clipped: {model.connectivity: {radius: 10}}
+          dense_clipped: {sweep: {training.optimizer.lr: [1e-4, 3e-4, 1e-3]}}
+    claims:
+      four_percent_is_enough: {value: {where: {radius: 6}}}
+      locality_matters: {value: {where: {radius: 6}}}
+      beats_equal_synapses: {value: {where: {radius: 6}}}
+
+# In each comparison the best setting of one kind, averaged over seeds, meets the best of the other.
+claims:
+  four_percent_is_enough:
+    says: A fixed local mask with 4% of the synapses ends within 0.05 of the best dense network.
+    paper: density down to 4%
+    value:
+      of: performance.mean_last_step
+      where: {wiring: local, radius: 2}
+      minus: &best_dense_score
+        of: performance.mean_last_step
+        where: {wiring: [dense, dense_clipped]}
+        mean_over: [seed]
+        reduce: max
+    control: {of: performance.mean_last_step, where: {wiring: autapses}, minus: *best_dense_score}
+    expect: {above: -0.05}
+  sparse_learns_faster:
+    says: Trained as in the paper, with no clipping, the best local mask learns faster than a dense network.
+    value:
+      of: speed.area
+      where: {wiring: local}
+      mean_over: [seed]
+      reduce: max
+      minus: &best_dense {of: speed.area, where: {wiring: dense}, mean_over: [seed], reduce: max}
+    control: {of: speed.area, where: {wiring: autapses}, minus: *best_dense}
+    expect: {above: 0.02}
+  sparse_needs_less_data:
+    says: It reaches the threshold of performance from at least a tenth fewer trials.
+    value:
+      of: speed.trials
+      where: {wiring: local}
+      skip_nan: true
+      mean_over: [seed]
+      reduce: min
+      divided_by: &fewest_dense
+        {of: speed.trials, where: {wiring: dense}, skip_nan: true, mean_over: [seed], reduce: min}
+    control: {of: speed.trials, where: {wiring: autapses}, skip_nan: true, divided_by: *fewest_dense}
+    expect: {below: 0.9}
+  beats_tuned_dense:
+    says: It also learns faster than a dense network with gradient clipping and a tuned rate.
+    value:
+      of: speed.area
+      where: {wiring: [local, local_clipped]}
+      mean_over: [seed]
+      reduce: max
+      minus: &best_clipped {of: speed.area, where: {wiring: dense_clipped}, mean_over: [seed], reduce: max}
+    control: {of: speed.area, where: {wiring: autapses}, minus: *best_clipped}
+    expect: {above: 0.02}
+  beats_equal_synapses:
+    says: The 4% mask learns faster than a small dense network with as many synapses.
+    value:
+      of: speed.area
+      where: {wiring: local, radius: 2}
+      minus: &small_dense {of: speed.area, where: {wiring: equal_synapses}}
+    control: {of: speed.area, where: {wiring: autapses}, minus: *small_dense}
+    expect: {above: 0.02}
+  locality_matters:
+    says: It learns faster than a mask with as many synapses placed at random.
+    value:
+      of: speed.area
+      where: {wiring: local, radius: 2}
+      minus: &random {of: speed.area, where: {wiring: random}}
+    control: {of: speed.area, where: {wiring: autapses}, minus: *random}
+    expect: {above: 0.02}
+
+figures:
+  speed_against_density: {type: scatter, of: speed.area, against: synapses.density, color: wiring, log: x}
+  local_curves:
+    type: curves
+    of: training.mean_last_step
+    where: {wiring: local}
+    x: evaluation_step
+    color: radius
+  dense_curves:
+    type: curves
+    of: training.mean_last_step
+    where: {wiring: [dense, dense_clipped]}
+    x: evaluation_step
+    color: lr
+    panels: wiring
