@@ -14,6 +14,7 @@ _PUBLIC = {
     "load_run": "engine.restore",
     "open_store": "storage.store",
     "ModelsysError": "errors",
+    "RecursiveCRP": "registry.models.clustering.filter",
     # For writing components.
     "register": "registry.component",
     "param": "registry.component",

@@ -82,7 +82,5 @@ def run(
                 print_table(*table, title=name)
             for line in save_figures(findings, target.root / "figures"):
                 print(line)
-        print(
-            f"{summary.runs} runs: {summary.trained} trained, {summary.analysed} analysed, {summary.failed} failed"
-        )
+        print(summary)
     raise Exit(int(summary.failed > 0))

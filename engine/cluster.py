@@ -21,7 +21,10 @@ import psutil
 from ..errors import ModelsysError
 from ..specs.runs import Resources
 
-QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, it works on Linux too.
 
 
@@ -42,6 +45,7 @@ def loopback_only() -> Iterator[None]:
 @contextmanager
 def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
     """Ray for the length of a block: the caller's own if it is up, the cluster at `address`, or a new one."""
+    address = None if address in ("", "local") else address  # For these, Ray would start a head of its own.
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, QUIET))
         if address is None:
@@ -79,7 +83,9 @@ def _init(ray: Any, options: dict[str, Any]) -> None:
 
 def _shut_down(ray: Any, earlier: set[psutil.Process]) -> None:
     """Ray's own shutdown can leave busy workers behind, and knows of none if its start was interrupted."""
-    started = [child for child in psutil.Process().children(recursive=True) if child not in earlier]
+    started = [
+        each for each in psutil.Process().children(recursive=True) if each not in earlier and _is_ray(each)
+    ]
     try:
         ray.shutdown()
     finally:
@@ -87,6 +93,12 @@ def _shut_down(ray: Any, earlier: set[psutil.Process]) -> None:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
         psutil.wait_procs(started, timeout=0.5)
+
+
+def _is_ray(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return any(word.startswith("ray::") or f"{os.sep}ray{os.sep}" in word for word in process.cmdline())
+    return False
 
 
 def check_resources(requests: Iterable[Resources], nodes: list[dict[str, float]]) -> None:

@@ -52,6 +52,7 @@ class Computation:
         fitting = Fitting(
             task=task,
             model=model,
+            architecture=architecture,
             keep_checkpoint=lambda step: attempt.save_weights(architecture.weights(model), step),
             resume_file=attempt.resume_file,
             resume_seconds=self.job.resources.resume_seconds,

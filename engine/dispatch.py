@@ -12,6 +12,7 @@ import attrs
 
 from ..specs.plugins import Plugin, reload_plugin
 from ..specs.runs import Resources
+from ..specs.structure import describe
 from ..storage.files import read_json, try_lock, write_json
 from ..storage.shelf import Shelf
 from .plan import Job
@@ -62,9 +63,7 @@ class Dispatch:
             "moved": moved,
         }
         write_json(dispatch.folder / "manifest.json", manifest)
-        write_json(
-            dispatch.folder / "tickets.json", [[job.wave, attrs.asdict(job.resources)] for job in jobs]
-        )
+        write_json(dispatch.folder / "tickets.json", [[job.wave, describe(job.resources)] for job in jobs])
         return dispatch
 
     def _copy(self, path: Path) -> str:

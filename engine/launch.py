@@ -39,6 +39,9 @@ class Summary:
     failed: int
     failures: list[str]  # One line for each failed run: its labels, the stage and the error.
 
+    def __str__(self) -> str:
+        return f"{self.runs} runs: {self.trained} trained, {self.analysed} analysed, {self.failed} failed"
+
 
 def run(
     spec: Reference,
@@ -120,8 +123,8 @@ def refuse_if_unfit(plan: Plan, keep_stale: bool, needs_workers: bool) -> None:
         )
     if needs_workers and (unlisted := [name for each in plan.experiments for name in each.unlisted]):
         raise ModelsysError(
-            f"Ray's workers cannot import the components defined in {', '.join(unlisted)}. Put them in a file "
-            "listed under `plugins:`, or use the local executor."
+            f"Ray's workers cannot import the components defined in {', '.join(unlisted)}. Put them in "
+            "a file listed under `plugins:`, or use the local executor."
         )
 
 
@@ -181,7 +184,7 @@ def _terminable() -> Iterator[None]:
 
 
 def _summary(plan: Plan, store: Store, reported: Failures) -> Summary:
-    """From the store, which knows of retries and of other drivers; `reported` adds what it could not record."""
+    """From the store, which knows of retries and other drivers; `reported` adds what it could not hold."""
     finder = Finder(store.shelf, plan.reads)
     finished = [stage for key, stage in plan.missing.items() if finder.result(key)]
     trained = sum(stage.is_training for stage in finished)

@@ -30,7 +30,11 @@ class Job:
         stages = [Stage.from_json(stage) for stage in data["stages"]]
         makers = {key: Stage.from_json(stage) for key, stage in data["makers"].items()}
         return cls(
-            **(data | {"stages": stages, "makers": makers, "resources": Resources(**data["resources"])})
+            wave=data["wave"],
+            resources=Resources(**data["resources"]),
+            stages=stages,
+            reads=data["reads"],
+            makers=makers,
         )
 
 
@@ -53,7 +57,7 @@ class Plan:
         return sum(self.missing.keys().isdisjoint(own) for own in keys)
 
     def jobs(self) -> list[Job]:
-        """A stage goes to the first run that needs it, a wave later than any other run's stage that it reads."""
+        """A stage goes to the first run that needs it, a wave after other runs' stages that it reads."""
         jobs: dict[tuple[str, int, int], Job] = {}
         placed: dict[str, tuple[tuple[str, int], int]] = {}
 

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import attrs
-
 from ..analyses.base import Run
 from ..errors import suggest
 from ..registry.models.base import Model
@@ -19,7 +17,7 @@ from ..storage.store import Store, open_store
 
 
 def seeded_task(description: Description, seed: int) -> Task:
-    return attrs.evolve(rebuild(description, Task), seed=seed)
+    return rebuild(description, Task).changed(seed=seed)
 
 
 class StoredModel:

@@ -58,6 +58,9 @@ def _fit(dispatch: Dispatch, tickets: list[Ticket], report: Report) -> None:
             raise _Stop
 
     class Follower(tune.Callback):
+        def __reduce__(self) -> tuple[type, tuple[()]]:
+            return tune.Callback, ()  # Tune pickles its callbacks for a restore that we never ask for.
+
         def on_trial_complete(self, trial: Any, **_: Any) -> None:
             finish(dict(trial.last_result.get("failures", ())))
 

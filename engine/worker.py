@@ -72,7 +72,7 @@ def _attempt(stage: Stage, job: Job, finder: Finder, about: dict[str, Any]) -> s
         message = f"{type(error).__name__}: {error}"
         with suppress(OSError):  # On a full disk, the message still reaches the driver.
             finder.shelf.note_failure(
-                address, message, traceback.format_exc(), computation and computation.partial
+                address, message, traceback.format_exc(), computation.partial if computation else None
             )
         return message
     return None

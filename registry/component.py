@@ -41,6 +41,10 @@ class Component:
         if kind is not None:
             cls.kind = kind
 
+    def changed(self, **fields: Any) -> Self:
+        """A copy with other values for some fields."""
+        return attrs.evolve(self, **fields)  # type: ignore[misc]
+
     def pinned(self) -> Self:
         """This component with moving references (a hub branch, say) fixed, before its key is taken."""
         return self

@@ -93,7 +93,7 @@ def _outline(spec: AnalysisSpec, run: RunSpec, earlier: dict[str, Outline]) -> O
         if any("step" in (name, *variable.dims) for name, variable in variables.items()):
             raise Invalid(f"'{analysis.type_name}' has a `step` of its own, so it takes no `at`", "at")
         variables = {"step": Variable("training step", "step"), **stacked(variables, "step")}
-    return Outline(variables, made and make_part(made), steps)
+    return Outline(variables, make_part(made) if made else None, steps)
 
 
 def _require(analysis: str, kind: str, given: Component | None, needs: Kinds) -> None:

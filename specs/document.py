@@ -14,6 +14,7 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 50
 MAX_CHARACTERS = 4 * MAX_BYTES  # Of all values, once aliases are written out.
 
+_TOO_DEEP = f"the spec is nested more than {MAX_DEPTH} levels deep"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,40}(?<!_)")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -48,7 +49,7 @@ class _Builder:
         self.characters += characters
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            self.refuse(event, f"the spec is nested more than {MAX_DEPTH} levels deep")
+            self.refuse(event, _TOO_DEEP)
         if self.characters > MAX_CHARACTERS:
             self.refuse(event, f"its aliases expand the spec past {MAX_CHARACTERS:,} characters")
 
@@ -120,6 +121,8 @@ def _syntax_problem(error: yaml.YAMLError, text: str, origin: Place) -> Problem:
     message = " ".join(filter(None, [getattr(error, "problem", None), getattr(error, "context", None)]))
     if "\t" in line[: mark.column + 1]:
         message = "a tab cannot indent YAML; use spaces"
+    elif "nesting depth" in message:  # The parser reads ahead, and can meet its own limit first.
+        message = _TOO_DEEP
     return Problem(Place(origin.source, origin.line and mark.line + 1, origin.folder), (), message)
 
 
@@ -140,7 +143,7 @@ def read(file: Path) -> Block:
 def adopt(value: Any, place: Place, depth: int = 0) -> Any:
     """Python data in the form that `parse` gives."""
     if depth > MAX_DEPTH:
-        raise SpecError([Problem(place, (), f"the spec is nested more than {MAX_DEPTH} levels deep")])
+        raise SpecError([Problem(place, (), _TOO_DEEP)])
     if isinstance(value, Mapping):
         items = {str(key): adopt(each, place, depth + 1) for key, each in value.items()}
         return Block(items, dict.fromkeys(items, place))

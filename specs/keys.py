@@ -13,7 +13,7 @@ from ..registry.component import Component, spec_fields
 from .plugins import origins
 from .structure import describe
 
-C = TypeVar("C", bound=Component, covariant=True)
+C = TypeVar("C", bound=Component)
 
 
 def digest(data: Any) -> str:

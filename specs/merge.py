@@ -77,7 +77,8 @@ def apply_dotted(base: Block, settings: Sequence[tuple[str, Any, Place]]) -> Blo
 
 def split_path(data: Any, dotted: str) -> tuple[str, ...]:
     """Split at the dots, but keep whole the keys that have dots themselves: axes, and those of a case."""
-    parts, path = dotted.split("."), []
+    parts = dotted.split(".")
+    path: list[str] = []
     while parts:
         known = data if isinstance(data, Block) else Block()
         length = next((n for n in range(len(parts), 0, -1) if ".".join(parts[:n]) in known), 0)

@@ -64,7 +64,7 @@ def _import(name: str, folder: Path) -> Plugin:
 
 def origins(cls: type) -> dict[str, str]:
     """The top-level modules of the user's that define a class or its bases, with their fingerprints."""
-    found = {}
+    found: dict[str, str] = {}
     for base in cls.__mro__:
         top = base.__module__.split(".")[0]
         if not is_shipped(base) and top not in sys.stdlib_module_names:

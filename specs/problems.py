@@ -41,7 +41,7 @@ def place_of(data: Any, path: KeyPath) -> Place | None:
             place = data.places.get(str(key), place)
         elif not (isinstance(data, list) and isinstance(key, int) and key < len(data)):
             break
-        data = data[key]  # type: ignore[index]
+        data = data[key]
     return place
 
 

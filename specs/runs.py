@@ -101,7 +101,7 @@ class RunReader:
         seed = structure(data.get("seed", 0), int, data, ("seed",), self.problems)
         if data.get("task") is None:
             self.problems.add(data, ("task",), "a spec needs a task, such as {type: path_integration}")
-        task = data.get("task") and self._part(data["task"], Task, data, ("task",))
+        task = None if data.get("task") is None else self._part(data["task"], Task, data, ("task",))
         has_model = data.get("model") is not None
         model = self._part(data["model"], Model, data, ("model",)) if has_model else None
         training = self._part(_with_whole_phases(data), Training, data, ("training",))
@@ -141,7 +141,7 @@ class RunReader:
         def compute() -> Part[C] | None:
             component = structure(block, kind, data, path, self.problems)
             try:
-                return component and make_part(component.pinned())
+                return make_part(component.pinned()) if component else None
             except Invalid as error:
                 self.problems.add(data, *locate_error(error, path))
                 return None
@@ -152,7 +152,7 @@ class RunReader:
     def _analysis(self, data: Block, name: str, task: Part[Task] | None) -> AnalysisSpec | None:
         block, path = data["analyses"][name], ("analyses", name)
         if not name.isidentifier() or name == "training" or not isinstance(block, Block):
-            rule = "an analysis is a mapping with a `type`, under a name like a Python variable's (not 'training')"
+            rule = "an analysis is a mapping, named like a Python variable and not 'training'"
             self.problems.add(data, path, rule)
             return None
         if task and block.get("task") is not None:
@@ -192,7 +192,7 @@ def _overridden(base: Any, overrides: Any) -> Any:
 
 def _with_whole_phases(data: Block) -> Any:
     """The training block, with each phase's changes to the task and the optimizer merged into whole ones."""
-    training = data.get("training")
+    training: Any = data.get("training")
     if not isinstance(value_at(training, ["phases"]), list):
         return training
     optimizer = _overridden(Block({"type": "adam"}), training.get("optimizer") or Block())

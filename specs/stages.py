@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 
 from .compatibility import Outline
-from .keys import digest, fingerprint
+from .keys import Part, digest, fingerprint
 from .runs import AnalysisSpec, RunSpec
 
 Description = dict[str, Any]
@@ -56,7 +56,7 @@ class Stage:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Stage":
         subjects = [Subject(**subject) for subject in data["subjects"]]
-        return cls(**(data | {"subjects": subjects, "steps": tuple(data["steps"])}))
+        return attrs.evolve(cls(**data), subjects=subjects, steps=tuple(data["steps"]))
 
 
 def training_stage(run: RunSpec) -> Stage:
@@ -89,7 +89,8 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> S
     """One analysis of one run, or of several, each with its labels on the axes that it is `over`."""
     first = members[0][1]
     spec, outline = first.run.analyses[name], first.outlines[name]
-    subjects, identities, parts = [], [], [spec.part, outline.model]
+    subjects, identities = [], []
+    parts: list[Part[Any] | None] = [spec.part, outline.model]
     for labels, member in members:
         own: AnalysisSpec = member.run.analyses[name]
         analysis = own.part.component

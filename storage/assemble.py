@@ -38,7 +38,7 @@ def as_grid(selection: Selection, pieces: Sequence[Piece]) -> xr.Dataset:
     coords = {
         name: xr.Variable(axis.name, coordinate(labels), {"long_name": name})
         for axis in selection.axes
-        for name, labels in {axis.name: axis.labels, **axis.members}.items()
+        for name, labels in axis.columns().items()
     }
     return _merge(selection, pieces, sizes, cells).assign_coords(coords).squeeze(selection.single)
 
@@ -69,11 +69,14 @@ def _merge(
         present = [(cell, piece) for cell, piece in zip(cells, pieces, strict=True) if name in piece.arrays]
         if not present and (state == "done").any():  # An optional result that no run made.
             continue
-        dtype = np.result_type(*{np.asarray(piece.arrays[name]).dtype for _, piece in present} or {float})
+        dtype = np.result_type(
+            *{np.asarray(piece.arrays[name]).dtype for _, piece in present} or {np.dtype(float)}
+        )
         array = _blank((*shape, *(len(labels[dim]) for dim in own)), dtype)
         for cell, piece in present:
-            places = np.ix_(*(_places(piece.labels[dim], labels[dim]) for dim in own)) if own else ()
-            array[(*cell, ...)][(..., *places)] = piece.arrays[name]
+            places: Any = np.ix_(*(_places(piece.labels[dim], labels[dim]) for dim in own)) if own else ()
+            block: Any = array[(*cell, ...)]
+            block[(..., *places)] = piece.arrays[name]
         if dtype.kind in "iub" and not np.isnan(array).any():
             array = array.astype(dtype)
         merged[name] = xr.Variable((*outer, *own), array, selection.description(name))

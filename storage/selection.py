@@ -33,9 +33,8 @@ class Selection:
         """For each axis, and each path that a zip or random axis sets, every run's label or None."""
         columns = {}
         for place, axis in enumerate(self.axes):
-            for name, labels in {axis.name: axis.labels, **axis.members}.items():
-                shown = coordinate(labels).tolist()
-                columns[name] = [None if (index := at[place]) is None else shown[index] for at in self.keys]
+            for name, labels in axis.columns().items():
+                columns[name] = [None if (index := at[place]) is None else labels[index] for at in self.keys]
         return columns
 
 
@@ -44,7 +43,7 @@ def choose_labels(submission: Submission, where: Where) -> tuple[dict[int, list[
     chosen: dict[int, list[int]] = {}
     single = []
     for number, axis in enumerate(submission.axes):
-        for name, labels in {axis.name: axis.labels, **axis.members}.items():
+        for name, labels in axis.columns().items():
             if name in where:
                 indices, is_single = locate(name, labels, where[name])
                 chosen[number] = [index for index in indices if index in chosen.get(number, indices)]
@@ -63,7 +62,7 @@ def matching_runs(submission: Submission, chosen: Mapping[int, Sequence[int]]) -
 
 
 def axis_names(submission: Submission) -> list[str]:
-    return [name for axis in submission.axes for name in (axis.name, *axis.members)]
+    return [name for axis in submission.axes for name in axis.columns()]
 
 
 def select(submission: Submission, stage: str, variables: Sequence[str] | None, where: Where) -> Selection:
@@ -88,8 +87,9 @@ def select(submission: Submission, stage: str, variables: Sequence[str] | None, 
     for number, axis in enumerate(submission.axes):
         if axis.name in column.axes:
             kept = chosen.get(number, range(len(axis.labels)))
-            members = {path: [values[index] for index in kept] for path, values in axis.members.items()}
-            axes.append(Axis(name=axis.name, labels=[axis.labels[index] for index in kept], members=members))
+            # Made coordinates before the cut, so that a selection cannot change their type.
+            cut = {name: coordinate(labels)[list(kept)].tolist() for name, labels in axis.columns().items()}
+            axes.append(Axis(name=axis.name, labels=cut.pop(axis.name), members=cut))
             renumbered[number] = {None: None} | {old: new for new, old in enumerate(kept)}
     keys = {
         tuple([new[submission.positions[run][number]] for number, new in renumbered.items()]): key

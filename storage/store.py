@@ -120,7 +120,7 @@ def open_store(path: str | os.PathLike[str] = "results") -> Store:
     version = read_json(root / MARKER)["format"]
     if version > FORMAT:
         raise StoreError(
-            f"the store at {root} has format {version}, and this modelsys reads up to {FORMAT}. Upgrade modelsys."
+            f"the store at {root} has format {version}, newer than {FORMAT}. Upgrade modelsys to read it."
         )
     return Store(root)
 

@@ -16,6 +16,9 @@ class Axis:
     labels: list[Any]
     members: dict[str, list[Any]] = attrs.Factory(dict)  # For zip and random: each path's values.
 
+    def columns(self) -> dict[str, list[Any]]:
+        return {self.name: self.labels, **self.members}
+
 
 @attrs.frozen(kw_only=True)
 class StageColumn:
@@ -45,8 +48,7 @@ class Submission:
         return stored_name(self.name, self.scale)
 
     def labels(self, run: int) -> dict[str, Any]:
-        places = zip(self.axes, self.positions[run], strict=True)
-        return {axis.name: axis.labels[index] for axis, index in places if index is not None}
+        return labels_at(self.axes, self.positions[run])
 
     def title(self, run: int) -> str:
         return " ".join(
@@ -67,7 +69,7 @@ class Submission:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Submission":
-        parts = {
+        parts: dict[str, Any] = {
             "axes": [Axis(**axis) for axis in data["axes"]],
             "positions": [tuple(position) for position in data["positions"]],
             "stages": {name: StageColumn(**stage) for name, stage in data["stages"].items()},
@@ -77,3 +79,9 @@ class Submission:
 
 def stored_name(name: str, scale: str) -> str:
     return name if scale == "laptop" else f"{name}@{scale}"
+
+
+def labels_at(axes: list[Axis], position: Position) -> dict[str, Any]:
+    return {
+        axis.name: axis.labels[index] for axis, index in zip(axes, position, strict=True) if index is not None
+    }

@@ -41,7 +41,8 @@ def tabulate(view: View, results: Sequence[str], where: Where) -> pd.DataFrame:
     for name in where.keys() - set(known):
         raise StoreError(f"there is no axis or dimension '{name}' here. {suggest(name, known)}")
 
-    joined, descriptions = None, {}
+    joined = None
+    descriptions: dict[str, Any] = {}
     for name, dims in own_dims.items():
         usable = {*axis_names(view.submission), *dims}
         table = view.table(name, {key: wanted for key, wanted in where.items() if key in usable})
@@ -74,7 +75,7 @@ def grouped(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     groups = table.astype(dict.fromkeys(numeric, float)).groupby(
         list(by) or (lambda _: 0), dropna=False, sort=False
     )
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name in numeric:
         own = groups[name]
         columns |= {name: own.mean(), f"{name} sd": own.std(), f"{name} n": own.count()}

@@ -1,9 +1,14 @@
 import os
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import settings
+from spine.lab import Lab
+
+from modelsys.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -21,3 +26,24 @@ def pytest_runtest_setup(item):
 def reference():
     """The folder of reference data, which has one subfolder a study."""
     return Path(os.environ["MODELSYS_REFERENCE"])
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Lab(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs a command line in this process. Returns its `status`, `out` and `err`."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["modelsys", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ending.value.code or 0, out=out, err=err)
+
+    return call

@@ -43,9 +43,10 @@ class Figure(Component, kind="figure"):
             canvas = Canvas(layout="constrained")
             self.draw(canvas, evidence)
             if self.title:
-                canvas.suptitle(self.title, wrap=True)
+                canvas.suptitle(textwrap.fill(self.title, int(11 * canvas.get_figwidth())))
             if evidence.notes:
-                canvas.supxlabel("; ".join(evidence.notes), fontsize=7, color="0.35", wrap=True)
+                notes = textwrap.fill("; ".join(evidence.notes), int(17 * canvas.get_figwidth()))
+                canvas.supxlabel(notes, fontsize=7, color="0.35")
             canvas.savefig(image, format=file_format)
         return image.getvalue()
 

@@ -105,7 +105,7 @@ class Curves(Chart):
 
 @register("distribution")
 class Distribution(Chart):
-    """Every value, unaveraged, for each label: as points with their mean, or as a violin if there are many."""
+    """Every value for each label, with their mean: as points, or as a violin if there are many."""
 
     x: str | None = param(None, "The axis or dimension whose labels stand side by side.")
 

@@ -24,12 +24,11 @@ def autocorrelograms(maps: np.ndarray) -> np.ndarray:
 
     Maps (..., w, h) give (..., 2w − 1, 2h − 1), with 0 where r is undefined.
     """
+    maps = np.asarray(maps, float)
     is_visited = np.isfinite(maps)
-    values = np.where(is_visited, maps, 0.0)
     # Pearson's r ignores an offset, and without one the sums lose less to rounding.
-    values = is_visited * (
-        values - np.where(is_visited, maps, np.inf).min((-2, -1), keepdims=True).clip(max=1e300)
-    )
+    lowest = np.where(is_visited, maps, np.inf).min((-2, -1), keepdims=True)
+    values = np.subtract(maps, lowest, out=np.zeros(maps.shape), where=is_visited)
     masks = is_visited.reshape(-1, *maps.shape[-2:])
     mask = (masks[0] if (masks == masks[0]).all() else is_visited).astype(float)  # Usually all share one.
     count = np.maximum(lagged_sums(mask).round(), 1)

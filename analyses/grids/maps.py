@@ -57,6 +57,12 @@ def square_edges(box: float, bins: int) -> Edges:
     return edges, edges
 
 
+def edges_of(maps: xr.DataArray) -> Edges:
+    x, y = maps["x"].values, maps["y"].values
+    half = (x[1] - x[0]) / 2
+    return np.append(x - half, x[-1] + half), np.append(y - half, y[-1] + half)
+
+
 def square_maps(maps: np.ndarray, box: float) -> dict[str, Any]:
     """Maps of a box centred on 0, as the results that `MAPS` declares."""
     centres = bin_centres(box, maps.shape[-1])

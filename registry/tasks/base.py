@@ -73,6 +73,10 @@ class Task(Component, kind="task"):
     def check(self) -> None:
         """Raise `Invalid` for faults that need the seed or a file. Runs once a seed, before any work."""
 
+    def least_steps(self) -> int:
+        """The updates that a training must make for the task to be what it says, as with a timetable."""
+        return 0
+
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
         """A fresh batch on the CPU. An entry `mask` marks the samples that are not padding."""
         raise NotImplementedError

@@ -20,6 +20,7 @@ class Fitting:
 
     task: Any
     model: Any  # Built, holding its initial weights, and changed in place.
+    architecture: Any = None  # The component that built it.
     keep_checkpoint: Callable[[int], None] = lambda step: None
     resume_file: Path | None = None
     resume_seconds: float = math.inf
@@ -51,4 +52,6 @@ class Training(Component, kind="training"):
         model.check(task)
         self.check(task, model)
         built = model.create(task, device)
-        return built, labelled(self.fit(Fitting(task=task, model=built)), self.variables(task))
+        return built, labelled(
+            self.fit(Fitting(task=task, model=built, architecture=model)), self.variables(task)
+        )

@@ -70,6 +70,8 @@ class Gradient(Training):
         if not isinstance(model, NeuralModel):
             what = f"the model '{model.type_name}' has no gradients" if model else "there is no model"
             raise Invalid(f"{what}, so it takes another training type, such as none or stream", "type")
+        if self.steps < task.least_steps():
+            raise Invalid(f"the task needs at least {task.least_steps()} steps, not {self.steps}", "steps")
         for number, phase in enumerate(self.phases, 1):
             if phase.task is not None and phase.task.interface() != task.interface():
                 raise Invalid(
@@ -123,7 +125,7 @@ class Gradient(Training):
         rule, optimizer = self.optimizer, self.optimizer.build(network)
         for phase in self.phases or (Phase(steps=self.steps),):
             end += phase.steps
-            task = attrs.evolve(phase.task, seed=fitting.task.seed) if phase.task else fitting.task
+            task = phase.task.changed(seed=fitting.task.seed) if phase.task else fitting.task
             if phase.optimizer is not None:
                 rule, optimizer = phase.optimizer, phase.optimizer.build(network)
             if optimizer_state is not None and progress.step <= end:  # The phase that was interrupted.

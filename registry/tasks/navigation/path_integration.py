@@ -13,6 +13,7 @@ from ...variables import Results, Variable
 from ..base import Batch, Losses, Signals, Task, to_device
 from .place_cells import DifferenceOfSoftmaxes
 from .readouts import Code, Readout, as_tensor
+from .state_losses import capacity_loss
 from .walks import forage, lattice
 
 
@@ -25,18 +26,13 @@ class Navigation(Task):
     box: float = param(2.2, "Side of the box, in metres.", above=0)
 
 
-def capacity_loss(states: Tensor) -> Tensor:
-    """Minus the squared norm of the mean of unit vectors: least when they crowd together."""
-    return -states.flatten(0, -2).mean(0).square().sum()
-
-
 def mean_distance(first: Tensor, second: Tensor) -> float:
     return (first - second).norm(dim=-1).mean().item()
 
 
 @register("path_integration")
 class PathIntegration(Navigation):
-    """From the code of a start position and each displacement after it, output the code of each new position."""
+    """Given the code of a start position and then displacements, output the code of each new position."""
 
     terms = {
         "readout_loss": Variable("loss on the readout"),

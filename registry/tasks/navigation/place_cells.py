@@ -116,7 +116,7 @@ class CentreSurround(PlaceCells):
 
 @register("difference_of_softmaxes")
 class DifferenceOfSoftmaxes(CentreSurround):
-    """softmax(−e) − softmax(−f), shifted and normalised. Published code calls it a difference of Gaussians."""
+    """softmax(−e) − softmax(−f), shifted and normalised. Often miscalled a difference of Gaussians."""
 
     def tuning(self, e: Tensor, f: Tensor) -> Tensor:
         return _shifted(_softmin(e).sub_(_softmin(f)))

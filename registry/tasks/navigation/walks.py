@@ -1,4 +1,4 @@
-"""Foraging in a square box centred on 0, with a rat's speeds and turns (Raudies and Hasselmo, 2012)."""
+"""Walks in a square box centred on 0."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ WALL_SLOWING = 0.25
 
 
 def forage(box: float, steps: int, dt: float, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Positions (1 + steps, size, 2): a start, then one after each step."""
+    """Rat-like walks (Sorscher et al., 2019): a start, then each step's end; (1 + steps, size, 2)."""
     return follow(
         box,
         start=rng.uniform(-box / 2, box / 2, (size, 2)),
@@ -37,6 +37,14 @@ def follow(
         )
         heading = heading + turn + is_blocked * (np.sign(off_normal) * (np.pi / 2) - off_normal)
     return positions[..., None].view(float)
+
+
+def wander(box: float, steps: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Smooth walks from the origin that bounce off the walls: positions (1 + steps, size, 2)."""
+    headings = rng.uniform(0, 2 * np.pi, size) + rng.normal(0, 0.3, (steps, size)).cumsum(0)
+    strides = rng.uniform(0.03, 0.12, (steps, size)) * np.exp(1j * headings)
+    unbounded = np.concatenate([np.zeros((1, size)), strides.cumsum(0)])[..., None].view(float)
+    return box / 2 - np.abs((unbounded + box / 2) % (2 * box) - box)  # Folding the plane makes the bounces.
 
 
 def bin_centres(box: float, bins: int) -> np.ndarray:

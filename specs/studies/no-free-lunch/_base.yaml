@@ -16,3 +16,21 @@ analyses:
   grid: {type: grid_scores, maps: maps}
 sweep:
   seed: [0, 1, 2]
+scales:
+  quick:
+    sweep: {seed: [0, 1]}
+  paper:
+    task:
+      steps: 20
+      dt: 0.02
+      velocity_gain: 1
+      rescale_start: false
+      readout: {type: difference_of_softmaxes, cells: 512}
+    model.units: 1024
+    training:
+      steps: 200_000
+      batch_size: 200
+      log_every: 500
+      optimizer: {lr: 1e-4, betas: [0.9, 0.999]}
+      schedule: {type: constant}
+    analyses.maps.task: {steps: 50}

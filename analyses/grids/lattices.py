@@ -1,0 +1,194 @@
+"""Modules of any lattice, found from power spectra, and whether they are more than harmonics of one."""
+
+import attrs
+import numpy as np
+from scipy import fft, ndimage
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from ...registry.component import param, register
+from ...registry.variables import Results, Variable
+from ..base import Run
+from .autocorrelation import lagged_sums
+from .maps import MapAnalysis
+
+PADDED = 256
+LOWEST, HIGHEST = 0.5, 6.0  # Cycles per metre.
+CLUSTER_CUT = 0.4  # Cosine distance between spectra.
+LIVE_RATE = 0.002
+HARMONIC_TOLERANCE = 0.12  # Of a reciprocal cell.
+REPEATS = 0.9
+
+
+@attrs.frozen(eq=False)
+class Module:
+    units: np.ndarray
+    waves: np.ndarray  # (2, 2): the two strongest wave vectors that are not parallel, in cycles per metre.
+    balance: float  # The weaker one's power over the stronger's. Stripes have little.
+
+    @property
+    def cell(self) -> np.ndarray:
+        """The shortest pair of lattice vectors, as rows (Lagrange's reduction)."""
+        short, long = np.linalg.inv(self.waves).T
+        while True:
+            short, long = sorted([short, long], key=lambda vector: vector @ vector)
+            if not (multiple := round(short @ long / (short @ short))):
+                return np.array([short, long])
+            long = long - multiple * short
+
+    @property
+    def sides(self) -> np.ndarray:
+        return np.linalg.norm(self.cell, axis=1)
+
+    @property
+    def angle(self) -> float:
+        """60° for a hexagonal lattice, 90° for a square one."""
+        return float(np.degrees(np.arccos(abs(self.cell[0] @ self.cell[1]) / self.sides.prod())))
+
+    @property
+    def is_hexagonal(self) -> bool:
+        return bool(self.angle < 68 and self.sides[1] < 1.15 * self.sides[0])
+
+    def is_harmonic_of(self, other: "Module") -> bool:
+        """Whether its waves are whole combinations of the other's, so that it repeats wherever that does."""
+        multiples = self.waves @ np.linalg.inv(other.waves)
+        return bool(np.abs(multiples - multiples.round()).max() < HARMONIC_TOLERANCE)
+
+
+def _centred(maps: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(maps - np.ma.masked_invalid(maps).mean((1, 2), keepdims=True).filled(0))
+
+
+def _windowed(maps: np.ndarray) -> np.ndarray:
+    return _centred(maps) * np.outer(*map(np.hanning, maps.shape[1:]))
+
+
+def find_modules(
+    maps: np.ndarray, bin_size: float, min_units: int = 5, min_balance: float = 0.25
+) -> list[Module]:
+    """Groups of units with alike spectra that have two comparable peaks, largest first."""
+    is_live = (np.nan_to_num(maps).mean((1, 2)) > LIVE_RATE) & _windowed(maps).any((1, 2))
+    live = np.flatnonzero(is_live)
+    if len(live) < max(2, min_units):
+        return []
+    padded = max(PADDED, *maps.shape[1:])
+    frequencies = fft.fftshift(fft.fftfreq(padded, bin_size))
+    kept = np.flatnonzero(np.abs(frequencies) <= HIGHEST)
+    waves = np.stack(np.meshgrid(frequencies[kept], frequencies[kept], indexing="ij"), -1)
+    spectra = np.array(
+        [
+            np.abs(fft.fftshift(fft.fft2(each, (padded, padded)))[np.ix_(kept, kept)]) ** 2
+            for each in _windowed(maps[live])
+        ]
+    )
+    spectra *= np.linalg.norm(waves, axis=-1) >= LOWEST
+    spectra /= np.linalg.norm(spectra, axis=(1, 2), keepdims=True)
+    clusters = fcluster(linkage(spectra.reshape(len(live), -1), "average", "cosine"), CLUSTER_CUT, "distance")
+    groups = [clusters == cluster for cluster in np.unique(clusters)]
+    modules = [_module(live[own], spectra[own].mean(0), waves) for own in groups if own.sum() >= min_units]
+    return sorted(
+        (each for each in modules if each and each.balance >= min_balance), key=lambda each: -len(each.units)
+    )
+
+
+def _module(units: np.ndarray, spectrum: np.ndarray, waves: np.ndarray) -> Module | None:
+    # The rim of the excluded low frequencies is a cliff, not a peak.
+    is_peak = (spectrum == ndimage.maximum_filter(spectrum, 3)) & (ndimage.minimum_filter(spectrum, 3) > 0)
+    order = np.argsort(-spectrum[is_peak], kind="stable")
+    peaks, powers = waves[is_peak][order], spectrum[is_peak][order]
+    for peak, power in zip(peaks[1:], powers[1:], strict=True):
+        pair = np.array([peaks[0], peak])
+        if abs(np.linalg.det(pair)) > np.sin(np.radians(20)) * np.linalg.norm(pair, axis=1).prod():
+            return Module(units, pair, power / powers[0])
+    return None
+
+
+def phases(maps: np.ndarray, bin_size: float, waves: np.ndarray) -> np.ndarray:
+    """The argument of each map's Fourier coefficient at each wave vector: (unit, wave)."""
+    places = np.moveaxis(np.indices(maps.shape[1:]), 0, -1) * bin_size
+    return np.angle(np.tensordot(_windowed(maps), np.exp(-2j * np.pi * places @ waves.T), 2))
+
+
+def repetition(maps: np.ndarray, bin_size: float) -> tuple[float, float]:
+    """The highest side peak of the whole code's autocorrelation, and its distance, within half the map.
+
+    Near 1, the code as a whole repeats, so its modules cannot be independent.
+    """
+    centred, visited = _centred(maps), np.isfinite(maps).any(0).astype(float)
+    energy = lagged_sums(np.square(centred).sum(0), visited).clip(1e-12)
+    correlation = lagged_sums(centred).sum(0) / np.sqrt(energy * energy[::-1, ::-1])
+    distance = np.hypot(*(np.indices(correlation.shape).T - np.array(maps.shape[1:]) + 1).T)
+    is_peak = correlation == ndimage.maximum_filter(correlation, 3)
+    is_peak &= (distance > 1) & (distance <= min(maps.shape[1:]) / 2)
+    if not is_peak.any():
+        return 0.0, np.nan
+    best = correlation[is_peak].argmax()
+    return float(correlation[is_peak][best]), float(distance[is_peak][best] * bin_size)
+
+
+def distinct_periods(modules: list[Module]) -> list[Module]:
+    """Those whose mean side differs by over 20% from that of every larger module kept."""
+    kept: list[Module] = []
+    for module in modules:
+        if all(abs(np.log(module.sides.mean() / other.sides.mean())) > np.log(1.2) for other in kept):
+            kept.append(module)
+    return kept
+
+
+def independent(modules: list[Module], repeat: float) -> list[Module]:
+    """The distinct periods less harmonics; only the largest module if the whole code repeats."""
+    distinct = distinct_periods(modules)
+    if repeat > REPEATS:
+        return distinct[:1]
+    return [each for each in distinct if not any(each.is_harmonic_of(o) for o in distinct if o is not each)]
+
+
+@register("lattice_modules")
+class LatticeModules(MapAnalysis):
+    """Cluster units by their power spectra, and measure each cluster's lattice, whatever its shape."""
+
+    outputs = {
+        "members": Variable("units in the module", "module"),
+        "short_side": Variable("shorter lattice vector", "module", "m"),
+        "long_side": Variable("longer lattice vector", "module", "m"),
+        "angle": Variable("angle of the lattice", "module", "degrees"),
+        "membership": Variable("module, numbered from the largest", "unit"),
+        "phase": Variable("phase along the module's wave", "unit wave", "rad"),
+        "periodic_share": Variable("share of units in a module"),
+        "main_angle": Variable("angle of the largest module's lattice", units="degrees"),
+        "periods": Variable("distinct periods, harmonics included"),
+        "independent": Variable("independent modules"),
+        "independent_hexagonal": Variable("independent hexagonal modules"),
+        "repeat": Variable("correlation of the whole code with its best shift"),
+        "repeat_distance": Variable("length of that shift", units="m"),
+    }
+
+    min_units: int = param(5, "Units that a module has at least.", at_least=2)
+    min_r2: float = param(0.7, "Below this `spatial_r2` of the maps, clusters are noise and none is kept.")
+
+    def measure(self, run: Run[None, None]) -> Results:
+        maps, bin_size = self.rate_maps(run)
+        is_spatial = float(run.results[self.maps].get("spatial_r2", 1.0)) > self.min_r2
+        modules = find_modules(maps, bin_size, self.min_units) if is_spatial else []
+        repeat, repeat_distance = repetition(maps, bin_size)
+        membership, phase = np.full(len(maps), np.nan), np.full((len(maps), 2), np.nan)
+        for number, module in enumerate(modules):
+            membership[module.units], phase[module.units] = (
+                number,
+                phases(maps[module.units], bin_size, module.waves),
+            )
+        separate = independent(modules, repeat)
+        return {
+            "members": np.array([len(module.units) for module in modules], int),
+            "short_side": [module.sides[0] for module in modules],
+            "long_side": [module.sides[1] for module in modules],
+            "angle": [module.angle for module in modules],
+            "membership": membership,
+            "phase": phase,
+            "periodic_share": np.isfinite(membership).mean(),
+            "main_angle": modules[0].angle if modules else np.nan,
+            "periods": len(distinct_periods(modules)),
+            "independent": len(separate),
+            "independent_hexagonal": sum(module.is_hexagonal for module in separate),
+            "repeat": repeat,
+            "repeat_distance": repeat_distance,
+        }

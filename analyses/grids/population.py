@@ -1,0 +1,92 @@
+"""The population's state on fresh walks: how far it generalises, and whether a module is a torus."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import binned_statistic
+
+from ...registry.component import param, register
+from ...registry.tasks.navigation.path_integration import Navigation
+from ...registry.variables import Results, Variable
+from ..base import Run, reads
+from ..general.activity import ActivityAnalysis
+from .maps import edges_of, spatial_r2
+
+PAIRS = 200_000
+DISTANCE_BIN = 0.05  # m
+
+
+@register("distance_curve")
+class DistanceCurve(ActivityAnalysis):
+    """Distance between states against distance in space, and how well the maps hold far from the origin."""
+
+    needs_task = Navigation
+    outputs = {
+        "distance": Variable("distance in space", "distance", "m"),
+        "neural_distance": Variable("distance between states", "distance"),
+        "plateau": Variable("mean distance between states over 0.5 m apart"),
+        "far_r2": Variable("share of variance that position explains, far from the origin"),
+    }
+
+    maps: str = reads("maps", "The stage that made rate maps of the same box.", needs=("rate_map",))
+    far: float = param(1.0, "Metres from the origin beyond which a sample is far.", at_least=0)
+
+    def measure(self, run: Run[Navigation, Any]) -> Results:
+        seen, maps = self.observe(run, run.rng), run.results[self.maps]["rate_map"]
+        positions, activity = seen.latents["position"], seen.activity
+        first, second = run.rng.integers(len(activity), size=(2, PAIRS))
+        spatial, neural = (
+            np.linalg.norm(each[first] - each[second], axis=1) for each in (positions, activity)
+        )
+        edges = np.arange(round(run.task.box / DISTANCE_BIN) + 1) * DISTANCE_BIN
+        is_far = np.linalg.norm(positions, axis=1) > self.far
+        return {
+            "distance": (edges[1:] - DISTANCE_BIN / 2).round(9),
+            "neural_distance": binned_statistic(spatial, neural, bins=edges).statistic,
+            "plateau": neural[spatial > 0.5].mean() if spatial.max() > 0.5 else np.nan,
+            "far_r2": spatial_r2(maps.values, positions[is_far], activity[is_far], edges_of(maps)),
+        }
+
+
+def rings(activity: np.ndarray, phases: np.ndarray) -> np.ndarray:
+    """Σ_u (g_u − mean g_u)·exp(iφ_u) for each sample and wave. On a torus, each wave's traces a ring."""
+    return (activity - activity.mean(0)) @ np.exp(1j * phases)
+
+
+def ring_variation(points: np.ndarray) -> float:
+    """The coefficient of variation of the radius, for the less ring-like wave."""
+    return float((np.abs(points).std(0) / np.abs(points).mean(0)).max())
+
+
+@register("torus")
+class Torus(ActivityAnalysis):
+    """Whether the largest module's states trace a ring along each lattice direction. NaN with no module."""
+
+    needs_task = Navigation
+    outputs = {
+        "ring_cv": Variable("coefficient of variation of the ring's radius"),
+        "shuffled_cv": Variable("the same with phases shuffled among units"),
+        "phase_resultant": Variable("resultant of the phases, 0 if evenly spread"),
+        "ring_cos": Variable("projection on the cosines of the phases", "wave sample"),
+        "ring_sin": Variable("projection on the sines of the phases", "wave sample"),
+    }
+
+    modules: str = reads("modules", "The stage that found the modules.", needs=("membership", "phase"))
+
+    def measure(self, run: Run[Navigation, Any]) -> Results:
+        found = run.results[self.modules]
+        is_member = found["membership"].values == 0
+        if not is_member.any():
+            return dict.fromkeys(["ring_cv", "shuffled_cv", "phase_resultant"], np.nan)
+        activity, phases = self.observe(run, run.rng).activity[:, is_member], found["phase"].values[is_member]
+        points = rings(activity, phases)
+        shown = run.rng.permutation(points)[:500].T
+        return {
+            "ring_cv": ring_variation(points),
+            "shuffled_cv": np.mean(
+                [ring_variation(rings(activity, run.rng.permutation(phases))) for _ in range(10)]
+            ),
+            "phase_resultant": np.abs(np.exp(1j * phases).mean(0)).max(),
+            "ring_cos": shown.real,
+            "ring_sin": shown.imag,
+        }

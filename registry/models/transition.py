@@ -1,0 +1,95 @@
+"""A recurrent network whose weights depend on the displacement (Schaeffer et al., 2023)."""
+
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize, pad
+
+from ..component import param, register
+from ..tasks.base import Task
+from ..tasks.navigation.permuted_walks import Displacements
+from .base import NeuralModel
+from .network import Network
+
+
+@register("transition_rnn")
+class TransitionRNN(NeuralModel):
+    """g_t = ReLU(W(v_t) g_{t-1}), scaled to unit length, where an MLP makes W from the displacement v."""
+
+    accepts = (Displacements,)
+
+    units: int = param(64, "Size of the state.", at_least=2)
+    layers: tuple[int, ...] = param((32, 15), "Widths of the MLP's hidden layers.", at_least=1)
+    init_sd: float = param(
+        0.02, "SD of the MLP's last weights. Its last bias starts as the identity.", above=0
+    )
+    rescale: bool = param(True, "Divide displacements by the task's reach.")
+    learn_start: bool = param(False, "Train the first state, which is otherwise fixed and random.")
+
+    def sites(self) -> tuple[str, ...]:
+        return ("hidden",)
+
+    def build(self, task: Task) -> "TransitionNetwork":
+        return TransitionNetwork(self, task.interface().reach if self.rescale else 1.0)
+
+
+class TransitionNetwork(Network):
+    def __init__(self, options: TransitionRNN, reach: float) -> None:
+        super().__init__()
+        units, widths = options.units, (2, *options.layers)
+        self.reach = reach
+        self.features = nn.Sequential(
+            *(part for io in pairwise(widths) for part in (nn.Linear(*io), nn.ReLU()))
+        )
+        # W(v) = basis[0] + Σ feature_k(v)·basis[k], each matrix being (to, from).
+        varying = options.init_sd * torch.randn(widths[-1], units, units)
+        self.basis = nn.Parameter(torch.cat([torch.eye(units)[None], varying]))
+        self.start = nn.Parameter(torch.rand(units), requires_grad=options.learn_start)
+
+    def forward(self, moves: Tensor, order: Tensor) -> Tensor:
+        """States (1 + time, path, units) for the `moves` (move, 2) made in the `order` (time, path).
+
+        Every move must be made equally often.
+        """
+        mixture = pad(self.features(moves / self.reach), (1, 0), value=1.0)  # (move, matrix)
+        start = normalize(self.start.relu(), dim=0).expand(order.shape[1], -1)
+        if self.training and not self.edits:  # A training batch has few distinct moves.
+            matrices = torch.tensordot(mixture, self.basis, 1).to(start)
+            with torch.autocast(start.device.type, enabled=False):
+                states = _Transitions.apply(matrices, order, start)
+        else:
+            path, stacked = [start], self.basis.flatten(0, 1).T  # (from, matrix × to)
+            for weights in mixture[order][:, :, None]:  # (path, 1, matrix)
+                candidates = (path[-1] @ stacked).unflatten(1, self.basis.shape[:2])
+                path.append(self.site("hidden", normalize(torch.bmm(weights, candidates)[:, 0].relu())))
+            states = torch.stack(path)
+        self.record("hidden", states[1:])
+        return states
+
+
+class _Transitions(torch.autograd.Function):
+    """The recurrence with a matrix for each move. Autograd would keep one for each path and step."""
+
+    @staticmethod
+    def forward(ctx: Any, matrices: Tensor, order: Tensor, start: Tensor) -> Tensor:
+        states, norms, transposed = [start], [], matrices.mT.contiguous()
+        for moves in order:
+            active = torch.bmm(states[-1][:, None], transposed.index_select(0, moves))[:, 0].relu_()
+            norms.append(active.norm(dim=1, keepdim=True).clamp_(min=1e-12))
+            states.append(active.div_(norms[-1]))
+        path = torch.stack(states)
+        ctx.save_for_backward(matrices, order, path, torch.stack(norms))
+        return path
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor]:
+        matrices, order, path, norms = ctx.saved_tensors
+        upstream, grad_drive = grad[-1], path[1:].sign().div_(norms)
+        for t in reversed(range(len(order))):
+            radial = (upstream * path[t + 1]).sum(1, keepdim=True)  # Normalising removes this part.
+            own = grad_drive[t].mul_(torch.addcmul(upstream, radial, path[t + 1], value=-1))
+            upstream = grad[t] + torch.bmm(own[:, None], matrices.index_select(0, order[t]))[:, 0]
+        uses = order.flatten().argsort(stable=True).reshape(len(matrices), -1)  # (move, use)
+        return grad_drive.flatten(0, 1)[uses].mT @ path[:-1].flatten(0, 1)[uses], None, upstream

@@ -1,0 +1,61 @@
+"""Losses on hidden states alone, from Schaeffer et al. (2023): separation, invariance, capacity, isometry."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+BLOCK_PAIRS = 2**20  # Held in memory at once. A batch at the paper's size has 61 million.
+
+
+class PairTerms(NamedTuple):
+    """Sums over ordered pairs of different states, with D their squared distance."""
+
+    separation: Tensor  # Of exp(−D / 2σ_g²), over pairs further apart in space than σ_x.
+    invariance: Tensor  # Of D, over pairs nearer than σ_x.
+    far: Tensor
+    near: Tensor
+
+    def means(self) -> tuple[Tensor, Tensor]:
+        """As sums, millions of pairs would swamp the capacity term, which lies between −1 and 0."""
+        return self.separation / self.far.clamp(min=1), self.invariance / self.near.clamp(min=1)
+
+
+def pair_terms(
+    states: Tensor, positions: Tensor, sigma_x: float, sigma_g: float, block_pairs: int = BLOCK_PAIRS
+) -> PairTerms:
+    """For states (sample, units) at positions (sample, 2).
+
+    Each block's gradient is taken on the spot, so that no block outlives its turn.
+    """
+    fixed, height = states.detach(), max(1, block_pairs // len(states))
+    norms = fixed.square().sum(1)
+    totals, pulls = fixed.new_zeros(4, dtype=torch.float64), fixed.new_empty(2, *states.shape)
+    for top in range(0, len(states), height):
+        rows = slice(top, top + height)
+        x, y = (along[rows, None] - along for along in positions.T.contiguous())
+        side = x.square_().addcmul_(y, y).sub_(sigma_x**2).sign_().to(fixed)  # 1 if far, −1 if near
+        side.diagonal(top).zero_()
+        far, near = side.relu(), side.neg_().relu_()
+        squared = (norms[rows, None] + norms).addmm_(fixed[rows], fixed.T, alpha=-2)
+        invariance, far_count = torch.dot(near.flatten(), squared.flatten()), far.sum()
+        similar = far.mul_(squared.mul_(-0.5 / sigma_g**2).exp_())
+        totals += torch.stack([similar.sum(), invariance, far_count, near.sum()])
+        # For symmetric slopes w, the gradient of Σ w_ij D_ij at state i is 4 Σ_j w_ij (g_i − g_j).
+        for pull, slopes, scale in zip(pulls, (similar, near), (-2 / sigma_g**2, 4), strict=True):
+            pull[rows] = scale * (slopes.sum(1, keepdim=True) * fixed[rows] - slopes @ fixed)
+    sums = totals[:2].to(fixed) + ((states - fixed) * pulls).sum((1, 2))  # Adds 0, with that gradient.
+    return PairTerms(sums[0], sums[1], totals[2].long(), totals[3].long())
+
+
+def capacity_loss(states: Tensor) -> Tensor:
+    """Minus the squared norm of the mean of unit vectors: least when they crowd together."""
+    return -states.flatten(0, -2).mean(0).square().sum()
+
+
+def isometry_loss(path: Tensor, displacements: Tensor, shortest: float, longest: float) -> Tensor:
+    """The variance of ‖Δg‖ / ‖v‖ over short steps, or 0 with none. `path` has the first state too."""
+    lengths = displacements.norm(dim=-1)
+    is_short = (lengths > shortest) & (lengths < longest)
+    stretch = path.diff(dim=0)[is_short].norm(dim=-1) / lengths[is_short]
+    return stretch.var(correction=0) if len(stretch) else path.new_zeros(())

@@ -1,0 +1,3 @@
+# For experiments too costly to have a quick scale.
+extends: _base.yaml
+scales: {quick: null}

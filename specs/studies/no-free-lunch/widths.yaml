@@ -1,0 +1,55 @@
+extends: _base.yaml
+description: Where does the grid period come from? The width of the place fields is swept.
+analyses:
+  periods: {type: grid_periods}
+  spectrum: {type: target_spectrum}
+  two_modules: {type: lattice_maps, units: 32, periods: [0.7, 1.0]}
+  two_periods: {type: grid_periods, maps: two_modules, scores: null}
+sweep:
+  task.readout.sigma: [0.09, 0.11, 0.12, 0.13, 0.16]
+scales:
+  quick:
+    sweep: {task.readout.sigma: [0.12, 0.16]}
+    claims: {fragile_in_width: null}
+  paper:
+    sweep: {task.readout.sigma: {linspace: [0.08, 0.2, 13]}}
+claims:
+  width_sets_period:
+    says: The grid period rises with the width of the place fields.
+    paper: about 0.73, 1.07, 1.3 and 1.5 m at 0.08, 0.12, 0.15 and 0.2 m (read off a plot)
+    value: {of: periods.median_period, along: sigma, trend: log_slope}
+    control: {of: periods.median_period, along: seed, trend: slope}
+    expect: {above: 0.3}
+    expect_control: {above: -0.1, below: 0.1}
+  one_module:
+    says: A network has one module, where a brain has several.
+    paper: unimodal periods
+    value: {of: periods.modules, reduce: median}
+    control: {of: two_periods.modules, reduce: min}
+    expect: {at_least: 1, at_most: 1}
+  spectrum_predicts_period:
+    says: The peak of the target's spectrum predicts the period, to within a quarter.
+    value:
+      of: periods.median_period
+      where: {sigma: 0.12}
+      divided_by: {of: spectrum.predicted_period, where: {sigma: 0.12}}
+    control:
+      of: periods.median_period
+      where: {sigma: 0.16}
+      divided_by: {of: spectrum.predicted_period, where: {sigma: 0.12}}
+    expect: {above: 0.75, below: 1.25}
+  fragile_in_width:
+    says: A centimetre's change in field width all but removes the grid cells.
+    paper: about 5% of units at 0.12 m, under 1% at 0.11 and 0.13 m
+    value: {of: grid.share, where: {sigma: [0.11, 0.13]}}
+    control: {of: grid.share, where: {sigma: 0.12}}
+    expect: {below: 0.01}
+figures:
+  periods:
+    type: curves
+    title: Field width sets the period
+    of: [periods.median_period, spectrum.predicted_period]
+    x: sigma
+    label: period (m)
+  modules: {type: distribution, title: Periods of high-scoring units, of: periods.period, x: sigma}
+  rate_maps: {type: gallery, title: The best-scoring units, of: maps.rate_map, rows: sigma, sort_by: grid.score60}

@@ -1,0 +1,21 @@
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import modelsys as ms
+
+ROOT = Path(__file__).parents[1]
+SOURCE = ("analyses", "cli", "engine", "registry", "specs", "storage")
+
+
+def test_the_package_list_is_complete():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {file.parent.relative_to(ROOT) for top in SOURCE for file in (ROOT / top).rglob("*.py")}
+    assert set(listed) == {"modelsys", *(".".join(["modelsys", *folder.parts]) for folder in folders)}
+
+
+def test_every_public_name_resolves_and_none_is_imported_early():
+    assert all(getattr(ms, name) for name in ms.__all__)
+    script = "import sys, modelsys; assert not {'torch', 'ray', 'xarray'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
