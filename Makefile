@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := analyses cli engine registry specs storage
 
-.PHONY: demo test lint format docs bench
+STUDIES := $(notdir $(wildcard specs/studies/*))
+
+.PHONY: demo test lint format docs bench reproduce
 
 demo: .venv/.installed
 	$(BIN)/modelsys run no-free-lunch/readouts --scale quick
@@ -28,6 +30,11 @@ docs: .venv/.installed
 
 bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+# Hours on two cores. Interrupt it at will: it goes on from what is stored.
+reproduce: .venv/.installed-dev
+	for study in $(STUDIES); do $(BIN)/modelsys run $$study || exit; done
+	$(BIN)/modelsys report --scale laptop
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,47 @@
+"""Run the benchmarks named, or all of them, and put their rows in docs/performance.md."""
+
+import os
+import platform
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import torch
+
+HERE = Path(__file__).resolve().parent
+PAGE = HERE.parent / "docs" / "performance.md"
+HEADING = """\
+# Performance
+
+`make bench` writes this table, and `make bench ARGS=grids` only one file's rows. Each row's two figures come from one
+run of that file in `benchmarks/`. Times are CPU time on one thread unless the row says otherwise. The ratio is the
+baseline's cost over ours, so higher is better.
+
+| File | What | Ours | Baseline | Ratio | Target | The baseline is | Hardware |
+|---|---|---|---|---|---|---|---|
+"""
+
+
+def hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    return f"{named[1] if named else platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, {os.cpu_count()} cores"
+
+
+def record(subject: str, rows: list[list[str]]) -> None:
+    """Replace the subject's rows. Those of other subjects stay."""
+    lines = PAGE.read_text().splitlines() if PAGE.exists() else []
+    kept = [line for line in lines if line.startswith("| `") and not line.startswith(f"| `{subject}`")]
+    kept += ["| " + " | ".join([f"`{subject}`", *row, hardware()]) + " |" for row in rows]
+    PAGE.write_text(HEADING + "\n".join(sorted(kept, key=lambda line: line.split("`")[1])) + "\n")
+
+
+if __name__ == "__main__":
+    subjects = [file.stem for file in sorted(HERE.glob("*.py")) if re.search(r"^def comparisons", file.read_text(), re.M)]
+    for subject in sys.argv[1:] or subjects:
+        rows = []
+        for comparison in import_module(subject).comparisons():
+            rows.append(comparison.row())
+            print(" | ".join(rows[-1]), flush=True)
+        record(subject, rows)

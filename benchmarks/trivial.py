@@ -1,0 +1,19 @@
+"""A task that costs nothing, so that benchmarks time the machinery around it."""
+
+import modelsys as ms
+
+
+@ms.register("trivial")
+class Trivial(ms.Task):
+    """No data."""
+
+
+@ms.register("trivial_score")
+class TrivialScore(ms.Analysis):
+    """One scalar and one curve."""
+
+    needs_model = None
+    outputs = {"score": ms.Variable("a random number"), "curve": ms.Variable("random numbers", "point")}
+
+    def measure(self, run):
+        return {"score": run.rng.random(), "curve": run.rng.random(100)}
