@@ -38,7 +38,11 @@ def record(subject: str, rows: list[list[str]]) -> None:
 
 
 if __name__ == "__main__":
-    subjects = [file.stem for file in sorted(HERE.glob("*.py")) if re.search(r"^def comparisons", file.read_text(), re.M)]
+    subjects = [
+        file.stem
+        for file in sorted(HERE.glob("*.py"))
+        if re.search(r"^def comparisons", file.read_text(), re.M)
+    ]
     for subject in sys.argv[1:] or subjects:
         rows = []
         for comparison in import_module(subject).comparisons():

@@ -123,6 +123,11 @@ def _syntax_problem(error: yaml.YAMLError, text: str, origin: Place) -> Problem:
         message = "a tab cannot indent YAML; use spaces"
     elif "nesting depth" in message:  # The parser reads ahead, and can meet its own limit first.
         message = _TOO_DEEP
+    elif "\xa0" in text:
+        number = text.count("\n", 0, text.index("\xa0")) + 1
+        message += f". Line {number} has a no-break space, which YAML takes for a letter; retype it"
+    else:
+        message += f", in {line.strip()[:80]!r}"
     return Problem(Place(origin.source, origin.line and mark.line + 1, origin.folder), (), message)
 
 

@@ -96,7 +96,9 @@ def test_every_readout_can_be_decoded(readout):
     batch = task.sample(50, np.random.default_rng(0))
     output = batch["target"].clamp(min=1e-30).log() if hasattr(task.readout, "sigma") else batch["target"]
     # A unit difference of Gaussians is lowest on a ring of radius 0.23 m, so three cells place it loosely.
-    assert mean_distance(task.code.decode(output), batch["position"]) < (0.15 if hasattr(task.readout, "inhibition") else 0.1)
+    assert mean_distance(task.code.decode(output), batch["position"]) < (
+        0.15 if hasattr(task.readout, "inhibition") else 0.1
+    )
     assert mean_distance(template_positions(task, output), batch["position"]) < 0.02
     assert task.code.loss(output, batch["target"]) < task.code.loss(output.flip(1), batch["target"])
 

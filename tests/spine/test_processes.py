@@ -115,6 +115,19 @@ def test_on_ray_an_exception_is_not_retried_and_a_crash_ends_as_a_failure(lab, c
     assert "its worker died 4 times" in cli("status", "--store", store).out
 
 
+def test_fail_fast_on_ray_stops_the_runs_under_way(lab):
+    Path("faulty").touch()
+    Path("hold").touch()
+    lab.write(
+        {
+            "task.scratch": str(lab.folder),
+            "sweep": {"kind": {"zip": {"seed": [0, 1], "task.fault": ["raise", None]}}},
+        }
+    )
+    summary = finish(lab.start("run", "toy.yaml", "--json", "--fail-fast"), 1)
+    assert (summary["trained"], summary["failed"]) == (0, 1)
+
+
 def test_a_stored_sweep_never_starts_ray(lab):
     lab.run("sweep: {seed: [0, 1]}")
     script = "import sys, modelsys; modelsys.run('toy.yaml', executor='ray'); assert 'ray' not in sys.modules"

@@ -36,6 +36,8 @@ BAD = {
     "missing space": (GOOD.replace("units: 8", "units:8"), "units:8"),
     "duplicate": (GOOD + "name: yes\n", "bad.yaml:7: duplicate key 'name' (first at bad.yaml:1)"),
     "tab": (GOOD.replace("  steps", "\tsteps"), "bad.yaml:5: a tab cannot indent"),
+    "no-break space": (GOOD.replace("name: ", "name:\xa0"), "Line 1 has a no-break space"),
+    "code fence": (f"```yaml\n{GOOD}```", "in '```yaml'"),
     "empty": ("# nothing\n", "the file is empty"),
     "list": ("- 1\n", "not a mapping"),
     "two documents": (GOOD + "---\n" + GOOD, "one YAML document"),

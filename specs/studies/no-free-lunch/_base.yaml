@@ -14,8 +14,6 @@ analyses:
   decoding: {type: decoding_error}
   maps: {type: rate_maps, bins: 44}
   grid: {type: grid_scores, maps: maps}
-sweep:
-  seed: [0, 1, 2]
 scales:
   quick:
     sweep: {seed: [0, 1]}

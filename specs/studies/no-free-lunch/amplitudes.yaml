@@ -6,6 +6,7 @@ analyses:
   spectrum: {type: target_spectrum}
 sweep:
   task.readout.inhibition: [0.05, 0.1, 0.25, 0.5, 1.0]
+  seed: [0, 1, 2]
 scales:
   paper:
     task.readout: {type: difference_of_gaussians, cells: 512}

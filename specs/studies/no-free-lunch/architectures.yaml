@@ -15,6 +15,7 @@ sweep:
       adam: {training.optimizer: {type: adam, lr: 1e-2}}
       rmsprop: {training.optimizer: {type: rmsprop, lr: 3e-3}}
       sgd: {training.optimizer: {type: sgd, lr: 0.1, momentum: 0.9}, training.clip: 1}
+  seed: [0, 1, 2]
 scales:
   paper:
     task.readout: {type: cartesian}

@@ -4,6 +4,7 @@ model: {units: 128, recurrent_penalty: 5e-5}
 training: {optimizer: {lr: 4e-3}}
 sweep:
   model.cell: [plain, lstm, gru, ugrnn]
+  seed: [0, 1, 2]
 scales:
   paper:
     model.recurrent_penalty: 1e-4

@@ -10,6 +10,7 @@ sweep:
       robustness: {model.noise: 0.1}
       non_negativity: {model.activation: tanh, task.negativity: 0.1}
       all: {model.activation: tanh, task.negativity: 0.1, task.capacity: 0.5, model.noise: 0.1}
+  seed: [0, 1, 2]
 scales:
   paper:
     task.readout: {type: gaussian, cells: 512}

@@ -7,6 +7,7 @@ sweep:
       many_sizes: {task.readout: {sigma: [0.06, 1.0], surround: [1.25, 4.5]}}
       many_fields: {task.readout: {extra_fields: 3}}
       realistic: {task.readout: {extra_fields: 3, sigma: [0.06, 1.0], surround: [1.25, 4.5]}}
+  seed: [0, 1, 2]
 scales:
   paper:
     sweep:

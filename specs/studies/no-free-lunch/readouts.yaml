@@ -19,6 +19,7 @@ sweep:
       dog_balanced: {task.readout: {type: difference_of_gaussians, inhibition: 0.25}}
       sod: {task.readout: {type: softmax_of_differences}}
       untrained: {training: {type: none}}
+  seed: [0, 1, 2]
 scales:
   quick:
     analyses: {border: null, dimensions: null, activity: null}

@@ -7,6 +7,7 @@ analyses:
   two_periods: {type: grid_periods, maps: two_modules, scores: null}
 sweep:
   task.readout.sigma: [0.09, 0.11, 0.12, 0.13, 0.16]
+  seed: [0, 1, 2]
 scales:
   quick:
     sweep: {task.readout.sigma: [0.12, 0.16]}
