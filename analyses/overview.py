@@ -1,6 +1,6 @@
 """An experiment's scalar results at a glance, as text."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -10,10 +10,16 @@ from ..storage.tabulate import grouped, records, tabulate
 from ..storage.view import View
 
 MOST_ROWS = 40
-Table = tuple[list[str], list[list[str]]]  # Headings and rows.
+MOST_SIDEWAYS = 12
 
 
-def as_text(table: pd.DataFrame) -> Table:
+class TextTable(NamedTuple):
+    headings: list[str]
+    rows: list[list[str]]
+    labels: int = 1  # How many of the columns, from the left, say what a row is.
+
+
+def as_text(table: pd.DataFrame) -> TextTable:
     """A table from `tabulate` or `grouped`. Each mean, SD and count of missing values share a cell."""
     described = table.attrs["descriptions"]
     names = [str(name) for name in table.columns if " " not in name]
@@ -29,10 +35,11 @@ def as_text(table: pd.DataFrame) -> Table:
     headings = [
         name + (f" ({unit})" if (unit := described.get(name, {}).get("units")) else "") for name in names
     ]
-    return headings, [[text(row, name) for name in names] for row in records(table)]
+    rows = [[text(row, name) for name in names] for row in records(table)]
+    return TextTable(headings, rows, sum(name not in table.attrs["results"] for name in names))
 
 
-def overview(view: View) -> Table | None:
+def overview(view: View) -> TextTable | None:
     """Means and SDs over seeds. None if there are no scalars, or too many conditions to show."""
     submission = view.submission
     axes = [axis.name for axis in submission.axes]
@@ -50,11 +57,11 @@ def overview(view: View) -> Table | None:
         return None
     table = tabulate(view, scalars, {})
     by = [name for name in table.columns if name not in ("seed", *scalars)]
-    headings, rows = as_text(grouped(table, by))
-    if len(rows) > min(8, len(headings)):
-        return headings, rows
+    headings, rows, _ = upright = as_text(grouped(table, by))
+    if len(rows) > min(MOST_SIDEWAYS, len(headings)):
+        return upright
     # With few conditions and many results, it reads better on its side.
     columns = list(zip(*rows, strict=True))
     names = [", ".join(label for label in row[: len(by)] if label != "–") or "mean" for row in rows]
     body = [[heading, *column] for heading, column in zip(headings, columns, strict=True)][len(by) :]
-    return [", ".join(by), *names], body
+    return TextTable([", ".join(by), *names], body)

@@ -26,7 +26,8 @@ baseline's cost over ours, so higher is better.
 def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return f"{named[1] if named else platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, {os.cpu_count()} cores"
+    processor = named[1] if named else platform.machine()
+    return f"{processor}, {torch.backends.cpu.get_cpu_capability()}, {os.cpu_count()} cores"
 
 
 def record(subject: str, rows: list[list[str]]) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from ..errors import ModelsysError
-from .display import print_table
+from .display import print_results
 from .options import RESULTS, AnyScale, StoreFolder
 from .stored import stored_views
 
@@ -50,7 +50,7 @@ def query(
     if file_format == ("table" if output else "netcdf"):
         raise ModelsysError("a table goes to the terminal, and netCDF to a file named with --output")
     if file_format == "table":
-        print_table(*as_text(table))
+        print_results(as_text(table))
     elif output and file_format == "netcdf":
         write_netcdf(output, as_dataset(table))
     else:

@@ -4,7 +4,7 @@ from typing import Annotated
 import attrs
 from typer import Exit, Option
 
-from .display import print_table, say
+from .display import print_results, print_table, say
 from .options import (
     RESULTS,
     FailFast,
@@ -79,7 +79,7 @@ def run(
         for name in (experiment.submission.stored_name for experiment in experiments):
             findings = stored_findings(target, target.view(name))
             if table := overview(findings.view):
-                print_table(*table, title=name)
+                print_results(table, name)
             for line in save_figures(findings, target.root / "figures"):
                 print(line)
         print(summary)

@@ -13,7 +13,7 @@ from ...storage.labels import shown
 from ...storage.status import read_status
 from ...storage.view import View
 from ..findings import Findings
-from ..overview import Table, overview
+from ..overview import TextTable, overview
 
 MOST_RUNS = 500
 MOST_FAILURES = 50
@@ -66,7 +66,7 @@ def _section(findings: Findings, dump: Callable[[Any], str]) -> dict[str, Any]:
     }
 
 
-def _runs(view: View) -> Table:
+def _runs(view: View) -> TextTable:
     submission = view.submission
     rows = [
         submission.labels(run) | run_results(view, run)
@@ -75,4 +75,4 @@ def _runs(view: View) -> Table:
     names = list(
         dict.fromkeys([*(axis.name for axis in submission.axes), *(name for row in rows for name in row)])
     )
-    return names, [[shown(row.get(name)) for name in names] for row in rows]
+    return TextTable(names, [[shown(row.get(name)) for name in names] for row in rows])

@@ -5,7 +5,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import attrs
 import torch
 
 from ....errors import suggest
@@ -51,13 +50,14 @@ class Pretrained(LanguageModel):
 
     def at_step(self, step: int) -> Self:
         snapshot = next(each for each in self.history if each.step == step)
-        return attrs.evolve(self, name=snapshot.name or self.name, revision=snapshot.revision, history=())
+        return self.changed(name=snapshot.name or self.name, revision=snapshot.revision, history=())
 
     def pinned(self) -> Self:
         history = tuple(
-            attrs.evolve(each, revision=self.at_step(each.step)._commit()) for each in self.history
+            Snapshot(step=each.step, name=each.name, revision=self.at_step(each.step)._commit())
+            for each in self.history
         )
-        return attrs.evolve(self, revision=self._commit(), history=history)
+        return self.changed(revision=self._commit(), history=history)
 
     def _commit(self) -> str | None:
         if Path(self.name).is_dir():

@@ -1,0 +1,70 @@
+extends: _base.yaml
+description: What becomes of sequences that a model sees exactly once?
+training:
+  steps: 1656
+  # Exposures run from step 201 to 456. Momentum goes on writing for a while, so the audit waits 100 steps.
+  checkpoints: [200, 556, 656, 756, 856, 956, 1056, 1156, 1256, 1356, 1456, 1556, 1656]
+analyses:
+  classes: {type: memory_classes}
+  walk: {type: random_walk_test}
+  diagnostic: {type: loss_diagnostic}
+  recovery: {type: recovery, sigmas: [0.005, 0.01, 0.02], temperatures: [0.1, 0.3, 1], draws: 50}
+scales:
+  paper:
+    task: {rare: 32768}
+    analyses: {recovery: {sigmas: [0.001, 0.002, 0.005, 0.01, 0.02], draws: 200}}
+claims:
+  once_seen_memories_persist:
+    says: Some sequences seen once are reproduced 800 to 1200 steps later; none were before exposure.
+    paper: 71 to 78 of 46,125 at every checkpoint (the authors' table)
+    value: {of: classes.memorised_share, where: {group: trained, step: [1256, 1356, 1456, 1556, 1656]}}
+    control: {of: classes.memorised_share, where: {step: 200}, reduce: max}
+    expect: {at_least: 0.05}
+  no_random_walk:
+    says: Successive changes in distance undo each other, unlike a random walk's.
+    paper: a correlation of -0.49 (the authors' table)
+    value: {of: walk.correlation, where: {series: measured}}
+    control: {of: walk.correlation, where: {series: walk}}
+    expect: {below: -0.25}
+  distances_stay_bounded:
+    says: Over the longest lag, distances drift less than half as much as a walk's.
+    paper: 0.12 of a walk's (the authors' table)
+    value: {of: walk.growth, where: {series: measured}}
+    control: {of: walk.growth, where: {series: walk}}
+    expect: {below: 0.5}
+  memories_surface:
+    says: Sequences hidden after their exposure are reproduced later, with no new exposure; unseen ones never are.
+    paper: 39 of 51,200 (the authors' table)
+    value: {of: classes.surfacing_share, where: {group: trained}}
+    control: {of: classes.surfacing_share, where: {group: unseen}, reduce: max}
+    expect: {at_least: 0.05}
+    expect_control: {at_most: 0}
+  noise_recovers_them:
+    says: Noise in the weights draws out latent sequences, and not the other hidden ones.
+    paper: Fig. 4 (second-hand)
+    value: {of: recovery.noise_recovered, where: {hidden: latent, sigma: 0.01}}
+    control: {of: recovery.noise_recovered, where: {hidden: [never, unseen], sigma: 0.01}, skip_nan: true}
+    expect: {at_least: 0.1}
+  noise_beats_sampling:
+    says: At its best setting, weight noise recovers more than as many samples at the best temperature.
+    paper: sampling fails to recover them (unconfirmed)
+    value: {of: recovery.noise_advantage, where: {hidden: latent}}
+    control: {of: recovery.noise_advantage, where: {hidden: unseen}}
+    expect: {above: 0}
+  loss_tells_latent_from_unseen:
+    says: Cross-entropy tells latent sequences from unseen ones, and did not before exposure.
+    value: {of: diagnostic.auc, where: {against: unseen}}
+    control: {of: diagnostic.auc_by_step, where: {against: unseen, step: 200}}
+    expect: {at_least: 0.95}
+    expect_control: {above: 0.35, below: 0.65}
+  loss_tells_latent_from_never:
+    says: Less well, it tells them from sequences that were seen but are never reproduced.
+    value: {of: diagnostic.auc, where: {against: never}}
+    control: {of: diagnostic.auc_by_step, where: {against: never, step: 200}}
+    expect: {at_least: 0.7}
+figures:
+  memorised: {type: curves, of: classes.memorised_share, color: group}
+  variogram: {type: curves, of: walk.variogram, x: lag, color: series}
+  noise: {type: curves, of: recovery.noise_recovered, x: sigma, color: hidden}
+  sampling: {type: curves, of: recovery.sampling_recovered, x: temperature, color: hidden}
+  roc: {type: curves, of: diagnostic.roc, x: false_positives, color: against}

@@ -1,0 +1,75 @@
+extends: _base.yaml
+description: What does editing one fact do to the others, and to their geometry?
+analyses:
+  edits: &rome
+    type: ring_edits
+    editor: &editor
+      type: rome
+      search: &search {evaluations: 41, kl_weight: 0, norm_penalty: 0, clamp: null}
+  trends: {type: edit_trends}
+  # The final model has almost nothing to correct, so these edits are made shortly before the end.
+  corrective: {<<: *rome, distances: [0], edits: 40, at: checkpoints}
+  last_block: {<<: *rome, editor: {<<: *editor, layer: 1}, edits: 10}
+  memit: {type: ring_edits, editor: {type: memit, preservation: 1, search: *search}, distances: [1, 4], edits: 35}
+  alphaedit: {type: ring_edits, editor: {type: alphaedit, damping: 0.01, search: *search}, distances: [1, 4], edits: 35}
+scales:
+  quick:
+    analyses: {memit: {edits: 10}, alphaedit: {edits: 10}}
+  paper:
+    analyses: {edits: {corpus_tokens: 100000}}
+claims:
+  corrective_edits_harm:
+    says: Even writing a true fact lowers the recall of others.
+    paper: 22 points (second-hand)
+    value: {of: corrective.harm, skip_nan: true}
+    control: {of: corrective.null_harm}
+    expect: {above: 0}
+  harm_grows_with_distance:
+    says: Harm grows with the distance between the true answer and the new one.
+    paper: from 1.5 points at distance 1 to 78 at distance 4 (second-hand)
+    value: {of: trends.harm_slope}
+    control: {of: trends.harm_slope_shuffled}
+    expect: {at_least: 0.5}
+  shattering_grows_with_distance:
+    says: So does shattering.
+    paper: R from 1.8 to 28, in unknown units (second-hand)
+    value: {of: trends.shattering_slope}
+    control: {of: trends.shattering_slope_shuffled}
+    expect: {at_least: 0.002}
+  other_rings_suffer:
+    says: An edit in the first block harms the two unedited rings; one in the last block spares them.
+    value: {of: edits.change, where: &others {inference: direct, subgraph: [retain, test]}}
+    control: {of: last_block.change, where: *others}
+    expect: {below: -0.5}
+  all_rings_suffer_alike:
+    says: The unedited rings are shattered at least half as much as the edited one.
+    paper: about equally (second-hand)
+    value:
+      of: edits.ring_shattering
+      where: {subgraph: [retain, test]}
+      divided_by: {of: edits.ring_shattering, where: {subgraph: edit}}
+    control:
+      of: last_block.ring_shattering
+      where: {subgraph: [retain, test]}
+      divided_by: {of: last_block.ring_shattering, where: {subgraph: edit}}
+    expect: {at_least: 0.5}
+  shattering_predicts_harm:
+    says: Across single edits, shattering explains most of the harm.
+    paper: r² = 0.905 (second-hand)
+    value: {of: trends.r_squared}
+    control: {of: trends.r_squared_shuffled}
+    expect: {at_least: 0.8}
+  memit_too:
+    says: MEMIT also harms more at distance 4 than at 1.
+    value: {of: memit.harm, along: distance, within: mean}
+    control: {of: memit.null_harm}
+    expect: {at_least: 0.5}
+  alphaedit_too:
+    says: So does AlphaEdit.
+    value: {of: alphaedit.harm, along: distance, within: mean}
+    control: {of: alphaedit.null_harm}
+    expect: {at_least: 0.5}
+figures:
+  rings: {type: shattered_rings}
+  harm: {type: curves, of: edits.change, x: distance, color: subgraph, panels: inference}
+  harm_against_shattering: {type: scatter, of: edits.harm, against: edits.shattering, color: distance}

@@ -1,0 +1,36 @@
+extends: _base.yaml
+description: Do edits shatter a Mamba model of the rings too? Needs the extra `hf`.
+task: {entities: 64}
+model: {type: mamba}
+training: {steps: 2500, checkpoints: []}
+analyses:
+  edits:
+    type: ring_edits
+    editor: {type: rome, ridge: 0.001, search: {evaluations: 41, kl_weight: 0, norm_penalty: 0, clamp: null}}
+    edits: 35
+  trends: {type: edit_trends}
+scales:
+  quick:
+    analyses: {edits: {edits: 10}}
+  paper:
+    model: {width: 64, state: 16}
+    training: {checkpoints: []}
+claims:
+  harm_grows_with_distance:
+    says: In Mamba too, harm grows with the distance of the edit.
+    paper: shown for a pretrained Mamba (abstract)
+    value: {of: trends.harm_slope}
+    control: {of: trends.harm_slope_shuffled}
+    expect: {at_least: 0.5}
+  shattering_grows_with_distance:
+    says: So does shattering.
+    value: {of: trends.shattering_slope}
+    control: {of: trends.shattering_slope_shuffled}
+    expect: {at_least: 0.002}
+  shattering_predicts_harm:
+    says: Across single edits, shattering explains most of the harm.
+    value: {of: trends.r_squared}
+    control: {of: trends.r_squared_shuffled}
+    expect: {above: 0.5}
+figures:
+  harm_against_shattering: {type: scatter, of: edits.harm, against: edits.shattering, color: distance}

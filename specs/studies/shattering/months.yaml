@@ -1,0 +1,70 @@
+# The facts and the prose are model-written. The paper scale has not been run.
+description: What does editing the order of the months cost a pretrained model? Downloads SmolLM2-135M.
+task: {type: word_cycle, facts: facts.txt, prose: prose.txt, prose_tokens: 128}
+model: {type: pretrained, name: HuggingFaceTB/SmolLM2-135M}
+training: {type: none}
+analyses:
+  test: {type: performance}
+  edits:
+    type: cycle_edits
+    editor:
+      type: rome
+      layer: 6
+      ridge: 0.01
+      search: {lr: 0.3, evaluations: 30, stop_below: 0.3, kl_weight: 0, norm_penalty: 0, clamp: null}
+    distances: [1, 2, 4, 6]
+    edits: 4
+    site: block11
+    corpus_tokens: 2048
+  trends: {type: edit_trends}
+sweep:
+  seed: [0, 1, 2]
+scales:
+  paper:
+    task: {prose_tokens: 512}
+    analyses: {edits: {edits: 12, corpus_tokens: 100000}}
+    sweep:
+      architecture:
+        cases:
+          llama3:
+            model: {name: meta-llama/Meta-Llama-3-8B-Instruct, dtype: bfloat16}
+            analyses.edits.editor: {type: memit, layers: [4, 5, 6, 7, 8], preservation: 15000}
+          mamba:
+            model: {name: state-spaces/mamba-2.8b-hf}
+claims:
+  months_form_a_ring:
+    says: A month's nearest points are the months beside it.
+    value: {of: edits.neighbour_score_before}
+    control: {of: edits.neighbour_score_control}
+    expect: {at_least: 0.7}
+  edits_harm_other_months:
+    says: Editing one month's successor lowers accuracy on the others.
+    paper: Fig. 7, Llama 3 8B with MEMIT (second-hand)
+    value: {of: edits.harm}
+    control: {of: edits.null_harm}
+    expect: {at_least: 10}
+  harm_grows_with_distance:
+    says: The farther the new answer, the greater that harm.
+    paper: Fig. 7 (second-hand)
+    value: {of: trends.harm_slope}
+    control: {of: trends.harm_slope_shuffled}
+    expect: {at_least: 5}
+  shattering_grows_with_distance:
+    says: And the more the months' geometry changes.
+    paper: Fig. 7 (second-hand)
+    value: {of: trends.shattering_slope}
+    control: {of: trends.shattering_slope_shuffled}
+    expect: {at_least: 0.002}
+  general_ability_falls:
+    says: An edit at distance 6 costs a point or more of accuracy on unrelated facts.
+    paper: Fig. 7, MMLU-Redux falls with distance (second-hand)
+    value: {of: edits.facts_change, where: {distance: 6}}
+    control: {of: edits.null_harm}
+    expect: {at_most: -1}
+figures:
+  rings: {type: shattered_rings}
+  costs:
+    type: curves
+    of: [edits.harm, edits.shattering, edits.prose_change, edits.facts_change]
+    x: distance
+    panels: result

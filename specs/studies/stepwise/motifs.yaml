@@ -1,0 +1,38 @@
+extends: _base.yaml
+description: Can exemplars steer a path through motifs that were never neighbours in training?
+task: {type: motif_chains}
+model: {heads: 2}
+training: {steps: 2500, batch_size: 32}
+analyses:
+  test: null
+  steering: {type: steering}
+  primacy: {type: primacy}
+scales:
+  paper:
+    task: {motifs: 20, graph: {type: bernoulli_dag, nodes: 20, edge_probability: 0.3}}
+    training: {batch_size: 64}
+claims:
+  exemplars_steer:
+    says: The model crosses held-out chains of the trained lengths, and only with exemplars.
+    paper: Fig. 7 (second-hand)
+    value: {of: steering.success, where: &trained {chain: [2, 3, 4, 5]}}
+    control: {of: steering.without_exemplars, where: *trained, reduce: max}
+    expect: {at_least: 0.8}
+  not_beyond_the_trained_length:
+    says: It fails on chains one motif longer than any in training.
+    paper: Fig. 7 (second-hand)
+    value: {of: steering.success, where: {chain: 6}}
+    control: {of: steering.success, where: {chain: 5}}
+    expect: {at_most: 0.3}
+  primacy:
+    says: Given two rival chains, the model follows the one shown first.
+    paper: Fig. 8, 70 to 80% (second-hand)
+    value: {of: primacy.first}
+    control: {of: primacy.second}
+    expect: {at_least: 0.6}
+figures:
+  steering:
+    type: curves
+    of: [steering.success, steering.without_exemplars]
+    x: chain
+    label: share of held-out chains crossed

@@ -1,0 +1,62 @@
+extends: _navigation.yaml
+description: Which paths does a model write, and how does it fail while it learns?
+training: {steps: 1200, evaluate_every: 50}
+analyses:
+  diversity: {type: path_diversity}
+  lengths: {type: path_lengths}
+scales:
+  paper:
+    training: {evaluate_every: 100}
+    analyses: {diversity: {samples: 3000}}
+claims:
+  accuracy_falls:
+    says: Accuracy falls as the temperature rises from 0 to 3.
+    paper: Fig. 4 (second-hand)
+    value:
+      of: diversity.accuracy
+      where: {temperature: 0}
+      minus: {of: diversity.accuracy, where: {temperature: 3}}
+    control:
+      of: diversity.accuracy
+      where: {temperature: 0}
+      minus: {of: diversity.accuracy, where: {temperature: 0.25}}
+    expect: {at_least: 0.5}
+  diversity_peaks:
+    says: Distinct correct paths are at least twice as many at some middle temperature as at either end.
+    paper: Fig. 4 (second-hand)
+    value: {of: diversity.peak_over_ends, reduce: min}
+    control: {of: diversity.diversity, where: {temperature: 0}, reduce: max}
+    expect: {at_least: 2}
+  shorter_than_pooled:
+    says: The model's paths are shorter than the mean of all true paths, and a uniform sampler's are not.
+    paper: generated paths are shorter than true ones (second-hand; its baseline is unknown)
+    value: {of: lengths.pooled_ratio, where: {temperature: 1}}
+    control: {of: lengths.uniform_pooled_ratio}
+    expect: {below: 1}
+    known_gap: Distant pairs dominate that mean, so a sampler with no bias falls as far short of it.
+  shorter_than_paired:
+    says: The model's paths are shorter than the true paths of the same pairs.
+    value: {of: lengths.paired_ratio, where: {temperature: 1}}
+    control: {of: lengths.uniform_paired_ratio}
+    expect: {below: 0.98}
+    known_gap: Pair for pair, sampled paths are about as long as true ones and greedy paths longer, at the paper scale too.
+  edges_before_planning:
+    says: Early in training, greedy paths follow edges more often than they end at the goal.
+    paper: Fig. 5, missteps vanish about 200 steps before planning failures (second-hand)
+    value:
+      of: training.planning_failures
+      where: &early {evaluation_step: [100, 200]}
+      minus: {of: training.missteps, where: *early}
+    control:
+      of: training.planning_failures
+      where: &untrained {evaluation_step: 0}
+      minus: {of: training.missteps, where: *untrained}
+    expect: {at_least: 0.05}
+figures:
+  temperature: {type: curves, of: [diversity.accuracy, diversity.diversity], x: temperature, panels: result}
+  failures:
+    type: curves
+    of: [training.missteps, training.planning_failures]
+    x: evaluation_step
+    label: share of greedy paths
+  lengths: {type: distribution, of: [lengths.pooled_ratio, lengths.paired_ratio], x: temperature, label: ratio}

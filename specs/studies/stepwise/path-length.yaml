@@ -1,0 +1,28 @@
+extends: _classification.yaml
+description: Does the stepwise gap come from having to stitch short training paths into long ones?
+task: {train_share: 0.5, test_span: 6}
+# Short paths never reach the later positions, so only the prompt gets position embeddings.
+model: {positions: 3}
+sweep:
+  task.format: [direct, walk]
+  task.train_span: [3, 5, 9]
+claims:
+  gap_grows_as_paths_shorten:
+    says: The gap is wide when training paths cross at most 3 layers, and not when they may cross all 9.
+    paper: Fig. 3c (second-hand)
+    value:
+      of: test.accuracy
+      where: {format: walk, train_span: 3}
+      minus: {of: test.accuracy, where: {format: direct, train_span: 3}}
+    control:
+      of: test.accuracy
+      where: {format: walk, train_span: 9}
+      minus: {of: test.accuracy, where: {format: direct, train_span: 9}}
+    expect: {at_least: 0.1}
+  stitching:
+    says: A model trained on paths across at most 5 layers finds longer ones; at most 3 is too few.
+    value: {of: test.correct_paths, where: {format: walk, train_span: 5}}
+    control: {of: test.correct_paths, where: {format: walk, train_span: 3}}
+    expect: {at_least: 0.8}
+figures:
+  gap: {type: curves, of: test.accuracy, x: train_span, color: format, label: accuracy on distant test pairs}
