@@ -39,6 +39,7 @@ class FlowField(Figure):
             grid, flow = (held[name].transpose("component", ...).values for name in ("grid", "flow"))
             axes.quiver(*grid, *flow, np.hypot(*flow), angles="xy", cmap="viridis")
             faces = np.where(held["eigenvalue"].isel(mode=0) < 1, PALETTE[1], "white")
-            axes.scatter(*held["location"].values.T, 60, faces, edgecolors=PALETTE[1], linewidths=1.5)
+            x, y = held["location"].values.T
+            axes.scatter(x, y, s=60, c=faces, edgecolors=PALETTE[1], linewidths=1.5)
             axes.set(title=f"input = {held['input'].item()}", xlabel="first principal component")
         all_axes[0].set_ylabel("second principal component")

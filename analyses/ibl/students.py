@@ -135,7 +135,7 @@ class TrainedStudent(Analysis):
     def measure(self, run: Run[IBL, RecurrentNetwork]) -> Results:
         lesson = run.task
         if self.target == "teacher":
-            lesson = Imitation(teacher=run.model, **attrs.asdict(run.task, recurse=False))
+            lesson = Imitation(teacher=run.model, **attrs.asdict(run.task, recurse=False))  # type: ignore[arg-type]
         with torch.enable_grad():
             run.made, _ = self.training.train(lesson, TWO_UNITS, str(run.model.device))
         return fidelity(run)

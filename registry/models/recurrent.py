@@ -106,8 +106,10 @@ class RecurrentNetwork(Network):
     def forward(self, inputs: Tensor, start: Tensor | None = None, state: Tensor | None = None) -> Trace:
         """Run `inputs` (time, batch, channels) from `state`, from the encoded cue `start`, or from zero."""
         if state is None:
-            has_cue = self.encoder is not None and start is not None
-            state = self.encoder(start) if has_cue else inputs.new_zeros(inputs.shape[1], self.state_size)
+            if self.encoder is not None and start is not None:
+                state = self.encoder(start)
+            else:
+                state = inputs.new_zeros(inputs.shape[1], self.state_size)
         time, batch = inputs.shape[:2]
         states = self._unroll(inputs.flatten(0, 1), [batch] * time, state).unflatten(0, (time, batch))
         return Trace(*self.read(states), states[-1])

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import embedding_bag, normalize, pad
 
 from ..component import param, register
 from ..tasks.base import Task
@@ -69,27 +69,35 @@ class TransitionNetwork(Network):
         return states
 
 
+def _products(vectors: Tensor, stacked: Tensor, rows: Tensor) -> Tensor:
+    """Each vector times its own matrix, given as `rows` of `stacked`. Gathering them first costs most of a step."""
+    return embedding_bag(rows, stacked, mode="sum", per_sample_weights=vectors)
+
+
 class _Transitions(torch.autograd.Function):
     """The recurrence with a matrix for each move. Autograd would keep one for each path and step."""
 
     @staticmethod
     def forward(ctx: Any, matrices: Tensor, order: Tensor, start: Tensor) -> Tensor:
-        states, norms, transposed = [start], [], matrices.mT.contiguous()
-        for moves in order:
-            active = torch.bmm(states[-1][:, None], transposed.index_select(0, moves))[:, 0].relu_()
+        units = start.shape[1]
+        rows = order[..., None] * units + torch.arange(units, device=order.device)  # (time, path, units)
+        states, norms, transposed = [start], [], matrices.detach().mT.flatten(0, 1)
+        for chosen in rows:
+            active = _products(states[-1], transposed, chosen).relu_()
             norms.append(active.norm(dim=1, keepdim=True).clamp_(min=1e-12))
             states.append(active.div_(norms[-1]))
         path = torch.stack(states)
-        ctx.save_for_backward(matrices, order, path, torch.stack(norms))
+        ctx.save_for_backward(matrices, order, rows, path, torch.stack(norms))
         return path
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor]:
-        matrices, order, path, norms = ctx.saved_tensors
+        matrices, order, rows, path, norms = ctx.saved_tensors
+        stacked = matrices.detach().flatten(0, 1)
         upstream, grad_drive = grad[-1], path[1:].sign().div_(norms)
         for t in reversed(range(len(order))):
             radial = (upstream * path[t + 1]).sum(1, keepdim=True)  # Normalising removes this part.
             own = grad_drive[t].mul_(torch.addcmul(upstream, radial, path[t + 1], value=-1))
-            upstream = grad[t] + torch.bmm(own[:, None], matrices.index_select(0, order[t]))[:, 0]
+            upstream = grad[t] + _products(own, stacked, rows[t])
         uses = order.flatten().argsort(stable=True).reshape(len(matrices), -1)  # (move, use)
         return grad_drive.flatten(0, 1)[uses].mT @ path[:-1].flatten(0, 1)[uses], None, upstream
