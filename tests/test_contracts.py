@@ -55,7 +55,7 @@ def shipped_scales():
             )
 
 
-@pytest.mark.parametrize(("name", "scale"), shipped_scales())
+@pytest.mark.parametrize(("name", "scale"), list(shipped_scales()))
 def test_shipped_spec_is_valid(name, scale):
     source = from_file(shipped()[name], scale)
     assert source.data["description"]
