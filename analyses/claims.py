@@ -24,7 +24,9 @@ class Measurement:
     @property
     def spread(self) -> float | None:
         """The standard deviation over seeds."""
-        return float(np.std(list(self.by_seed.values()), ddof=1)) if len(self.by_seed) > 1 else None
+        values = np.array(list(self.by_seed.values()))
+        # Measured from one of them, equal values give exactly 0, not the rounding error of their mean.
+        return float(np.std(values - values[0], ddof=1)) if len(values) > 1 else None
 
     def __str__(self) -> str:
         return f"{self.value:.3g}" + ("" if self.spread is None else f" ± {self.spread:.2g}")
@@ -71,7 +73,8 @@ class Statistic(Query):
             table = table.assign(**{VALUE: self.passes.holds(table[VALUE]).astype(float)})
         kept = list(dict.fromkeys(filter(None, [*axes, self.along])))
         runs = reduce_by(table, kept, self.within or self.reduce)
-        by_seed = {seed: self._reduce(own) for seed, own in runs.groupby("seed")} if "seed" in axes else {}
+        seeds = runs.groupby("seed") if "seed" in axes and self.along != "seed" else ()
+        by_seed = {seed: self._reduce(own) for seed, own in seeds}
         measured = Measurement(self._reduce(runs), by_seed)
         for other, how in ((self.minus, np.subtract), (self.divided_by, np.divide)):
             if other is not None:

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure as Canvas
 from ...storage.labels import shown
 
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
+PALETTE += ["#882255", "#332288"]  # Paul Tol's wine and indigo.
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,

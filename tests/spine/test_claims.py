@@ -129,3 +129,14 @@ def test_the_table_shows_each_seed(judge, cli):
     judge({"sweep": {"seed": [0, 1]}}, value={"of": "score.draw"})
     draws = json.loads(cli("query", "toy", "score.draw", "--format", "json").out)
     assert ", ".join(f"{row['score.draw']:.3g}" for row in draws) in cli("check", "toy.yaml").out
+
+
+def test_a_spread_is_exact_for_equal_seeds_and_absent_for_a_trend_along_them(judge, cli):
+    judge(
+        {"sweep": SWEEP | {"seed": [0, 1, 2]}},
+        value=LOW | {"where": {"gain": 1}, "divided_by": {"of": "score.value", "reduce": "mean"}},
+        control=HIGH | {"along": "seed"},
+    )
+    printed = cli("check", "toy.yaml").out
+    assert "0.429 ± 0 " in printed
+    assert printed.count("±") == 1

@@ -21,6 +21,9 @@ claims:
     value: {of: grid.share, where: {added: [capacity, robustness, non_negativity, all]}, mean_over: [seed], reduce: max}
     control: {of: grid.share, where: {added: nothing}}
     expect: {above: 0.05}
+    known_gap: >-
+      Beside a supervised Gaussian target, none of these losses makes units periodic, at these weights or much larger
+      ones. Periodic codes do come from losses alone in the study self-supervised-grids.
 figures:
   rate_maps: {type: gallery, title: The best-scoring units, of: maps.rate_map, rows: added, sort_by: grid.score60}
   grids_and_error: {type: scatter, of: grid.share, against: decoding.error, color: added}

@@ -29,7 +29,7 @@ scales:
     claims:
       networks_path_integrate: {control: {of: decoding.staying_error, where: {readout: dos}}}
       readout_makes_grids: {control: {where: {readout: [gaussian, cartesian]}}}
-    figures: {learning: {where: {readout: [dos, gaussian, cartesian]}}, borders: null}
+    figures: {borders: null}
   paper:
     sweep:
       readout:
@@ -63,7 +63,8 @@ claims:
     control: {of: noise_grid.share, where: {readout: dos}, reduce: max}
     expect: {above: 0.05}
   any_unit_criterion:
-    says: By the paper's laxer criterion, that any one unit scores above 0.8, the readout decides too.
+    says: By the paper's laxer criterion, that any one unit scores above 0.8, DoS networks have grid cells and
+      Cartesian ones do not.
     paper: 91% of DoS runs, 0% of Cartesian ones
     value: {of: grid.any_unit, where: {readout: dos}}
     control: {of: grid.any_unit, where: {readout: cartesian}}
@@ -88,5 +89,5 @@ figures:
     title: Training loss
     of: training.loss
     where: {readout: [dos, gaussian, cartesian]}
-    panels: readout
+    color: readout
   borders: {type: distribution, title: Border scores of all units, of: border.score, x: readout}

@@ -45,6 +45,9 @@ claims:
     value: {of: grid.share, where: {sigma: [0.11, 0.13]}}
     control: {of: grid.share, where: {sigma: 0.12}}
     expect: {below: 0.01}
+    known_gap: >-
+      At this size every width and every seed gives grid cells. The paper's networks are four times as wide, train a
+      hundred times as long, and vary widely between seeds.
 figures:
   periods:
     type: curves
