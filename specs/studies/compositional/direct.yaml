@@ -1,8 +1,8 @@
 extends: _base.yaml
 description: Can a permutation and a bijection be composed without writing the step between them?
-task: {format: direct, slots: 2, functions: 5, in_order: 24}
+task: {format: direct, slots: 2, length: 4, functions: 20, in_order: 200}
 model: {layers: 2, heads: 4}
-training: {steps: 2500}
+training: {steps: 12000}  # Accuracy rests near 0.33 for the first 4000 or so.
 sweep:
   first:
     cases:
