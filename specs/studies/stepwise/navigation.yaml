@@ -39,7 +39,7 @@ claims:
     value: {of: lengths.paired_ratio, where: {temperature: 1}}
     control: {of: lengths.uniform_paired_ratio}
     expect: {below: 0.98}
-    known_gap: Pair for pair, sampled paths are about as long as true ones and greedy paths longer, at the paper scale too.
+    known_gap: Pair for pair, sampled paths are about as long as true ones and greedy paths longer.
   edges_before_planning:
     says: Early in training, greedy paths follow edges more often than they end at the goal.
     paper: Fig. 5, missteps vanish about 200 steps before planning failures (second-hand)
@@ -52,6 +52,7 @@ claims:
       where: &untrained {evaluation_step: 0}
       minus: {of: training.missteps, where: *untrained}
     expect: {at_least: 0.05}
+    known_gap: Missteps do fall first, but by step 100 their lead is little more than an untrained model's.
 figures:
   temperature: {type: curves, of: [diversity.accuracy, diversity.diversity], x: temperature, panels: result}
   failures:

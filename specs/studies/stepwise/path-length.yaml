@@ -19,6 +19,7 @@ claims:
       where: {format: walk, train_span: 9}
       minus: {of: test.accuracy, where: {format: direct, train_span: 9}}
     expect: {at_least: 0.1}
+    known_gap: With training paths that short, both formats are equally poor on distant pairs.
   stitching:
     says: A model trained on paths across at most 5 layers finds longer ones; at most 3 is too few.
     value: {of: test.correct_paths, where: {format: walk, train_span: 5}}
