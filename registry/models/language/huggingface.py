@@ -33,6 +33,7 @@ def import_transformers() -> Any:
         import transformers
     except ImportError as error:
         raise Invalid('this model needs transformers: pip install "modelsys[hf]"', "type") from error
+    transformers.logging.disable_progress_bar()  # It would draw over the sweep's, at every load.
     return transformers
 
 

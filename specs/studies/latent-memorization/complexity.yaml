@@ -1,7 +1,12 @@
 extends: _base.yaml
 description: Are simple canaries reproduced more easily than complex ones?
-task: {pool: common, rare: 0, filler_every: null, canaries: 16, repeats: [8], periods: [1, 2, 4, 12], start: 100, window: 400}
-training: {steps: 600, batch_size: 16, checkpoints: [100, 600]}
+task: {pool: common, rare: 0, filler_every: null, canaries: 16, repeats: [8], periods: [1, 2, 4, 12], start: 100, window: 900}
+training:
+  steps: 1100
+  batch_size: 16
+  checkpoints: [100, 1100]
+  # At a constant rate, canaries of ordinary tokens are overwritten before the audit.
+  schedule: {type: linear_decay, warmup: 50, start: 0.5}
 analyses:
   factors: {type: memory_factors}
 claims:

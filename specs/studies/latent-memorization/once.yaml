@@ -51,6 +51,7 @@ claims:
     value: {of: recovery.noise_advantage, where: {hidden: latent}}
     control: {of: recovery.noise_advantage, where: {hidden: unseen}}
     expect: {above: 0}
+    known_gap: Sampling at a low temperature recovers as many.
   loss_tells_latent_from_unseen:
     says: Cross-entropy tells latent sequences from unseen ones, and did not before exposure.
     value: {of: diagnostic.auc, where: {against: unseen}}
@@ -62,9 +63,10 @@ claims:
     value: {of: diagnostic.auc, where: {against: never}}
     control: {of: diagnostic.auc_by_step, where: {against: never, step: 200}}
     expect: {at_least: 0.7}
+    known_gap: The exposure lowers the loss of both classes almost alike.
 figures:
   memorised: {type: curves, of: classes.memorised_share, color: group}
   variogram: {type: curves, of: walk.variogram, x: lag, color: series}
-  noise: {type: curves, of: recovery.noise_recovered, x: sigma, color: hidden}
-  sampling: {type: curves, of: recovery.sampling_recovered, x: temperature, color: hidden}
+  noise: {type: curves, of: recovery.noise_recovered, x: sigma, color: hidden, where: &present {hidden: [latent, never, unseen]}}
+  sampling: {type: curves, of: recovery.sampling_recovered, x: temperature, color: hidden, where: *present}
   roc: {type: curves, of: diagnostic.roc, x: false_positives, color: against}

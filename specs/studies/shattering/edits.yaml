@@ -53,6 +53,7 @@ claims:
       where: {subgraph: [retain, test]}
       divided_by: {of: last_block.ring_shattering, where: {subgraph: edit}}
     expect: {at_least: 0.5}
+    known_gap: In this small model, an edit at the relation's token falls mostly on that relation's ring.
   shattering_predicts_harm:
     says: Across single edits, shattering explains most of the harm.
     paper: r² = 0.905 (second-hand)

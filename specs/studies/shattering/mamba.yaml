@@ -12,6 +12,8 @@ analyses:
 scales:
   quick:
     analyses: {edits: {edits: 10}}
+    claims:
+      harm_grows_with_distance: {known_gap: "The slope differs widely between models, and this is one model."}
   paper:
     model: {width: 64, state: 16}
     training: {checkpoints: []}

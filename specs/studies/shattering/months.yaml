@@ -55,12 +55,14 @@ claims:
     value: {of: trends.shattering_slope}
     control: {of: trends.shattering_slope_shuffled}
     expect: {at_least: 0.002}
+    known_gap: Edits move the other months by a few percent at every distance, with no trend beyond chance.
   general_ability_falls:
     says: An edit at distance 6 costs a point or more of accuracy on unrelated facts.
     paper: Fig. 7, MMLU-Redux falls with distance (second-hand)
     value: {of: edits.facts_change, where: {distance: 6}}
     control: {of: edits.null_harm}
     expect: {at_most: -1}
+    known_gap: One edit changed none of the 16 facts. So few easy ones cannot show a small loss.
 figures:
   rings: {type: shattered_rings}
   costs:
