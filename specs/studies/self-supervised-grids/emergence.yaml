@@ -31,6 +31,7 @@ scales:
       several_periods: null
       independent_hexagonal_modules: null
       isometry_makes_hexagons: null
+      small_sigma_gives_few_fields: null
       small_sigma_gives_place_cells: null
   paper:
     sweep:
@@ -76,6 +77,7 @@ claims:
     value: {of: torus.ring_cv, where: {loss_terms: all}}
     control: {of: torus.shuffled_cv, where: {loss_terms: all}}
     expect: {below: 0.2}
+    known_gap: The rings are there but thick, and some networks fill in one of the two.
   phases_are_even:
     says: That module's phases are spread evenly.
     value: {of: torus.phase_resultant, where: {loss_terms: all}}
@@ -92,20 +94,29 @@ claims:
     value: {of: modules.independent_hexagonal, where: {loss_terms: all}, reduce: max}
     control: {of: modules.independent_hexagonal, where: {loss_terms: no_capacity}, reduce: max}
     expect: {at_least: 2}
+    known_gap: The periods are harmonics of one square lattice, and the whole code repeats within about a metre.
   isometry_makes_hexagons:
     says: The isometry term makes lattices hexagonal.
     paper: sheared or square without it (second-hand)
     value: {of: modules.main_angle, where: {loss_terms: all}}
     control: {of: modules.main_angle, where: {loss_terms: no_isometry}, skip_nan: true}
     expect: {below: 68}
-  small_sigma_gives_place_cells:
-    says: A small σ_g gives place-like cells, with one or two fields each.
+    known_gap: With the capacity term, lattices are close to square whether or not the isometry term is on.
+  small_sigma_gives_few_fields:
+    says: A small σ_g leaves each unit one or two fields.
     paper: place-like cells (second-hand)
     value: {of: grid.fields, where: {loss_terms: small_sigma_g}, within: median, reduce: mean}
     control: {of: grid.fields, where: {loss_terms: all}, within: median, reduce: mean}
     expect: {at_least: 1, at_most: 2}
+  small_sigma_gives_place_cells:  # A unit with hardly any tuning has one field too.
+    says: Those units are place cells, which position explains as well as it must explain grid cells.
+    paper: place-like cells (second-hand)
+    value: {of: maps.spatial_r2, where: {loss_terms: small_sigma_g}}
+    control: {of: maps.spatial_r2, where: {loss_terms: no_separation}}
+    expect: {above: 0.75}
+    known_gap: The fields are broad blobs and rings about the origin, and position explains under half of the variance.
 figures:
-  rate_maps: {type: gallery, title: The most hexagonal units, of: maps.rate_map, rows: loss_terms, sort_by: grid.score60}
+  rate_maps: {type: gallery, title: The units with most fields, of: maps.rate_map, rows: loss_terms, sort_by: grid.fields}
   distance_curve: {type: curves, title: Distance between states, of: distances.neural_distance, x: distance, color: loss_terms}
   tuning: {type: distribution, of: maps.spatial_r2, x: loss_terms}
   rings:
