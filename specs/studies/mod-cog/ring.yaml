@@ -26,9 +26,6 @@ claims:
     value: {of: ring.drift_error, where: {network: dense}, within: max}
     control: {of: ring.drift_error, where: {network: autapses}, within: max}
     expect: {below: 0.15}
-    known_gap: >-
-      Trained on the 16 positions alone, some networks lose the pace at delays longer than any they have met.
-      The result sits at the threshold, and depends on the seeds.
   the_off_grid_ring_turns_by_the_rule:
     says: The same, for a network that was trained on positions all round the ring.
     value: {of: ring.drift_error, where: {network: dense_off_grid}, within: max}
