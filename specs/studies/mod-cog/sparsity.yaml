@@ -60,6 +60,7 @@ claims:
         reduce: max
     control: {of: performance.mean_last_step, where: {wiring: autapses}, minus: *best_dense_score}
     expect: {above: -0.05}
+    known_gap: On so small a sheet 4% is 13 inputs a unit, and that falls a little short of a clipped dense network.
   sparse_learns_faster:
     says: Trained as in the paper, with no clipping, the best local mask learns faster than a dense network.
     value:
@@ -70,6 +71,7 @@ claims:
       minus: &best_dense {of: speed.area, where: {wiring: dense}, mean_over: [seed], reduce: max}
     control: {of: speed.area, where: {wiring: autapses}, minus: *best_dense}
     expect: {above: 0.02}
+    known_gap: The mask does learn faster, but so do autapses, because a dense network trains badly with no clipping.
   sparse_needs_less_data:
     says: It reaches the threshold of performance from at least a tenth fewer trials.
     value:
@@ -82,6 +84,7 @@ claims:
         {of: speed.trials, where: {wiring: dense}, skip_nan: true, mean_over: [seed], reduce: min}
     control: {of: speed.trials, where: {wiring: autapses}, skip_nan: true, divided_by: *fewest_dense}
     expect: {below: 0.9}
+    known_gap: The mask does need fewer trials, but so do autapses.
   beats_tuned_dense:
     says: It also learns faster than a dense network with gradient clipping and a tuned rate.
     value:
@@ -108,6 +111,7 @@ claims:
       minus: &random {of: speed.area, where: {wiring: random}}
     control: {of: speed.area, where: {wiring: autapses}, minus: *random}
     expect: {above: 0.02}
+    known_gap: A random mask learns as fast. Sparsity helps, wherever the synapses are.
 
 figures:
   speed_against_density: {type: scatter, of: speed.area, against: synapses.density, color: wiring, log: x}
