@@ -19,6 +19,7 @@ claims:
     control: {of: test.held_out_accuracy, where: {first: bijection}}
     expect: {at_least: 0.9}
     expect_control: {at_most: 0.35}
+    known_gap: A model that fits its training compositions generalises, but not every seed fits them in time.
   control_fits:
     says: The model with two bijections is right on its training compositions, and only on those.
     value: {of: test.training_accuracy, where: {first: bijection}, reduce: min}
