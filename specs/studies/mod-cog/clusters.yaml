@@ -29,7 +29,7 @@ claims:
       where: {network: dense_noisy, battery: 82}
       minus: {of: clusters.shuffled_silhouette, where: {network: dense_noisy, battery: 20}}
     expect: {above: 0.02}
-    known_gap: The silhouettes are equal. Mod-Cog's is only further above that of shuffled data.
+    known_gap: Mod-Cog's silhouette is no higher. It is only that of shuffled data that is lower.
   more_distinct_with_local_masks:
     says: The same is true of a locally connected network with no noise.
     value:
@@ -41,7 +41,7 @@ claims:
       where: {network: local, battery: 82}
       minus: {of: clusters.shuffled_silhouette, where: {network: local, battery: 20}}
     expect: {above: 0.02}
-    known_gap: The silhouettes are equal here too.
+    known_gap: The silhouettes are about equal.
 
 figures:
   silhouettes: {type: curves, of: clusters.silhouette, x: k, color: battery, panels: network}

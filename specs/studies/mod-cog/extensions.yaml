@@ -6,6 +6,10 @@ sweep:
       autapses: {model.connectivity: {type: autapses}}
       local: {model.connectivity: {type: local, radius: 3}}
 scales:
+  quick:
+    claims:
+      autapses_fail_intervals: {known_gap: "At this scale, the local network has not begun to learn intervals either."}
+      the_same_autapses_learn_the_base: {known_gap: "At this scale, training ends too soon."}
   paper: {sweep: {wiring: {cases: {local: {model.connectivity: {radius: 6}}}}}}
 
 claims:

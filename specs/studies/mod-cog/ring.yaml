@@ -12,6 +12,10 @@ sweep:
       dense: {}
       dense_off_grid: {task.off_grid: true}
 scales:
+  quick:
+    claims:
+      autapses_cannot_time: {known_gap: "At this scale, the dense control has not finished learning."}
+      the_ring_is_continuous: {known_gap: "At this scale, the ring drifts during so long a delay."}
   paper: {model.units: 400, training.clip: 1}
 
 claims:

@@ -28,6 +28,9 @@ scales:
     training: {steps: 750}
     analyses.speed.threshold: 0.2
     sweep: {wiring: {cases: {equal_synapses: {model.units: 43}}}}
+    claims:
+      beats_tuned_dense: {known_gap: "At this scale, training ends before the two part."}
+      beats_equal_synapses: {known_gap: "At this scale, autapses beat the small dense network too."}
   paper:  # Radius 6 keeps 4.5% of the synapses.
     training.evaluate_every: 250
     analyses.speed.threshold: 0.5
