@@ -1,6 +1,7 @@
 """What an editor is asked to do."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Self
 
 import attrs
@@ -49,6 +50,13 @@ class Requests:
         """(fact, prompt, vocabulary) after each prompt, with each fact's offset added at the edit token."""
         is_edited = torch.from_numpy(np.arange(self.prompts.shape[2]) == self.edit_at[..., None])
         added = (is_edited.to(offsets)[..., None] * offsets[:, None, None]).flatten(0, 1)
-        with network.editing({site: lambda activation: activation + added.to(activation.dtype)}):
-            logits = network.next_logits(self.prompts.reshape(self.edit_at.size, -1))
-        return logits.unflatten(0, self.edit_at.shape)
+        prompts, logits = self.prompts.reshape(self.edit_at.size, -1), []
+        for first in range(0, len(prompts), network.rows_at_once):  # An edit sees the rows of one pass.
+            rows = slice(first, first + network.rows_at_once)
+            with network.editing({site: partial(_add, added[rows])}):
+                logits.append(network.next_logits(prompts[rows]))
+        return torch.cat(logits).unflatten(0, self.edit_at.shape)
+
+
+def _add(offsets: Tensor, activation: Tensor) -> Tensor:
+    return activation + offsets.to(activation.dtype)

@@ -50,6 +50,17 @@ def test_a_batched_search_equals_single_ones(network, search):
     assert all(weight.grad is None for weight in network.parameters())
 
 
+@pytest.mark.parametrize("rows_at_once", [1, 2, 3, 7, 9])
+@pytest.mark.parametrize("editor", [ROME(), MEMIT(layers=(0, 1))])
+def test_edits_do_not_depend_on_how_many_rows_fit_in_a_pass(network, editor, rows_at_once):
+    def updates():
+        return list(editor.updates(network, REQUESTS, editor.metrics(network, CORPUS)))
+
+    expected = updates()
+    network.rows_at_once = rows_at_once
+    torch.testing.assert_close(updates(), expected, atol=2e-3, rtol=0)
+
+
 @pytest.mark.parametrize("form", ["consistent", "published"])
 def test_rome_sends_its_key_to_the_offset_along_the_whitened_mean_key(network, form):
     editor, request = ROME(form=form), REQUESTS[:1]
