@@ -11,7 +11,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -47,6 +47,8 @@ def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
     """Ray for the length of a block: the caller's own if it is up, the cluster at `address`, or a new one."""
     address = None if address in ("", "local") else address  # For these, Ray would start a head of its own.
     with ExitStack() as stack:
+        # Ray prints news of lost workers from a thread, up to its shutdown. That would spoil `--json`.
+        stack.enter_context(redirect_stdout(stack.enter_context(Path(os.devnull).open("w"))))
         stack.enter_context(patch.dict(os.environ, QUIET))
         if address is None:
             stack.enter_context(patch.dict(os.environ, LOOPBACK))
@@ -117,6 +119,7 @@ def check_resources(requests: Iterable[Resources], nodes: list[dict[str, float]]
 def check_cluster(requests: Iterable[Resources], shared_file: Path, version: str) -> None:
     """Every node that can take a run must have this version of modelsys, and see the store."""
     import ray
+    from ray.exceptions import NodeDiedError, TaskUnschedulableError
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     def inspect() -> str | None:  # Nested, so that it is sent by value to nodes that may lack modelsys.
@@ -138,7 +141,11 @@ def check_cluster(requests: Iterable[Resources], shared_file: Path, version: str
     pinned = (
         task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(n["NodeID"], False)) for n in workers
     )
-    for node, fault in zip(workers, ray.get([each.remote() for each in pinned]), strict=True):
+    for node, answer in zip(workers, [each.remote() for each in pinned], strict=True):
+        try:
+            fault = ray.get(answer)
+        except (TaskUnschedulableError, NodeDiedError):  # A lost node stays listed for some seconds.
+            continue
         if fault:
             raise ModelsysError(
                 f"the node {node['NodeManagerHostname']} ({node['NodeManagerAddress']}) {fault}"

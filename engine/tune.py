@@ -6,7 +6,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -106,7 +106,5 @@ def _hushed() -> Iterator[None]:
         patch.dict(os.environ, SETTINGS),
         patch.object(logger, "handlers", [logging.NullHandler()]),
         warnings.catch_warnings(action="ignore"),
-        Path(os.devnull).open("w") as nowhere,
-        redirect_stdout(nowhere),
     ):
         yield

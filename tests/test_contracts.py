@@ -18,6 +18,13 @@ from modelsys.specs.sweep import Sweep
 from modelsys.storage.submission import RESERVED
 
 COMPONENTS = [cls for named in catalogue().values() for cls in named.values() if is_shipped(cls)]
+# A spec is checked against its models' own files. These two are gated or not on every mirror of the hub.
+STAND_INS = {
+    ("shattering/months", "paper"): {
+        f"sweep.architecture.cases.{case}.model.name": "HuggingFaceTB/SmolLM2-135M"
+        for case in ("llama3", "mamba")
+    }
+}
 
 
 @pytest.mark.parametrize("cls", COMPONENTS, ids=lambda cls: f"{cls.kind}-{cls.type_name}")
@@ -60,4 +67,4 @@ def test_shipped_spec_is_valid(name, scale):
     source = from_file(shipped()[name], scale)
     assert source.data["description"]
     assert "seed" in Sweep(source.data).by_name
-    assert load_experiments(name, scale)[0].stages
+    assert load_experiments(name, scale, STAND_INS.get((name, scale), {}))[0].stages
