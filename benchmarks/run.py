@@ -16,7 +16,7 @@ HEADING = """\
 
 `make bench` writes this table, and `make bench ARGS=grids` only one file's rows. Each row's two figures come from one
 run of that file in `benchmarks/`. Times are CPU time on one thread unless the row says otherwise. The ratio is the
-baseline's cost over ours, so higher is better.
+baseline's cost over ours, so higher is better. On a shared machine it moves by a fifth or more between runs.
 
 | File | What | Ours | Baseline | Ratio | Target | The baseline is | Hardware |
 |---|---|---|---|---|---|---|---|
