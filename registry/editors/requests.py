@@ -51,8 +51,7 @@ class Requests:
         is_edited = torch.from_numpy(np.arange(self.prompts.shape[2]) == self.edit_at[..., None])
         added = (is_edited.to(offsets)[..., None] * offsets[:, None, None]).flatten(0, 1)
         prompts, logits = self.prompts.reshape(self.edit_at.size, -1), []
-        for first in range(0, len(prompts), network.rows_at_once):  # An edit sees the rows of one pass.
-            rows = slice(first, first + network.rows_at_once)
+        for rows in network.pass_slices(len(prompts)):
             with network.editing({site: partial(_add, added[rows])}):
                 logits.append(network.next_logits(prompts[rows]))
         return torch.cat(logits).unflatten(0, self.edit_at.shape)

@@ -74,6 +74,10 @@ class LanguageNetwork(Network):
         """The logits if the network were to stop at this point of the residual stream."""
         return self.readout(self.final_norm(residual))
 
+    def pass_slices(self, count: int) -> list[slice]:
+        """Which of `count` rows go in each pass. A recording or an edit sees one pass at a time."""
+        return [slice(first, first + self.rows_at_once) for first in range(0, count, self.rows_at_once)]
+
     def passes(self, rows: np.ndarray) -> tuple[Tensor, ...]:
         """Token rows, cut into passes. Blanks become token 0, which earlier places never see."""
         return (
@@ -91,9 +95,9 @@ class LanguageNetwork(Network):
         """`next_logits`, and the activation (batch, units) at `places`: by default each prompt's last."""
         places = lengths(prompts) - 1 if places is None else places
         logits, activations = [], []
-        for first, place in zip(range(0, len(prompts), self.rows_at_once), self.passes(places), strict=True):
+        for rows, place in zip(self.pass_slices(len(prompts)), self.passes(places), strict=True):
             with self.recording(site) as recorded:
-                logits.append(self.next_logits(prompts[first : first + self.rows_at_once]))
+                logits.append(self.next_logits(prompts[rows]))
             activations.append(_at(recorded[site], place))
         return torch.cat(logits), torch.cat(activations)
 
@@ -141,8 +145,7 @@ class LanguageNetwork(Network):
         written = torch.full((len(prompts), steps), stop or 0, device=self.device)
         # Drawn beforehand, so that a row's tokens do not depend on how rows are grouped into passes.
         uniform = torch.from_numpy(np.random.default_rng(rng).random(written.shape)) if temperature else None
-        for first in range(0, len(prompts), self.rows_at_once):
-            rows = slice(first, first + self.rows_at_once)
+        for rows in self.pass_slices(len(prompts)):
             tokens = torch.as_tensor(prompts[rows], dtype=torch.long, device=self.device)
             cache = Cache(capacity=tokens.shape[1] + steps - 1)
             for step in range(steps):
