@@ -1,14 +1,6 @@
-extends: _base.yaml
+extends: _ordinary.yaml
 description: Are simple canaries reproduced more easily than complex ones?
-task: {pool: common, rare: 0, filler_every: null, canaries: 16, repeats: [8], periods: [1, 2, 4, 12], start: 100, window: 900}
-training:
-  steps: 1100
-  batch_size: 16
-  checkpoints: [100, 1100]
-  # At a constant rate, canaries of ordinary tokens are overwritten before the audit.
-  schedule: {type: linear_decay, warmup: 50, start: 0.5}
-analyses:
-  factors: {type: memory_factors}
+task: {canaries: 16, repeats: [8], periods: [1, 2, 4, 12]}
 claims:
   simple_sequences_are_easier:
     says: At equal exposure, the distance grows with z-complexity; for unseen sequences it does not.
