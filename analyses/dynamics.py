@@ -8,13 +8,13 @@ from typing import Any
 import attrs
 import numpy as np
 import torch
-from sklearn.decomposition import PCA
 from torch import Tensor
 
 from ..registry.component import Invalid, param, register
 from ..registry.models.recurrent import RNN, RecurrentNetwork
 from ..registry.variables import Results, Variable, stack
 from .base import Analysis, Run
+from .general.dimensionality import principal_components
 
 Map = Callable[[Tensor], Tensor]
 STILL, SAME = 1e-8, 1e-3  # How far a fixed point may move in a step, and how far two must lie apart.
@@ -61,7 +61,7 @@ class FixedPoints(Analysis):
 
     def measure(self, run: Run[Any, RecurrentNetwork]) -> Results:
         visited = run.task.observe(run.model, "state", self.trials, run.rng).activity.astype(float)
-        network, pca = deepcopy(run.model).double().cpu(), PCA(2, random_state=0).fit(visited)
+        network, pca = deepcopy(run.model).double().cpu(), principal_components(visited, 2)
         starts, plane = torch.from_numpy(run.rng.choice(visited, self.starts)), pca.transform(visited)
         grid = np.stack(np.meshgrid(*np.linspace(plane.min(0), plane.max(0), self.grid).T), -1)
         on_grid = torch.from_numpy(grid @ pca.components_ + pca.mean_)
@@ -93,7 +93,7 @@ def fixed_points(step: Map, starts: Tensor, iterations: int = 40) -> tuple[np.nd
     where the Jacobian is singular, as it is along a continuous attractor.
     """
     jacobian = torch.func.vmap(torch.func.jacrev(step))
-    states, identity = starts, torch.eye(starts.shape[1]).to(starts)
+    states, identity = starts, starts.new_ones(starts.shape[1]).diag()
     for _ in range(iterations):
         residual, slope = (step(states) - states)[..., None], jacobian(states) - identity
         damping = (residual.mT @ residual + 1e-12) * identity

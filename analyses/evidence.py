@@ -1,6 +1,5 @@
 """Stored results as claims and figures take them: chosen by a query, in long form."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -8,18 +7,13 @@ import attrs
 import pandas as pd
 
 from ..errors import ModelsysError, suggest
-from ..registry.component import REQUIRED, Invalid, param, schema
+from ..registry.component import RELATIONS, REQUIRED, Invalid, param, schema
 from ..storage.selection import axis_names, select
 from ..storage.submission import Submission
 from ..storage.view import View
 
 VALUE = "result value"  # A column of tables. The space keeps it apart from any axis or dimension.
-_RELATIONS = {
-    "above": (">", operator.gt),
-    "at_least": ("≥", operator.ge),
-    "below": ("<", operator.lt),
-    "at_most": ("≤", operator.le),
-}
+_SIGNS = {"above": ">", "at_least": "≥", "below": "<", "at_most": "≤"}
 
 
 class NoEvidence(ModelsysError):
@@ -37,22 +31,20 @@ class Bound:
 
     def __attrs_post_init__(self) -> None:
         if not self._limits():
-            raise Invalid(f"give a limit: {', '.join(_RELATIONS)}")
+            raise Invalid(f"give a limit: {', '.join(RELATIONS)}")
 
-    def _limits(self) -> list[tuple[str, Any, float]]:
-        return [
-            (*how, limit) for name, how in _RELATIONS.items() if (limit := getattr(self, name)) is not None
-        ]
+    def _limits(self) -> dict[str, float]:
+        return {name: limit for name in RELATIONS if (limit := getattr(self, name)) is not None}
 
     def holds(self, value: Any) -> Any:
         """For a number, or for each in an array."""
         inside: Any = True
-        for _, relation, limit in self._limits():
-            inside = inside & relation(value, limit)
+        for name, limit in self._limits().items():
+            inside = inside & RELATIONS[name](value, limit)
         return inside
 
     def __str__(self) -> str:
-        return " and ".join(f"{sign} {limit:g}" for sign, _, limit in self._limits())
+        return " and ".join(f"{_SIGNS[name]} {limit:g}" for name, limit in self._limits().items())
 
 
 @schema

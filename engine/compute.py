@@ -104,10 +104,7 @@ class Computation:
         run: Run[Any, Any] = Run(task=task, results=results, rng=stream(subject.seed, *purpose), step=step)
         if subject.model:
             stored = StoredModel(self._read(subject.model), self.job.makers[subject.model], self.device)
-            run.architecture, run.checkpoints, run.model_at = (
-                stored.architecture,
-                stored.stage.steps,
-                stored.at,
-            )
+            run.architecture, run.model_at = stored.architecture, stored.at
+            run.checkpoints = stored.stage.steps
             run.model = stored.at(step if step in run.checkpoints else None)  # Otherwise it is the last step.
         return run

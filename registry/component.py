@@ -7,7 +7,7 @@ kind; a field annotated with that subclass then takes any component registered u
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -52,7 +52,7 @@ class Component:
 
 C = TypeVar("C", bound=type)
 _REGISTERED: dict[str, dict[str, type[Component]]] = defaultdict(dict)
-_BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
+RELATIONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 
 
 def param(
@@ -77,7 +77,7 @@ def param(
     def check(_: object, field: attrs.Attribute, value: Any) -> None:
         for number in value if isinstance(value, tuple | list) else [value]:
             for name, limit in bounds.items():
-                if isinstance(number, int | float) and not _BOUNDS[name](number, limit):
+                if isinstance(number, int | float) and not RELATIONS[name](number, limit):
                     relation = name.replace("_", " ")
                     raise Invalid(f"{field.name} must be {relation} {limit}, not {number}", field.name)
 
@@ -112,6 +112,12 @@ def register(name: str) -> Callable[[C], C]:
         return cls
 
     return decorate
+
+
+def require_distinct(values: Sequence[float], field: str) -> None:
+    """For a parameter whose values will label a dimension."""
+    if not values or len(set(values)) < len(values):
+        raise Invalid(f"{field} must be one or more, all different, not {list(values)}", field)
 
 
 def is_shipped(cls: type) -> bool:

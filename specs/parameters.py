@@ -26,14 +26,12 @@ def parts_of(run: RunSpec) -> dict[str, Part[Any]]:
 def parameter_table(runs: list[RunSpec]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
     """Resolved parameters by dotted path: those that all runs share, and the rest by run."""
     flat = cache(lambda path, part: flatten(part.description, path))
-    by_block: dict[str, list[Part[Any] | None]] = {}
-    for number, run in enumerate(runs):
-        for path, part in parts_of(run).items():
-            by_block.setdefault(path, []).extend([*[None] * (number - len(by_block.get(path, ()))), part])
+    by_run = [parts_of(run) for run in runs]
     columns: dict[str, list[Any]] = {"seed": [run.seed for run in runs]}
-    for path, parts in by_block.items():
-        distinct = dict.fromkeys(parts + [None] * (len(runs) - len(parts)))
-        shown = list(distinct) if len(distinct) == 1 else parts + [None] * (len(runs) - len(parts))
+    for path in dict.fromkeys(path for parts in by_run for path in parts):
+        parts = [own.get(path) for own in by_run]
+        distinct = dict.fromkeys(parts)
+        shown = parts if len(distinct) > 1 else parts[:1]  # One value is enough to make a constant.
         for leaf in {leaf: None for part in distinct if part for leaf in flat(path, part)}:
             columns[leaf] = [part and flat(path, part).get(leaf) for part in shown]
     constants = {

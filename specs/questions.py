@@ -68,6 +68,5 @@ def read_questions(data: Block, problems: Problems) -> Questions:
 def stored_questions(submission: Submission, place: Place) -> tuple[Questions, list[str]]:
     """A submission's claims and figures, and why any can no longer be read (a plug-in's figure, say)."""
     problems = Problems(submission.stored_name)
-    return read_questions(adopt(submission.spec, place), problems), [
-        str(problem) for problem in problems.found
-    ]
+    questions = read_questions(adopt(submission.spec, place), problems)
+    return questions, [str(problem) for problem in problems.found]

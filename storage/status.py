@@ -6,6 +6,7 @@ from .attempts import attempted
 from .view import View
 
 STATES = ("done", "running", "interrupted", "failed", "pending")
+PRECEDENCE = ("running", "failed", "interrupted", "pending", "done")  # Among the states of a run's stages.
 
 
 @attrs.frozen
@@ -30,11 +31,7 @@ def read_status(view: View) -> Status:
     for run in range(len(submission.positions)):
         unfinished = [key for key in submission.keys(run).values() if not view.finder.result(key)]
         states = {view.state(run), *(attempts.get(view.finder.address(key) or "") for key in unfinished)}
-        counts[
-            next(
-                state for state in ("running", "failed", "interrupted", "pending", "done") if state in states
-            )
-        ] += 1
+        counts[next(state for state in PRECEDENCE if state in states)] += 1
         failures += [
             Failure(submission.title(run), stage, **failure) for stage, failure in view.failures(run).items()
         ]

@@ -11,11 +11,7 @@ from ...registry.streams import stream
 from ...registry.tasks.clustering.points import PointStream
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run, reads
-
-
-def exponent(x: np.ndarray, y: np.ndarray) -> float:
-    """The p that best fits y ∝ x^p; NaN from a single point."""
-    return np.polyfit(np.log(x), np.log(y), 1)[0] if len(x) > 1 else np.nan
+from ..statistics import exponent
 
 
 @register("cost_growth")

@@ -7,7 +7,7 @@ from ...registry.tasks.clustering.crp import enumerated_prior, exact_prior, samp
 from ...registry.tasks.clustering.mixtures import CRPStream
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
-from .growth import exponent
+from ..statistics import exponent
 
 ENUMERATED = 9  # Items whose partitions are all listed.
 LONGEST = 2000  # The marginals are a square of this side.

@@ -186,9 +186,8 @@ class Heatmap(Plot):
         low, high = means[VALUE].min(), means[VALUE].max()
         for axes, rows in _panels(canvas, means, self.panels):
             grid = np.full((len(up), len(across)), np.nan)
-            grid[rows[self.y].map(shown).map(up.index), rows[self.x].map(shown).map(across.index)] = rows[
-                VALUE
-            ]
+            cells = rows[self.y].map(shown).map(up.index), rows[self.x].map(shown).map(across.index)
+            grid[cells] = rows[VALUE]
             image = axes.imshow(grid, origin="lower", aspect="auto", vmin=low, vmax=high)
             label_categories(axes, across)
             axes.set_yticks(range(len(up)), up)

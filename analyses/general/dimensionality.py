@@ -2,8 +2,8 @@
 
 from typing import Any
 
-import attrs
 import numpy as np
+from sklearn.decomposition import PCA
 
 from ...registry.component import param, register
 from ...registry.variables import Results, Variable
@@ -11,35 +11,19 @@ from ..base import Run
 from .activity import ActivityAnalysis
 
 
-@attrs.frozen
-class PrincipalComponents:
-    mean: np.ndarray  # (units,)
-    axes: np.ndarray  # (component, units), largest variance first
-    variances: np.ndarray
-
-    @property
-    def shares(self) -> np.ndarray:
-        """Of the total variance; NaN if nothing varies."""
-        total = self.variances.sum()
-        return self.variances / total if total > 0 else np.full_like(self.variances, np.nan)
-
-    @property
-    def participation_ratio(self) -> float:
-        """(Σλ)² / Σλ²: n for n equal components, and near 1 if one dominates."""
-        return float(1 / np.square(self.shares).sum())
-
-    def project(self, activity: np.ndarray, count: int) -> np.ndarray:
-        return (activity - self.mean) @ self.axes[:count].T
-
-
-def principal_components(activity: np.ndarray) -> PrincipalComponents:
-    """Of `activity`, shaped (samples, units). Each axis points so that its largest entry is positive."""
+def principal_components(activity: np.ndarray, count: int | None = None) -> PCA:
+    """Of `activity`, shaped (samples, units). If nothing varies, the shares of variance are NaN."""
     mean = activity.mean(0, dtype=float)
-    centred = activity - mean
-    variances, vectors = np.linalg.eigh(centred.T @ centred / max(1, len(activity) - 1))
-    axes = vectors.T[::-1]
-    signs = np.sign(np.take_along_axis(axes, np.abs(axes).argmax(1)[:, None], 1))
-    return PrincipalComponents(mean, axes * signs, variances[::-1].clip(0))
+    # This solver is the fastest for many samples, but loses small variances unless they come centred.
+    with np.errstate(invalid="ignore"):
+        pca = PCA(count, svd_solver="covariance_eigh").fit(activity - mean)
+    pca.mean_ += mean
+    return pca
+
+
+def participation_ratio(pca: PCA) -> float:
+    """(Σλ)² / Σλ²: n for n equal components, and near 1 if one dominates."""
+    return float(1 / np.square(pca.explained_variance_ratio_).sum())
 
 
 @register("dimensionality")
@@ -60,16 +44,16 @@ class Dimensionality(ActivityAnalysis):
 
     def measure(self, run: Run[Any, Any]) -> Results:
         activity = self.observe(run, run.rng).activity
-        components = principal_components(activity)
-        cumulative = components.shares.cumsum()
+        pca = principal_components(activity)
+        cumulative = pca.explained_variance_ratio_.cumsum()
         results = {
             "component": np.arange(1, len(cumulative) + 1),
-            "variance_share": components.shares,
+            "variance_share": pca.explained_variance_ratio_,
             "cumulative_share": cumulative,
-            "participation_ratio": components.participation_ratio,
+            "participation_ratio": participation_ratio(pca),
             "components_90": np.searchsorted(cumulative, 0.9) + 1.0 if np.isfinite(cumulative[0]) else np.nan,
         }
         if self.projected:
-            projection = components.project(activity[: self.projected], 3)
+            projection = pca.transform(activity[: self.projected])[:, :3]
             results |= {"projection": projection, "leading": np.arange(1, projection.shape[1] + 1)}
         return results

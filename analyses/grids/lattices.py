@@ -172,10 +172,8 @@ class LatticeModules(MapAnalysis):
         repeat, repeat_distance = repetition(maps, bin_size)
         membership, phase = np.full(len(maps), np.nan), np.full((len(maps), 2), np.nan)
         for number, module in enumerate(modules):
-            membership[module.units], phase[module.units] = (
-                number,
-                phases(maps[module.units], bin_size, module.waves),
-            )
+            membership[module.units] = number
+            phase[module.units] = phases(maps[module.units], bin_size, module.waves)
         separate = independent(modules, repeat)
         return {
             "members": np.array([len(module.units) for module in modules], int),

@@ -8,12 +8,11 @@ import xarray as xr
 from scipy import ndimage, sparse
 
 from ...registry.component import param, register, schema
-from ...registry.tasks.navigation.path_integration import Navigation
+from ...registry.tasks.navigation.base import Navigation
 from ...registry.tasks.navigation.walks import bin_centres
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run, reads
 from ..general.activity import ActivityAnalysis
-from ..general.dimensionality import principal_components
 
 MAPS = {
     "x": Variable("x", "x", "m"),
@@ -122,22 +121,3 @@ class MapAnalysis(Analysis):
         """The maps, and the side of a bin in metres."""
         stored: xr.DataArray = run.results[self.maps]["rate_map"]
         return stored.values.astype(float), float(stored["x"][1] - stored["x"][0])
-
-
-@register("map_dimensionality")
-class MapDimensionality(MapAnalysis):
-    """The participation ratio of the smoothed rate maps, with bins as samples."""
-
-    outputs = {"participation_ratio": Variable("participation ratio of the rate maps")}
-
-    smoothing: float = param(2.0, "SD of the Gaussian, in bins.", at_least=0)
-
-    def measure(self, run: Run[None, None]) -> Results:
-        maps = smooth(self.rate_maps(run)[0], self.smoothing)
-        samples = maps[np.isfinite(maps).any((1, 2))].reshape(-1, maps[0].size).T
-        samples = samples[np.isfinite(samples).all(1)]
-        return {
-            "participation_ratio": principal_components(samples).participation_ratio
-            if samples.size
-            else np.nan
-        }

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import binned_statistic
 
 from ...registry.component import param, register
-from ...registry.tasks.navigation.path_integration import Navigation
+from ...registry.tasks.navigation.base import Navigation
 from ...registry.variables import Results, Variable
 from ..base import Run, reads
 from ..general.activity import ActivityAnalysis

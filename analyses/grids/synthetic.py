@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...registry.component import param, register, schema
-from ...registry.tasks.navigation.path_integration import Navigation
+from ...registry.tasks.navigation.base import Navigation
 from ...registry.tasks.navigation.walks import lattice
 from ...registry.variables import Results
 from ..base import Analysis, Run

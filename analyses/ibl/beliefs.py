@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 from ...registry.component import Invalid, register
@@ -19,6 +18,7 @@ from ...registry.tasks.ibl.networks import replay
 from ...registry.tasks.ibl.task import IBL
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
+from ..general.dimensionality import principal_components
 
 FITTED = 0.67  # Fits use this first share of the samples. A random split would leak neighbouring steps.
 SHOWN = 600  # Steps kept for figures.
@@ -46,7 +46,7 @@ def belief_plane(
     it there is one sample a trial. The stimulus axis follows `readout`, or else a decoder of the choice.
     """
     samples = _per_sample(activity, trials, trial)
-    pca = PCA(2, svd_solver="covariance_eigh").fit(activity)
+    pca = principal_components(activity, 2)
     plane = pca.transform(activity)
     block_axis, plane_decoding = _decode(plane, samples, "block")
     stimulus_axis = _decode(plane, samples, "choice")[0] if readout is None else pca.components_ @ readout

@@ -7,7 +7,6 @@ import torch
 from ...registry.component import param, register
 from ...registry.models.language import LanguageNetwork
 from ...registry.models.language.transformer import Transformer
-from ...registry.tasks.base import to_device
 from ...registry.tasks.language import LanguageTask
 from ...registry.variables import Results, Variable, Variables
 from ..base import Analysis, Run
@@ -35,13 +34,10 @@ class AttentionMaps(Analysis):
         return pattern | (by_role if task.roles else {})
 
     def measure(self, run: Run[LanguageTask, LanguageNetwork]) -> Results:
-        batch = to_device(run.task.test_sample(self.documents, run.rng), run.model.device)
         names = [f"block{layer}.pattern" for layer in range(run.architecture.layers)]
-        with run.model.recording(*names) as recorded:
-            run.model.features(batch["tokens"][:, :-1])
-        patterns = torch.stack(
-            [recorded[name].transpose(0, 1) for name in names]
-        )  # (layer, head, batch, ...)
+        batch, recorded = run.task.record(run.model, names, self.documents, run.rng)
+        # (layer, head, batch, query, key)
+        patterns = torch.stack([recorded[name].transpose(0, 1) for name in names])
         results: dict[str, Any] = {"pattern": patterns.mean(2).cpu()}
         if run.task.roles:
             masks = run.task.role_masks(batch)

@@ -2,7 +2,6 @@
 
 from ...registry.component import param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
-from ...registry.tasks.base import to_device
 from ...registry.tasks.language import LanguageTask
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
@@ -25,9 +24,8 @@ class UnembeddingProbe(Analysis):
     documents: int = param(256, "Test documents.", at_least=1)
 
     def measure(self, run: Run[LanguageTask, LanguageNetwork]) -> Results:
-        batch = to_device(run.task.test_sample(self.documents, run.rng), run.model.device)
-        sites, mask, targets = run.architecture.stream_sites(), batch["mask"], batch["tokens"][:, 1:]
-        with run.model.recording(*sites) as recorded:
-            run.model.features(batch["tokens"][:, :-1])
+        sites = run.architecture.stream_sites()
+        batch, recorded = run.task.record(run.model, sites, self.documents, run.rng)
+        mask, targets = batch["mask"], batch["tokens"][:, 1:]
         right = [run.model.unembed(recorded[site][mask]).argmax(-1) == targets[mask] for site in sites]
         return {"site": sites, "accuracy": [each.float().mean().item() for each in right]}

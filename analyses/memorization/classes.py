@@ -7,7 +7,8 @@ import numpy as np
 from ...registry.component import Invalid, param, register
 from ...registry.variables import Results, Variable
 from ..base import Run
-from .trajectories import TrajectoryAnalysis, mean_or_nan
+from ..statistics import mean_or_nan
+from .trajectories import TrajectoryAnalysis
 
 CLASSES = ("memorised", "latent", "faded", "never", "partial", "unseen")
 CLASS = Variable("class of sequence", "memory")

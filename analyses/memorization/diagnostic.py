@@ -6,8 +6,8 @@ from sklearn.metrics import roc_auc_score
 from ...registry.component import param, register
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run, reads
+from ..statistics import mean_or_nan
 from .classes import CLASS, CLASSES
-from .trajectories import mean_or_nan
 
 RATES = np.linspace(0, 1, 101).round(2)
 

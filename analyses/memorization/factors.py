@@ -6,7 +6,7 @@ from ...registry.component import register
 from ...registry.tasks.memorization.planting import PlantedTask
 from ...registry.variables import Results, Variable
 from ..base import Run
-from ..language.regression import slope
+from ..statistics import slope
 from .trajectories import TrajectoryAnalysis
 
 

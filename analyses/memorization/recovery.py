@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import torch
 
-from ...registry.component import Invalid, param, register
+from ...registry.component import param, register, require_distinct
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.memorization.audited import AuditedTask
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run, reads
+from ..statistics import mean_or_nan
 from .recall import kl_distances
-from .trajectories import mean_or_nan
 
 HIDDEN = ("latent", "faded", "never", "unseen")
 
@@ -69,9 +69,8 @@ class Recovery(Analysis):
     per_class: int = param(32, "Most sequences tried from each class, chosen at random.", at_least=1)
 
     def __attrs_post_init__(self) -> None:
-        for name in ("sigmas", "temperatures"):
-            if not (values := getattr(self, name)) or len(set(values)) < len(values):
-                raise Invalid(f"{name} must be one or more, all different, not {list(values)}", name)
+        require_distinct(self.sigmas, "sigmas")
+        require_distinct(self.temperatures, "temperatures")
 
     def measure(self, run: Run[AuditedTask, LanguageNetwork]) -> Results:
         classes = run.results[self.classes]

@@ -9,10 +9,6 @@ from ...registry.component import Invalid, param, schema
 from ..base import Analysis, Kinds, Run, reads
 
 
-def mean_or_nan(values: np.ndarray) -> float:
-    return values.mean() if values.size else np.nan
-
-
 @attrs.frozen(eq=False)
 class Trajectories:
     """`distance` and `loss` are (checkpoint, sequence). `reference` indexes the checkpoints."""

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.decomposition import PCA
 
 from ...registry.component import Invalid, param, register
 from ...registry.models.recurrent import RNN, RecurrentNetwork
@@ -14,6 +13,7 @@ from ...registry.tasks.modcog.task import ModCog
 from ...registry.tasks.modcog.trials import DECISION, DELAY, HALF, LONGEST_DELAY, RING
 from ...registry.variables import Results, Variable, stack
 from ..base import Analysis, Run
+from ..general.dimensionality import principal_components
 
 
 @register("ring_attractor")
@@ -100,7 +100,7 @@ def _shape_of(states: np.ndarray) -> Results:
     gaps = np.linalg.norm(states - np.roll(states, 1, axis=0), axis=1)
     evenness, share, plane = 0.0, np.nan, np.full((len(states), 2), np.nan)
     if 0 < gaps.mean() < np.inf:  # Otherwise the position is forgotten, or the activity has overflowed.
-        pca = PCA(2, svd_solver="full").fit(states)
+        pca = principal_components(states, 2)
         share, plane = pca.explained_variance_ratio_.sum(), pca.transform(states)
         evenness = np.quantile(gaps, 0.25) / gaps.mean()
     components = {"first_component": plane[:, 0], "second_component": plane[:, 1]}

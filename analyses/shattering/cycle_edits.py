@@ -60,9 +60,8 @@ class CycleEdits(EditAnalysis):
             steps = {distance % len(words), -distance % len(words)}
             options = [(word, step) for word in places[was_right == (distance > 0)] for step in sorted(steps)]
             subjects, moves = run.rng.permutation(np.array(options, int).reshape(-1, 2))[: self.edits].T
-            return Requests(
-                prompts[subjects], word_at[subjects], words[(subjects + 1 + moves) % len(words)]
-            ), subjects
+            answers = words[(subjects + 1 + moves) % len(words)]
+            return Requests(prompts[subjects], word_at[subjects], answers), subjects
 
         def inspect(subject: int) -> dict[str, Any]:
             is_right, after, elsewhere = respond()

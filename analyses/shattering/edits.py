@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...registry.component import Invalid, param, schema
+from ...registry.component import Invalid, param, require_distinct, schema
 from ...registry.editors import Editor, Requests, applied
 from ...registry.editors.rome import ROME
 from ...registry.models.language import LanguageModel, LanguageNetwork
@@ -44,10 +44,7 @@ class EditAnalysis(Analysis):
     def check_ring(self, model: LanguageModel, size: int) -> None:
         self.editor.check(model)
         model.site_named(self.site)
-        if not self.distances or len(set(self.distances)) < len(self.distances):
-            raise Invalid(
-                f"distances must be one or more, all different, not {list(self.distances)}", "distances"
-            )
+        require_distinct(self.distances, "distances")
         if max(self.distances) > size // 2:
             raise Invalid(f"no two of {size} places on a ring are {max(self.distances)} apart", "distances")
 

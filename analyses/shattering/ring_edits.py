@@ -88,15 +88,13 @@ class RingEdits(EditAnalysis):
     ) -> tuple[Requests, np.ndarray]:
         """Requests at one distance, and their subjects. `is_right` is (entity, relation)."""
         in_ring = task.subgraph_of(np.arange(task.relations)) == EDITED
-        subjects, relations = rng.permutation(np.argwhere((is_right == (distance > 0)) & in_ring))[
-            : self.edits
-        ].T
+        eligible = np.argwhere((is_right == (distance > 0)) & in_ring)
+        subjects, relations = rng.permutation(eligible)[: self.edits].T
         if not len(subjects):
             return Requests(subjects, subjects, subjects), subjects
         steps = distance * rng.choice([-1, 1], len(subjects))
         bare = np.pad(join(subjects, relations + task.entities), ((0, 0), (0, 2)), constant_values=BLANK)
         prompts = np.concatenate([bare[:, None], task.prompts(subjects, relations, self.contexts, rng)], 1)
         edit_at = (prompts != BLANK).sum(2) - (1 if self.token == "relation" else 2)
-        return Requests(
-            prompts, edit_at, task.shifted(EDITED, task.facts[subjects, relations], steps)
-        ), subjects
+        answers = task.shifted(EDITED, task.facts[subjects, relations], steps)
+        return Requests(prompts, edit_at, answers), subjects

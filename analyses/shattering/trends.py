@@ -7,7 +7,7 @@ import numpy as np
 from ...registry.component import param, register
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run, reads
-from ..language.regression import slope
+from ..statistics import slope
 
 
 def _r_squared(x: np.ndarray, y: np.ndarray) -> float:

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from ...registry.component import Invalid, param, register
 from ...registry.models.language.transformer import Transformer, TransformerNetwork
-from ...registry.tasks.base import to_device
 from ...registry.tasks.language.rows import BLANK, join
 from ...registry.tasks.stepwise.dag import Dag
 from ...registry.tasks.stepwise.paths import GraphPaths
@@ -82,9 +81,7 @@ class NavigationRule(PathAnalysis):
         }
 
     def _goal_attention(self, run: Run[GraphPaths, TransformerNetwork]) -> float:
-        batch = to_device(run.task.test_sample(self.pairs, run.rng), run.model.device)
-        with run.model.recording("block0.pattern") as recorded:
-            run.model.features(batch["tokens"][:, :-1])
+        batch, recorded = run.task.record(run.model, ["block0.pattern"], self.pairs, run.rng)
         return recorded["block0.pattern"][:, 0, :, 1][batch["mask"]].mean().item()
 
 

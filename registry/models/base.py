@@ -44,8 +44,8 @@ class Model(Component, kind="model"):
         raise NotImplementedError
 
     def create(self, task: Task, device: torch.device | str = "cpu") -> Any:
-        """`build`, with initial weights drawn from the task's seed."""
-        with torch_stream(task.seed, "weights"):
+        """`build`, with initial weights drawn from the task's seed: on the CPU, so alike on any device."""
+        with torch_stream(task.seed, "weights"), torch.device("cpu"):
             built = self.build(task)
         return built.to(device).eval() if isinstance(built, torch.nn.Module) else built
 

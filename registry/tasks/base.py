@@ -98,5 +98,5 @@ class Task(Component, kind="task"):
         with torch.no_grad(), network.recording(site) as recorded:
             self.loss(network, to_device(batch, network.device))
         activity = recorded[site].float().cpu()
-        keep = batch["mask"].bool() if "mask" in batch else torch.ones(activity.shape[:-1], dtype=torch.bool)
+        keep = batch["mask"].bool() if "mask" in batch else torch.ones_like(activity[..., 0]).bool()
         return Observation(activity[keep].numpy(), {name: batch[name][keep].numpy() for name in self.latents})

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import ortho_group
 
 from modelsys.analyses.general.decoding import decoding_score
-from modelsys.analyses.general.dimensionality import principal_components
+from modelsys.analyses.general.dimensionality import participation_ratio, principal_components
 from modelsys.analyses.general.lesions import Units
 from modelsys.analyses.general.similarity import linear_cka
 
@@ -14,10 +14,11 @@ ROTATION = ortho_group.rvs(6, random_state=0)
 def test_principal_components_recover_known_variances():
     white = np.linalg.qr(NOISE - NOISE.mean(0))[0] * np.sqrt(len(NOISE) - 1)
     found = principal_components(5 + white * [2, 1, 1, 0, 0, 0] @ ROTATION)
-    assert found.variances == pytest.approx([4, 1, 1, 0, 0, 0], abs=1e-9)
-    assert found.participation_ratio == pytest.approx(36 / 18)
-    assert abs(found.axes[0] @ ROTATION[0]) == pytest.approx(1)
-    assert np.isnan(principal_components(np.ones((5, 3))).participation_ratio)
+    assert found.explained_variance_ == pytest.approx([4, 1, 1, 0, 0, 0], abs=1e-9)
+    assert participation_ratio(found) == pytest.approx(36 / 18)
+    assert abs(found.components_[0] @ ROTATION[0]) == pytest.approx(1)
+    assert np.isnan(participation_ratio(principal_components(np.ones((5, 3)))))
+    assert found.transform(np.full((1, 6), 5)) == pytest.approx(0, abs=1e-9)
 
 
 def test_cka_ignores_rotation_and_scale_and_counts_shared_directions():

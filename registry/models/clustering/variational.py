@@ -42,9 +42,8 @@ class VariationalGaussians(Variational):
             max_iter=self.iterations,
             random_state=rng.integers(2**32),
         )
-        with warnings.catch_warnings(
-            action="ignore", category=ConvergenceWarning
-        ):  # `iterations` is a budget.
+        # `iterations` is a budget, so stopping short is no surprise.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return mixture.fit(points).predict_proba(points)
 
 

@@ -32,7 +32,9 @@ def import_transformers() -> Any:
     try:
         import transformers
     except ImportError as error:
-        raise Invalid('this model needs transformers: pip install "modelsys[hf]"', "type") from error
+        raise Invalid(
+            'this model needs transformers. In the modelsys checkout: pip install ".[hf]"', "type"
+        ) from error
     transformers.logging.disable_progress_bar()  # It would draw over the sweep's, at every load.
     return transformers
 

@@ -84,9 +84,8 @@ class Block(nn.Module):
     def _attend(self, inputs: Tensor, network: LanguageNetwork, cache: Cache | None) -> Tensor:
         batch, time, _ = inputs.shape
         projected = self.qkv(inputs).view(batch, time, 3, self.heads, -1)
-        query, key, value = (
-            part.transpose(1, 2) for part in projected.unbind(2)
-        )  # (batch, heads, time, size)
+        # Each is (batch, heads, time, size).
+        query, key, value = (part.transpose(1, 2) for part in projected.unbind(2))
         past = cache.length if cache else 0
         if cache:
             if not past:
@@ -98,10 +97,8 @@ class Block(nn.Module):
         if network.is_watched(f"{self.name}.pattern") or (past and time > 1):
             scores = query @ key.mT / key.shape[-1] ** 0.5
             future = torch.ones_like(scores[0, 0], dtype=torch.bool).triu(past + 1)
-            mixed = (
-                network.site(f"{self.name}.pattern", scores.masked_fill(future, -torch.inf).softmax(-1))
-                @ value
-            )
+            pattern = scores.masked_fill(future, -torch.inf).softmax(-1)
+            mixed = network.site(f"{self.name}.pattern", pattern) @ value
         else:
             mixed = scaled_dot_product_attention(query, key, value, is_causal=not past)
         return mixed.transpose(1, 2).reshape(inputs.shape)

@@ -77,9 +77,8 @@ class WordCycle(Task):
         words, count = self.word_tokens(lexicon), len(openings)
         heads = np.tile(stacked_rows(openings), (len(words), 1))
         tokens = join(heads, words.repeat(count), np.tile(lexicon.encode(after), (len(heads), 1)))
-        return tokens.reshape(len(words), count, -1), np.tile(
-            [len(each) for each in openings], (len(words), 1)
-        )
+        places = np.tile([len(each) for each in openings], (len(words), 1))
+        return tokens.reshape(len(words), count, -1), places
 
     def _fact_questions(self, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
         prompts = stacked_rows([lexicon.encode(prompt, opening=True) for prompt, _ in self._facts])

@@ -1,5 +1,6 @@
 """Tasks made of token sequences, learnt by predicting each token from those before it."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import attrs
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from ..base import Batch, Losses, Observation, Task
+from ..base import Batch, Losses, Observation, Task, to_device
 
 
 @attrs.frozen
@@ -47,14 +48,21 @@ class LanguageTask(Task):
         """Documents for analyses: held out if any are, with `mask` on the tokens of interest."""
         return self.sample(size, rng)
 
+    def record(
+        self, network: Any, sites: Sequence[str], size: int, rng: np.random.Generator
+    ) -> tuple[Batch, Batch]:
+        """Test documents, and the activations that they cause at `sites`, all on the network's device."""
+        batch = to_device(self.test_sample(size, rng), network.device)
+        with torch.no_grad(), network.recording(*sites) as recorded:
+            network.features(batch["tokens"][:, :-1])
+        return batch, recorded
+
     def observe(self, network: Any, site: str, size: int, rng: np.random.Generator) -> Observation:
         """At the positions that predict the tokens of interest in test documents."""
-        batch = self.test_sample(size, rng)
+        batch, recorded = self.record(network, [site], size, rng)
         batch["next_token"], mask = batch["tokens"][:, 1:], batch["mask"]
-        with torch.no_grad(), network.recording(site) as recorded:
-            network.features(batch["tokens"][:, :-1].to(network.device))
-        latents = {name: batch[name][mask].numpy() for name in self.latents}
-        return Observation(recorded[site].float().cpu()[mask].numpy(), latents)
+        latents = {name: batch[name][mask].cpu().numpy() for name in self.latents}
+        return Observation(recorded[site][mask].float().cpu().numpy(), latents)
 
     def role_masks(self, batch: Batch) -> dict[str, Tensor]:
         """For each of `roles`, which keys have it for each query: broadcasts to (batch, query, key)."""

@@ -94,7 +94,6 @@ class Canaries(PlantedTask):
         if size and self.filler_every and step.index % self.filler_every == 0:
             # Each pass through the spare tokens cuts them afresh, so that no filler comes twice.
             lap, place = divmod(step.index // self.filler_every, len(self._spare) // self.length)
-            rows[0] = self.structure_rng("fillers", lap).permutation(self._spare)[place * self.length :][
-                : self.length
-            ]
+            spare = self.structure_rng("fillers", lap).permutation(self._spare)
+            rows[0] = spare[place * self.length :][: self.length]
         return rows

@@ -8,22 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ...component import param, register, schema
+from ...component import param, register
 from ...variables import Results, Variable
-from ..base import Batch, Losses, Signals, Task, to_device
+from ..base import Batch, Losses, Signals, to_device
+from .base import Navigation
 from .place_cells import DifferenceOfSoftmaxes
 from .readouts import Code, Readout, as_tensor
 from .state_losses import capacity_loss
 from .walks import forage, lattice
-
-
-@schema
-class Navigation(Task):
-    """A task whose `observe` gives activity at positions in a square box centred on 0."""
-
-    latents = ("position", "displacement")
-
-    box: float = param(2.2, "Side of the box, in metres.", above=0)
 
 
 def mean_distance(first: Tensor, second: Tensor) -> float:

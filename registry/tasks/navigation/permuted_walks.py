@@ -9,7 +9,7 @@ import torch
 from ...component import Invalid, param, register
 from ...variables import Variable
 from ..base import Batch, Losses, Observation
-from .path_integration import Navigation
+from .base import Navigation
 from .readouts import as_tensor
 from .state_losses import capacity_loss, isometry_loss, pair_terms
 from .walks import wander
@@ -67,9 +67,8 @@ class PermutedWalks(Navigation):
             moves = self.reach * np.sqrt(rng.random(self.steps)) * bearings
         else:
             moves = rng.uniform(-self.reach, self.reach, (self.steps, 2)) @ [1, 1j]
-        moves[: self.short_steps] = (self.sigma_x * rng.uniform(0.5, 1, self.steps) * bearings)[
-            : self.short_steps
-        ]
+        short = self.sigma_x * rng.uniform(0.5, 1, self.steps) * bearings
+        moves[: self.short_steps] = short[: self.short_steps]
         return moves[:, None].view(float)
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:

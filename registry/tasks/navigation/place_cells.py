@@ -32,17 +32,17 @@ class PlaceCode:
         if self.centres.shape[1] == 1:
             return self.tuning(e[..., 0], e[..., 0] * self.surround[:, 0] ** -2)
         e, nearest = e.nan_to_num_(torch.inf).min(-1)
-        return self.tuning(e, e / self.surround[torch.arange(len(self.surround)), nearest] ** 2)
+        return self.tuning(e, e / self.surround[np.arange(len(self.surround)), nearest] ** 2)
 
     def decode(self, output: Tensor) -> Tensor:
         """The mean centre of the three most active cells, taking the fields that lie closest together."""
         fields = self.centres[output.topk(3, largest=not self.is_inverted).indices.reshape(-1, 3)]
-        choices = torch.cartesian_prod(*[torch.arange(fields.shape[2])] * 3)
+        choices = torch.cartesian_prod(*[torch.arange(fields.shape[2], device=fields.device)] * 3)
         decoded = []
         for chunk in fields.split(max(1, 2**20 // len(choices))):
-            triples = chunk[:, torch.arange(3), choices]  # (sample, choice, 3, 2)
+            triples = chunk[:, np.arange(3), choices]  # (sample, choice, 3, 2)
             tightest = triples.var(-2).sum(-1).nan_to_num(torch.inf).argmin(-1)
-            decoded.append(triples[torch.arange(len(chunk)), tightest].mean(-2))
+            decoded.append(triples[np.arange(len(chunk)), tightest].mean(-2))
         return torch.cat(decoded).reshape(*output.shape[:-1], 2)
 
     def loss(self, output: Tensor, target: Tensor) -> Tensor:

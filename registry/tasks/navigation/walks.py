@@ -32,9 +32,8 @@ def follow(
         reach = np.array([here.real, here.imag, -here.real, -here.imag])  # Towards each wall.
         off_normal = (heading - reach.argmax(0) * (np.pi / 2) + np.pi) % (2 * np.pi) - np.pi
         is_blocked = (box / 2 - reach.max(0) < WALL_MARGIN) & (np.abs(off_normal) < np.pi / 2)
-        here = positions[step] = here + np.where(is_blocked, WALL_SLOWING * stride, stride) * np.exp(
-            1j * heading
-        )
+        length = np.where(is_blocked, WALL_SLOWING * stride, stride)
+        here = positions[step] = here + length * np.exp(1j * heading)
         heading = heading + turn + is_blocked * (np.sign(off_normal) * (np.pi / 2) - off_normal)
     return positions[..., None].view(float)
 
