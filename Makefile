@@ -3,8 +3,9 @@ BIN := .venv/bin
 SOURCE := analyses cli engine registry specs storage
 
 STUDIES := $(notdir $(wildcard specs/studies/*))
+FRESH := 'sweep.seed=[11,12,13]'
 
-.PHONY: demo test lint format docs bench reproduce
+.PHONY: demo test lint format docs bench reproduce fresh-seeds
 
 demo: .venv/.installed
 	$(BIN)/modelsys run no-free-lunch/readouts --scale quick
@@ -35,6 +36,12 @@ bench: .venv/.installed-bench
 reproduce: .venv/.installed-dev
 	for study in $(STUDIES); do $(BIN)/modelsys run $$study || exit; done
 	$(BIN)/modelsys report --scale laptop
+	$(BIN)/python benchmarks/scoreboard.py laptop
+
+# The quick scales, on seeds that no recipe was tuned on.
+fresh-seeds: .venv/.installed-dev
+	for study in $(STUDIES); do $(BIN)/modelsys run $$study --scale quick --set $(FRESH) || exit; done
+	$(BIN)/python benchmarks/scoreboard.py quick $(FRESH)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

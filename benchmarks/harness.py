@@ -1,7 +1,11 @@
 """What benchmarks share. Each benchmark module has `comparisons()`, which yields `Comparison`s."""
 
+import os
+import platform
+import re
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import attrs
 import torch
@@ -43,6 +47,13 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
             work()
             times.append(time.process_time() - start)
     return min(times)
+
+
+def hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    processor = named[1] if named else platform.machine()
+    return f"{processor}, {torch.backends.cpu.get_cpu_capability()}, {os.cpu_count()} cores"
 
 
 def show(comparisons: Iterable[Comparison]) -> None:

@@ -1,13 +1,11 @@
 """Run the benchmarks named, or all of them, and put their rows in docs/performance.md."""
 
-import os
-import platform
 import re
 import sys
 from importlib import import_module
 from pathlib import Path
 
-import torch
+from harness import hardware
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "performance.md"
@@ -21,13 +19,6 @@ baseline's cost over ours, so higher is better. On a shared machine it moves by 
 | File | What | Ours | Baseline | Ratio | Target | The baseline is | Hardware |
 |---|---|---|---|---|---|---|---|
 """
-
-
-def hardware() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    processor = named[1] if named else platform.machine()
-    return f"{processor}, {torch.backends.cpu.get_cpu_capability()}, {os.cpu_count()} cores"
 
 
 def record(subject: str, rows: list[list[str]]) -> None:

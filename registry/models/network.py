@@ -37,9 +37,10 @@ class Network(nn.Module):
         if name in self._wanted:
             self._recorded[name] = activation
 
-    def is_watched(self, name: str) -> bool:
-        """Whether a fused path has to give way, because someone reads or edits `name`."""
-        return name in self._wanted or name in self.edits
+    def is_watched(self, name: str | None = None) -> bool:
+        """Whether a fast path has to give way, because someone reads or edits `name`, or any site."""
+        watched = (*self._wanted, *self.edits)
+        return name in watched if name else bool(watched)
 
     @contextmanager
     def recording(self, *names: str) -> Iterator[dict[str, Tensor]]:

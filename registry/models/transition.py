@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, normalize, pad
+from torch.nn.functional import normalize, pad
 
 from ..component import param, register
 from ..tasks.base import Task
@@ -69,9 +69,12 @@ class TransitionNetwork(Network):
         return states
 
 
-def _products(vectors: Tensor, stacked: Tensor, rows: Tensor) -> Tensor:
-    """Each vector times its own matrix, given as `rows` of `stacked`. Gathering them first costs most of a step."""
-    return embedding_bag(rows, stacked, mode="sum", per_sample_weights=vectors)
+def _products(vectors: Tensor, stacked: Tensor, rows: Tensor, offsets: Tensor) -> Tensor:
+    """Each vector times its own matrix: the `rows` of `stacked` from its offset on.
+
+    Gathering the matrices first costs most of a step, and the checks of `functional.embedding_bag` a tenth.
+    """
+    return torch.embedding_bag(stacked, rows, offsets, per_sample_weights=vectors.view(-1))[0]
 
 
 class _Transitions(torch.autograd.Function):
@@ -80,24 +83,26 @@ class _Transitions(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrices: Tensor, order: Tensor, start: Tensor) -> Tensor:
         units = start.shape[1]
-        rows = order[..., None] * units + torch.arange(units, device=order.device)  # (time, path, units)
-        states, norms, transposed = [start], [], matrices.detach().mT.flatten(0, 1)
+        rows = order[..., None] * units + torch.arange(units, device=order.device)
+        rows = rows.flatten(1)  # (time, path × units)
+        offsets = torch.arange(0, rows.shape[1], units, device=order.device)
+        states, norms, transposed = [start.contiguous()], [], matrices.detach().mT.flatten(0, 1)
         for chosen in rows:
-            active = _products(states[-1], transposed, chosen).relu_()
+            active = _products(states[-1], transposed, chosen, offsets).relu_()
             norms.append(active.norm(dim=1, keepdim=True).clamp_(min=1e-12))
             states.append(active.div_(norms[-1]))
         path = torch.stack(states)
-        ctx.save_for_backward(matrices, order, rows, path, torch.stack(norms))
+        ctx.save_for_backward(matrices, order, rows, offsets, path, torch.stack(norms))
         return path
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor]:
-        matrices, order, rows, path, norms = ctx.saved_tensors
+        matrices, order, rows, offsets, path, norms = ctx.saved_tensors
         stacked = matrices.detach().flatten(0, 1)
         upstream, grad_drive = grad[-1], path[1:].sign().div_(norms)
         for t in reversed(range(len(order))):
             radial = (upstream * path[t + 1]).sum(1, keepdim=True)  # Normalising removes this part.
             own = grad_drive[t].mul_(torch.addcmul(upstream, radial, path[t + 1], value=-1))
-            upstream = grad[t] + _products(own, stacked, rows[t])
+            upstream = grad[t] + _products(own, stacked, rows[t], offsets)
         uses = order.flatten().argsort(stable=True).reshape(len(matrices), -1)  # (move, use)
         return grad_drive.flatten(0, 1)[uses].mT @ path[:-1].flatten(0, 1)[uses], None, upstream

@@ -67,6 +67,21 @@ def test_every_site_can_be_read_and_patched(model):
             assert not torch.allclose(network(tokens), plain), site
 
 
+@pytest.mark.parametrize("options", [{}, {"layers": 1, "mlp_width": 0}, {"bias": True, "tied": False}])
+def test_skipping_unscored_places_changes_no_loss_or_gradient(options):
+    task = Compositions(format="direct")
+    network, batch = Transformer(**options).create(task).double(), task.sample(5, np.random.default_rng(0))
+
+    def loss_and_gradients():
+        loss = task.loss(network, batch)["loss"]
+        return [loss, *torch.autograd.grad(loss, list(network.parameters()))]
+
+    skipping = loss_and_gradients()
+    with network.recording("block0") as recorded:
+        torch.testing.assert_close(loss_and_gradients(), skipping, rtol=0, atol=1e-12)
+    assert recorded["block0"].shape[:2] == batch["mask"].shape
+
+
 def test_recording_the_pattern_changes_nothing():
     network, tokens = MODELS["transformer"].create(TASK), torch.from_numpy(prompts())
     with network.recording("block0.pattern", "block1.pattern") as recorded:

@@ -62,6 +62,10 @@ class LanguageNetwork(Network):
         """The readout's input (batch, time, width), for `tokens` that follow those in `cache`."""
         raise NotImplementedError
 
+    def features_at(self, tokens: Tensor, wanted: Tensor) -> Tensor:
+        """`features` (places, width) where `wanted` (batch, time) is true. A network may skip work on the rest."""
+        return self.features(tokens)[wanted]
+
     def mlp_matrix(self, layer: int) -> Tensor:
         """A writable view (out, in) of the matrix from `mlp_hidden` to `mlp_output`."""
         raise NotImplementedError

@@ -73,8 +73,15 @@ class Block(nn.Module):
             self.mlp_in = nn.Linear(width, hidden, bias)
             self.mlp_out = nn.Linear(hidden, width, bias)
 
-    def forward(self, stream: Tensor, network: LanguageNetwork, cache: Cache | None) -> Tensor:
-        stream = stream + self.attention_out(self._attend(self.attention_norm(stream), network, cache))
+    def forward(
+        self, stream: Tensor, network: LanguageNetwork, cache: Cache | None, wanted: Tensor | None = None
+    ) -> Tensor:
+        """With `wanted` (batch, time), the output is (places, width), and only attention sees the rest."""
+        mixed = self._attend(self.attention_norm(stream), network, cache)
+        if wanted is not None:
+            places = wanted.flatten().nonzero()[:, 0]
+            stream, mixed = (each.flatten(0, 1).index_select(0, places) for each in (stream, mixed))
+        stream = stream + self.attention_out(mixed)
         if self.has_mlp:
             stream = network.site(f"{self.name}.attended", stream)
             hidden = network.site(f"{self.name}.mlp_hidden", gelu(self.mlp_in(self.mlp_norm(stream))))
@@ -134,7 +141,21 @@ class TransformerNetwork(LanguageNetwork):
                 nn.init.normal_(weight, std=std)
 
     def features(self, tokens: Tensor, cache: Cache | None = None) -> Tensor:
-        start, time = cache.length if cache else 0, tokens.shape[1]
+        stream = self._embed(tokens, cache.length if cache else 0)
+        for block in self.blocks:
+            stream = block(stream, self, cache)
+        return self.final_norm(stream)
+
+    def features_at(self, tokens: Tensor, wanted: Tensor) -> Tensor:
+        if self.is_watched():  # Sites must then have every place.
+            return super().features_at(tokens, wanted)
+        stream = self._embed(tokens, 0)
+        for block in self.blocks:
+            stream = block(stream, self, None, wanted if block is self.blocks[-1] else None)
+        return self.final_norm(stream)
+
+    def _embed(self, tokens: Tensor, start: int) -> Tensor:
+        time = tokens.shape[1]
         if start + time > self.context:
             raise Invalid(
                 f"{start + time} tokens do not fit the model's context of {self.context}", "context"
@@ -142,10 +163,7 @@ class TransformerNetwork(LanguageNetwork):
         position = self.position.weight[start : start + time]
         if len(position) < time:
             position = pad(position, (0, 0, 0, time - len(position)))
-        stream = self.site("embedding", self.embedding(tokens) + position)
-        for block in self.blocks:
-            stream = block(stream, self, cache)
-        return self.final_norm(stream)
+        return self.site("embedding", self.embedding(tokens) + position)
 
     def mlp_matrix(self, layer: int) -> Tensor:
         return self.get_parameter(f"blocks.{layer}.mlp_out.weight").detach()

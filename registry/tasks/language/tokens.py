@@ -41,7 +41,7 @@ class LanguageTask(Task):
 
     def loss(self, network: Any, batch: Batch) -> Losses:
         tokens, mask = batch["tokens"], batch["mask"]
-        logits = network.readout(network.features(tokens[:, :-1])[mask])
+        logits = network.readout(network.features_at(tokens[:, :-1], mask))
         return {"loss": cross_entropy(logits, tokens[:, 1:][mask])}
 
     def test_sample(self, size: int, rng: np.random.Generator) -> Batch:
