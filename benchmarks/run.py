@@ -9,24 +9,14 @@ from harness import hardware
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "performance.md"
-HEADING = """\
-# Performance
-
-`make bench` writes this table, and `make bench ARGS=grids` only one file's rows. Each row's two figures come from one
-run of that file in `benchmarks/`. Times are CPU time on one thread unless the row says otherwise. The ratio is the
-baseline's cost over ours, so higher is better. On a shared machine it moves by a fifth or more between runs.
-
-| File | What | Ours | Baseline | Ratio | Target | The baseline is | Hardware |
-|---|---|---|---|---|---|---|---|
-"""
 
 
 def record(subject: str, rows: list[list[str]]) -> None:
-    """Replace the subject's rows. Those of other subjects stay."""
-    lines = PAGE.read_text().splitlines() if PAGE.exists() else []
-    kept = [line for line in lines if line.startswith("| `") and not line.startswith(f"| `{subject}`")]
+    """Replace the subject's rows in the table that ends the page. Those of other subjects stay."""
+    text, rule, table = PAGE.read_text().rpartition("---|\n")
+    kept = [line for line in table.splitlines() if not line.startswith(f"| `{subject}`")]
     kept += ["| " + " | ".join([f"`{subject}`", *row, hardware()]) + " |" for row in rows]
-    PAGE.write_text(HEADING + "\n".join(sorted(kept, key=lambda line: line.split("`")[1])) + "\n")
+    PAGE.write_text(text + rule + "\n".join(sorted(kept, key=lambda line: line.split("`")[1])) + "\n")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import jsonschema
@@ -11,6 +12,7 @@ import pytest
 
 import modelsys as ms
 from modelsys.specs.document import read
+from modelsys.specs.experiment import load_experiments
 from modelsys.specs.source import STUDIES
 
 ROOT = Path(__file__).parents[2]
@@ -60,6 +62,45 @@ def test_the_analysis_scripts(lab, capsys):
     assert re.search(rf"scores {best:.2f}\n +8 steps: .*\n 16 steps: .*\n 32 steps", capsys.readouterr().out)
     runpy.run_path(ROOT / "examples" / "pool_grid_runs.py")["main"]()
     assert re.search(r"no-free-lunch/widths +quick +0 +0 +2\n", capsys.readouterr().out)
+
+
+def test_the_cross_study_examples_build_on_the_shipped_trainings():
+    def trainings(spec):
+        stages = load_experiments(spec)[0].stages.values()
+        return {stage.key for stage in stages if stage.is_training and stage.component["type"] == "gradient"}
+
+    for file in (ROOT / "examples" / "dimensionality").glob("*.yaml"):
+        assert set() < trainings(file) <= trainings(read(file)["extends"]), file
+    masked = trainings(ROOT / "examples" / "local-grids" / "local-grids.yaml")
+    assert len(masked & trainings("no-free-lunch/readouts")) == 3  # The dense network's seeds.
+
+
+def test_the_local_grids_example(lab, capsys):
+    folder = ROOT / "examples" / "local-grids"
+    small = {"training.steps": 2, "model.units": 16, "sweep.seed": [0], "analyses.maps.trials": 100}
+    small |= {"analyses.decoding.trials": 8, "sweep.wiring.cases.random": None}
+    ms.run(folder / "local-grids.yaml", set=small, executor="local")
+    runpy.run_path(folder / "answer.py")["main"]()
+    assert re.search(r"\n +31\.2 .* 0 of 1 +0 of 1\n", capsys.readouterr().out)  # Radius 1 is 5 inputs of 16.
+
+
+def test_the_scoreboard_shows_what_check_says_and_refuses_an_unfinished_store(lab, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    board, small = import_module("scoreboard"), ["sweep.seed=[0]", "sweep.task.variant=[corrected]"]
+    ms.run("mod-cog/batteries", set=small, executor="local")
+    store = ms.open_store("results")
+    page = board.scoreboard([board.score(store, "mod-cog/batteries", "laptop", small)])
+    assert "| 1 of 1 | 4 |" in page
+    assert "| up to 132 | 6.3 | > 6 | 4.1 | holds |" in page  # 126 and 82 distinct tasks, over 20.
+    assert "about_seven" not in board.fresh_seeds(
+        [board.score(store, "mod-cog/batteries", "laptop", small)], small
+    )
+    stricter = board.score(
+        store, "mod-cog/batteries", "laptop", [*small, "claims.about_seven_times_larger.expect.above=7"]
+    )
+    assert "| 6.3 | > 7 | 4.1 | **fails**: the value is not > 7 |" in board.fresh_seeds([stricter], small)
+    with pytest.raises(SystemExit, match="unfinished"):
+        board.score(store, "mod-cog/batteries", "laptop", [])
 
 
 def test_the_component_reference_is_current(cli):

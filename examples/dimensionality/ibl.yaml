@@ -1,0 +1,6 @@
+name: dimensionality/ibl
+extends: ibl/mechanism
+analyses:
+  activity: {type: dimensionality}
+claims: null
+figures: null
