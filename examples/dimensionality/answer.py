@@ -11,15 +11,15 @@ import sys
 import modelsys as ms
 
 CONDITIONS = {"path-integration": "readout", "mod-cog": "wiring", "ibl": "trained", "transformer": "setting"}
-MEASURES = ["activity.participation_ratio", "activity.components_90"]
+SHOWN = {"activity.participation_ratio": "ratio", "activity.components_90": "for 90%"}
 
 
 def main(folder="results"):
     for study, axis in CONDITIONS.items():
         runs = ms.open_store(folder).runs(where={"experiment": f"dimensionality/{study}"}).to_dataframe()
         units = runs["model.width" if study == "transformer" else "model.units"].max()
-        table = runs.groupby(axis, sort=False)[MEASURES].agg(lambda x: f"{x.mean():.1f} ± {x.std():.1f}")
-        print(f"{study}, {units} units\n{table.to_string()}\n")
+        table = runs.groupby(axis, sort=False)[list(SHOWN)].agg(lambda x: f"{x.mean():.1f} ± {x.std():.1f}")
+        print(f"{study}, {units} units\n{table.rename(columns=SHOWN).rename_axis(None).to_string()}\n")
 
 
 if __name__ == "__main__":
