@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import xarray as xr
@@ -56,8 +58,15 @@ class Lab:
 
     def start(self, *arguments):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        # A shell's background jobs ignore Ctrl-C, and their children would inherit that.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(
-            [*COMMAND, *arguments], cwd=self.folder, text=True, start_new_session=True, **pipes
+            [*COMMAND, *arguments],
+            cwd=self.folder,
+            text=True,
+            start_new_session=True,
+            preexec_fn=heed,
+            **pipes,
         )
 
     def steps(self):
