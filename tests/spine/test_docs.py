@@ -13,7 +13,8 @@ import pytest
 import modelsys as ms
 from modelsys.specs.document import read
 from modelsys.specs.experiment import load_experiments
-from modelsys.specs.source import STUDIES
+from modelsys.specs.merge import present
+from modelsys.specs.source import STUDIES, from_file, shipped
 
 ROOT = Path(__file__).parents[2]
 
@@ -101,6 +102,17 @@ def test_the_scoreboard_shows_what_check_says_and_refuses_an_unfinished_store(la
     assert "| 6.3 | > 7 | 4.1 | **fails**: the value is not > 7 |" in board.fresh_seeds([stricter], small)
     with pytest.raises(SystemExit, match="unfinished"):
         board.score(store, "mod-cog/batteries", "laptop", [])
+
+
+def test_the_scoreboard_has_every_shipped_claim():
+    page = (ROOT / "docs" / "scoreboard.md").read_text()
+    claims = [
+        claim for file in shipped().values() for claim in present(from_file(file).data.get("claims")).values()
+    ]
+    assert [claim["says"] for claim in claims if f"| {claim['says']} |" not in page] == [], (
+        "run `make reproduce`"
+    )
+    assert len(re.findall(r"\| (holds|\*\*fails)", page)) == len(claims)
 
 
 def test_the_component_reference_is_current(cli):
