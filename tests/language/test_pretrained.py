@@ -89,5 +89,5 @@ def test_a_folders_own_code_is_never_run(tmp_path):
 def test_a_missing_extra_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "transformers", None)
     for model in (Pretrained(name=tmp_path), Mamba()):
-        with pytest.raises(Invalid, match=r'pip install "modelsys\[hf\]"'):
+        with pytest.raises(Invalid, match=r'pip install "\.\[hf\]"'):
             model.check(TASK)
