@@ -7,7 +7,7 @@ neither torch nor Ray.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _PUBLIC = {
     "run": "engine.launch",
