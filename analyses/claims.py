@@ -1,6 +1,7 @@
 """Claims: a statistic of stored results, a threshold, and a control that must not pass."""
 
 import math
+import statistics
 from typing import Any, Literal
 
 import attrs
@@ -12,34 +13,10 @@ from ..registry.component import REQUIRED, Invalid, param, schema
 from ..storage.submission import Submission
 from ..storage.view import KEY
 from .evidence import VALUE, Bound, Evidence, NoEvidence, Query, reduce_by
+from .measurement import Count, Jackknife, Measurement
 
 Reduction = Literal["mean", "median", "min", "max", "sum"]
-
-
-@attrs.frozen
-class Measurement:
-    value: float
-    by_seed: dict[Any, float]  # The same statistic on each seed's runs alone.
-
-    @property
-    def spread(self) -> float | None:
-        """The standard deviation over seeds."""
-        values = np.array(list(self.by_seed.values()))
-        # Measured from one of them, equal values give exactly 0, not the rounding error of their mean.
-        return float(np.std(values - values[0], ddof=1)) if len(values) > 1 else None
-
-    def __str__(self) -> str:
-        return f"{self.value:.3g}" + ("" if self.spread is None else f" ± {self.spread:.2g}")
-
-    def seeds(self) -> str:
-        return ", ".join(f"{value:.3g}" for value in self.by_seed.values())
-
-    def combined(self, other: "Measurement", how: np.ufunc) -> "Measurement":
-        with np.errstate(all="ignore"):
-            paired = {
-                s: float(how(v, other.by_seed[s])) for s, v in self.by_seed.items() if s in other.by_seed
-            }
-            return Measurement(float(how(self.value, other.value)), paired)
+SEED_COUNTS = (3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 200, 500, 1000)  # Those that a verdict may ask for.
 
 
 @schema
@@ -65,7 +42,8 @@ class Statistic(Query):
 
     def measure(self, evidence: Evidence) -> Measurement:
         table = self._complete(evidence.table(self), evidence)
-        axes = table.attrs["axes"]
+        axes, is_yes_or_no = table.attrs["axes"], self._is_yes_or_no(table)
+        table = table.astype({VALUE: float})
         for name in filter(None, [self.along, *self.mean_over]):
             if name not in [*axes, *table.attrs["dims"]]:
                 raise NoEvidence(f"'{name}' does not affect {self.of}")
@@ -73,9 +51,9 @@ class Statistic(Query):
             table = table.assign(**{VALUE: self.passes.holds(table[VALUE]).astype(float)})
         kept = list(dict.fromkeys(filter(None, [*axes, self.along])))
         runs = reduce_by(table, kept, self.within or self.reduce)
-        seeds = runs.groupby("seed") if "seed" in axes and self.along != "seed" else ()
-        by_seed = {seed: self._reduce(own) for seed, own in seeds}
-        measured = Measurement(self._reduce(runs), by_seed)
+        measured = self._over_seeds(runs)
+        if is_yes_or_no:
+            measured = attrs.evolve(measured, count=self._count(runs, measured))
         for other, how in ((self.minus, np.subtract), (self.divided_by, np.divide)):
             if other is not None:
                 measured = measured.combined(other.measure(evidence), how)
@@ -99,7 +77,40 @@ class Statistic(Query):
             evidence.note(f"{gaps} of {len(table)} values of {self.of} are NaN and left out")
         if gaps == len(table):
             raise NoEvidence(f"no value of {self.of} is selected")
-        return table.dropna(subset=[VALUE]).astype({VALUE: float})
+        return table.dropna(subset=[VALUE])
+
+    def _over_seeds(self, runs: pd.DataFrame) -> Measurement:
+        value = self._reduce(runs)
+        seeds = runs.groupby("seed") if "seed" in runs and self.along != "seed" else ()
+        by_seed = {seed: self._reduce(own) for seed, own in seeds}
+        if (count := len(by_seed)) < 2:
+            return Measurement(value, by_seed, 1, Jackknife(value, {}))
+        pools_seeds = "seed" not in self.mean_over
+        if pools_seeds and self.reduce in ("min", "median", "max"):
+            # Leaving a seed out says little about a rank, so the interval is that of the seeds' mean.
+            without = {seed: statistics.mean(v for s, v in by_seed.items() if s != seed) for seed in by_seed}
+            return Measurement(
+                value, by_seed, count, Jackknife(statistics.mean(by_seed.values()), without), True
+            )
+        make_up = count / (count - 1) if pools_seeds and self.reduce == "sum" else 1
+        without = {seed: make_up * self._reduce(runs[runs["seed"] != seed]) for seed in by_seed}
+        return Measurement(value, by_seed, count, Jackknife(value, without))
+
+    def _is_yes_or_no(self, table: pd.DataFrame) -> bool:
+        """Whether each value is, or `passes` will make it, an answer that another seed might change."""
+        if table[VALUE].dtype.kind == "b":
+            return True
+        if self.passes is None or "seed" not in table:
+            return False
+        # Counts can agree between seeds by chance. Real numbers agree only if the seed does not affect them.
+        return table[VALUE].dtype.kind != "f" or table.groupby("seed")[VALUE].agg(tuple).nunique() > 1
+
+    def _count(self, runs: pd.DataFrame, measured: Measurement) -> Count | None:
+        """For a share of answers, if each seed gives only one, or if the seeds happen to agree."""
+        is_share = self.reduce in ("mean", "sum") and self.along is None and runs[VALUE].isin([0, 1]).all()
+        if not is_share or (len(runs) > measured.seed_count and measured.spread):
+            return None
+        return Count(int(runs[VALUE].sum()), len(runs), self._reduce(runs.assign(**{VALUE: 1.0})))
 
     def _reduce(self, runs: pd.DataFrame) -> float:
         labels = [name for name in runs.columns if name not in (VALUE, *self.mean_over)]
@@ -138,6 +149,7 @@ class Claim:
     """A sentence that stored results can bear out."""
 
     says: str = param(REQUIRED, "The claim in words.")
+    statement: int | str | None = param(None, "The statement of a paper that it tests, by number or name.")
     paper: str | float | None = param(None, "What the paper reports.")
     value: Statistic = param(REQUIRED, "The statistic that must pass.")
     control: Statistic | None = param(None, "One that must not pass.")
@@ -188,12 +200,57 @@ class Verdict:
     notes: list[str]
 
     def to_json(self) -> dict[str, Any]:
-        numbers = {"value": self.value and self.value.value, "control": self.control and self.control.value}
-        return {"experiment": self.experiment, "claim": self.name, "verdict": self.verdict, **numbers}
+        return {
+            "experiment": self.experiment,
+            "claim": self.name,
+            "verdict": self.verdict,
+            "value": self.value and self.value.value,
+            "control": self.control and self.control.value,
+            "interval": self.value and self.value.interval(),
+            "control_interval": self.control and self.control.interval(),
+            "seeds": self.value and self.value.seed_count,
+            "firm": self.is_firm(),
+            "statement": self.claim.statement,
+        }
 
     @property
     def is_acceptable(self) -> bool:
         return self.verdict == "holds" or (self.verdict == "fails" and self.claim.known_gap is not None)
+
+    def is_firm(self, seeds: int = 0) -> bool:
+        """Whether all values within the intervals give this verdict: as they are, or with more `seeds`."""
+        if self.value is None or self.verdict == "untested":
+            return False
+        value = self.value.interval(seeds)
+        passes = [self.claim.expect.decides(value)]
+        if self.control:
+            control = self.control.interval(seeds)
+            passes_too = self.claim.expect.decides(control)
+            passes.append(None if passes_too is None else not passes_too)
+            if self.claim.expect_control:
+                passes.append(self.claim.expect_control.decides(control))
+        return all(passes) or False in passes
+
+    @property
+    def firmness(self) -> str:
+        """In words, with a rough count of the seeds that would settle it if means and spreads stayed."""
+        if self.verdict == "untested":
+            return ""
+        if self.is_firm():
+            return "firm"
+        if any(each.interval() is None for each in (self.value, self.control) if each):
+            return "not firm: no spread over seeds"
+        if enough := next(filter(self.is_firm, SEED_COUNTS), None):
+            return f"not firm: needs about {enough} seeds"
+        return "not firm: more seeds may not settle it"
+
+    @property
+    def passing_seeds(self) -> str:
+        """For a ranked value, how many seeds meet the limit alone."""
+        if not (self.value and self.value.is_ranked and len(self.value.by_seed) > 1):
+            return ""
+        passing = sum(map(self.claim.expect.holds, self.value.by_seed.values()))
+        return f"{passing} of {len(self.value.by_seed)} seeds pass"
 
     @property
     def remarks(self) -> list[str]:

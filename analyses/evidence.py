@@ -43,6 +43,15 @@ class Bound:
             inside = inside & RELATIONS[name](value, limit)
         return inside
 
+    def decides(self, interval: tuple[float, float] | None) -> bool | None:
+        """True if all of an interval lies in the range, False if none of it does, and otherwise None."""
+        if interval is None:
+            return None
+        for name, limit in self._limits().items():
+            if not any(RELATIONS[name](end, limit) for end in interval):
+                return False
+        return True if all(map(self.holds, interval)) else None
+
     def __str__(self) -> str:
         return " and ".join(f"{_SIGNS[name]} {limit:g}" for name, limit in self._limits().items())
 

@@ -1,13 +1,11 @@
 """What profiling the costliest laptop experiments removed: each one's update, beside the same without the change."""
 
 import statistics
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from unittest.mock import patch
 
-import torch
-from harness import Comparison, show
+from harness import Comparison, cpu_seconds, show
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
@@ -25,16 +23,13 @@ UPDATES, ROUNDS = 8, 30
 
 def compare(experiment: str, plain: AbstractContextManager, against: str) -> Comparison:
     """On the experiment's first run. The forms take turns, since gains this small are lost in a machine's drift."""
-    torch.set_num_threads(1)
     stage = next(iter(load_experiments(experiment)[0].stages.values()))
     task, training = seeded_task(stage.task, 0), rebuild(stage.component, Training).changed(steps=UPDATES)
     fitting = Fitting(task=task, model=rebuild(stage.model, Model).create(task))
 
     def update_ms(form: AbstractContextManager) -> float:
         with form:
-            start = time.process_time()
-            training.fit(fitting)
-            return 1000 * (time.process_time() - start) / UPDATES
+            return 1000 * cpu_seconds(lambda: training.fit(fitting), 1) / UPDATES
 
     turns = [(update_ms(nullcontext()), update_ms(plain)) for _ in range(ROUNDS)]
     ours, baseline = map(statistics.median, zip(*turns, strict=True))

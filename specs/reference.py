@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, get_args
 
 import attrs
@@ -76,6 +76,13 @@ def nested_blocks(classes: list[type]) -> list[type]:
     return list(found)
 
 
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(
+        "| " + " | ".join(str(cell).replace("|", "\\|") for cell in line) + " |" for line in lines
+    )
+
+
 def markdown() -> str:
     kinds = {kind: {n: c for n, c in named.items() if is_shipped(c)} for kind, named in catalogue().items()}
     components: list[type] = [cls for named in kinds.values() for cls in named.values()]
@@ -93,9 +100,5 @@ def markdown() -> str:
         for name, cls in entries:
             lines += ["", f"### `{name}`", "", docstring(cls)]
             for columns, rows in tables(cls):
-                cells = [columns, ["---"] * len(columns), *([f"`{row[0]}`", *row[1:]] for row in rows)]
-                lines += [
-                    "",
-                    *("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in cells),
-                ]
+                lines += ["", markdown_table(columns, [[f"`{row[0]}`", *row[1:]] for row in rows])]
     return "\n".join(lines) + "\n"

@@ -23,6 +23,9 @@ class Figure(Component, kind="figure"):
     """Write `draw`. It gets results from `evidence.table(query)` or `evidence.view.load(stage)`."""
 
     title: str | None = param(None, "Shown above the figure.")
+    size: tuple[float, float] | None = param(
+        None, "Width and height in inches. If unset, it grows with the panels.", at_least=1, at_most=50
+    )
     experiments: tuple[str, ...] = param((), "Specs to pool along `experiment`, in place of this one.")
 
     def check(self, submission: Submission) -> None:
@@ -42,6 +45,9 @@ class Figure(Component, kind="figure"):
         with rc_context(STYLE):
             canvas = Canvas(layout="constrained")
             self.draw(canvas, evidence)
+            # A plug-in's figure may have a `size` of its own, with another meaning.
+            if attrs.fields(type(self)).size.inherited and self.size:
+                canvas.set_size_inches(self.size)
             if self.title:
                 canvas.suptitle(textwrap.fill(self.title, int(11 * canvas.get_figwidth())))
             if evidence.notes:

@@ -13,6 +13,7 @@ from ...registry.component import REQUIRED, param, register, schema
 from ...storage.labels import shown
 from ...storage.submission import Submission
 from ..evidence import VALUE, Evidence, reduce_by
+from ..measurement import t_margin
 from .base import RESULT, Plot, axis_title, finished, labels_of, split
 from .style import colours, label_categories, panels
 
@@ -70,12 +71,18 @@ class Chart(Plot):
 
 @register("curves")
 class Curves(Chart):
-    """Means against an axis or dimension, in a band of one standard deviation over seeds."""
+    """Means against an axis or dimension, in a band that shows how the seeds vary."""
 
     x: str = param("step", "The horizontal axis or dimension.")
+    band: Literal["sd", "interval"] = param("sd", "One SD over seeds, or the 95% interval of their mean.")
 
     def shows(self) -> list[str | None]:
         return [self.x, self.color]
+
+    def draw(self, canvas: Canvas, evidence: Evidence) -> None:
+        super().draw(canvas, evidence)
+        if self.band == "interval":
+            evidence.note("bands: 95% intervals over seeds")
 
     def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series]) -> None:
         is_numeric = all(type(label) not in (str, bool) for label in table[self.x].unique())
@@ -92,11 +99,12 @@ class Curves(Chart):
                 if is_numeric
                 else by_seed[self.x].map(shown).map(categories.index)
             )
-            line = by_seed[VALUE].astype(float).groupby(x).agg(["mean", "std"])
+            line = by_seed[VALUE].astype(float).groupby(x).agg(["mean", "std", "count"])
             axes.plot(
                 line.index, line["mean"], color=colour, marker="o" if len(line) < 20 else "", markersize=4
             )
-            low, high = line["mean"] - line["std"], line["mean"] + line["std"]
+            margin = line["std"] if self.band == "sd" else t_margin(line["std"], line["count"])
+            low, high = line["mean"] - margin, line["mean"] + margin
             axes.fill_between(line.index, low, high, color=colour, alpha=0.2, linewidth=0)
         axes.set_xlabel(axis_title(table, self.x))
         if not is_numeric:

@@ -23,6 +23,7 @@ STYLE: dict[Any, Any] = {
     "font.size": 9,
     "image.cmap": "viridis",
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # TrueType. Many journals refuse the default, Type 3.
     "savefig.dpi": 130,
     "text.parse_math": False,  # A dollar sign in a user's label is a dollar sign.
 }

@@ -29,8 +29,11 @@ def render_page(title: str, findings: Sequence[Findings], dump: Callable[[Any], 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    tally = Counter(verdict.verdict for section in sections for verdict in section["verdicts"])
-    return environment.get_template("page.html").render(title=title, sections=sections, tally=tally)
+    verdicts = [verdict for section in sections for verdict in section["verdicts"]]
+    tally, firm = Counter(each.verdict for each in verdicts), sum(each.is_firm() for each in verdicts)
+    return environment.get_template("page.html").render(
+        title=title, sections=sections, tally=tally, firm=firm
+    )
 
 
 def _section(findings: Findings, dump: Callable[[Any], str]) -> dict[str, Any]:

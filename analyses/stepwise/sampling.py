@@ -9,6 +9,7 @@ from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.stepwise.paths import GraphPaths
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
+from ..statistics import mean_or_nan
 
 TEMPERATURE = Variable("sampling temperature", "temperature")
 
@@ -95,9 +96,7 @@ class PathLengths(PathAnalysis):
 
         def lengths(paths: np.ndarray) -> tuple[float, float]:
             scores = dag.score(paths, goals)
-            if not scores.correct.any():
-                return np.nan, np.nan
-            return scores.steps[scores.correct].mean(), (sums / counts)[scores.correct].mean()
+            return mean_or_nan(scores.steps[scores.correct]), mean_or_nan((sums / counts)[scores.correct])
 
         written = [
             task.navigate(run.model, starts, goals, temperature=t, rng=run.rng)[0] for t in temperatures

@@ -24,7 +24,8 @@ def judge(lab, cli):
 
 def test_a_claim_holds_when_its_value_passes_and_its_control_does_not(judge):
     expected = {"experiment": "toy", "claim": "c", "verdict": "holds", "value": 4, "control": 2}
-    assert judge(control=LOW) == expected | {"status": 0, "said": ""}
+    noise = {"interval": [4, 4], "control_interval": [2, 2], "seeds": 2, "firm": True, "statement": 7}
+    assert judge(control=LOW, statement=7) == expected | noise | {"status": 0, "said": ""}
 
 
 @pytest.mark.parametrize(
@@ -140,3 +141,21 @@ def test_a_spread_is_exact_for_equal_seeds_and_absent_for_a_trend_along_them(jud
     printed = cli("check", "toy.yaml").out
     assert "0.429 ± 0 " in printed
     assert printed.count("±") == 1
+
+
+def test_strict_wants_every_verdict_firm(judge, cli):
+    loose = {"value": {"of": "score.draw"}, "expect": {"above": 0}}
+    assert (judge(**loose)["verdict"], judge(**loose)["firm"]) == ("holds", False)
+    assert "needs about" in cli("check", "toy.yaml").out
+    strict = cli("check", "toy.yaml", "--strict")
+    assert (strict.status, strict.err) == (1, "Not firm: c\n")
+    assert judge(value=LOW, known_gap="It is too small.")["firm"]
+    assert cli("check", "toy.yaml", "--strict").status == 0
+    judge(value=LOW)
+    assert cli("check", "toy.yaml", "--strict").status == 1
+
+
+@pytest.mark.parametrize("sweep", [{}, {"seed": [3]}])
+def test_one_seed_is_not_firm(judge, sweep):
+    verdict = judge({"sweep": sweep}, value={"of": "score.draw"}, expect={"above": -9})
+    assert [verdict[key] for key in ("verdict", "interval", "seeds", "firm")] == ["holds", None, 1, False]

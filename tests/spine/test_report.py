@@ -9,6 +9,7 @@ import pytest
 from matplotlib.figure import Figure as Canvas
 from spine.lab import Lab
 
+from modelsys.analyses.figures.charts import Curves
 from modelsys.engine.answers import stored_findings
 
 HOSTILE = "<script>document.title='run'</script> $\\bad{$"
@@ -59,6 +60,24 @@ def test_figures_show_the_stored_values_on_labelled_axes(store):
     )
 
 
+def test_a_band_is_an_sd_or_an_interval(store):
+    evidence = stored_findings(store, store.views()[0]).evidence
+    draws = store.load(HOSTILE, "score", where={"tag": "plain", "gain": 1})["draw"].values
+    for band, margin in [("sd", draws.std(ddof=1)), ("interval", 12.7062 * draws.std(ddof=1) / 2**0.5)]:
+        canvas = Canvas()
+        Curves(of="score.draw", x="gain", where={"tag": "plain"}, band=band).draw(canvas, evidence)
+        x, y = canvas.axes[0].collections[0].get_paths()[0].vertices.T
+        assert y[x == 1].max() == pytest.approx(draws.mean() + margin, rel=1e-4)
+
+
+def test_a_pdf_has_the_size_asked_for_and_truetype_fonts(store):
+    evidence = stored_findings(store, store.views()[0]).evidence
+    pdf = Curves(of="score.value", x="gain", color="tag", size=(6.5, 2)).render(evidence, "pdf")
+    assert b"/MediaBox [ 0 0 468 144 ]" in pdf
+    assert b"/FontFile2" in pdf
+    assert b"/Type3" not in pdf
+
+
 @pytest.mark.parametrize(("suffix", "signature"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
 def test_figures_are_saved_in_each_format(store, lab, cli, suffix, signature):
     outcome = cli("report", "--store", store.root, "--figures", "out", "--format", suffix)
@@ -77,6 +96,8 @@ def test_the_page_has_everything_and_users_text_stays_text(store, lab, cli):
     for part in (
         "about 2",
         "verdict holds",
+        "95%: 2 to 2",
+        "1 of these verdicts is firm",
         "the score broke",
         "model.activation: relu",
         "torch",
