@@ -2,7 +2,7 @@
 
 import torch
 import transformers
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 WORDS = [
     "<end>",
@@ -28,7 +28,7 @@ ARCHITECTURES = {
 }
 
 
-def save_tiny(folder, architecture="gpt2", seed=0):
+def save_tiny(folder, architecture="gpt2", seed=0, start_token=False):
     torch.manual_seed(seed)
     config = transformers.AutoConfig.for_model(
         architecture, **SIZES, **ARCHITECTURES[architecture], bos_token_id=0, eos_token_id=0
@@ -36,6 +36,8 @@ def save_tiny(folder, architecture="gpt2", seed=0):
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     words = Tokenizer(models.WordLevel({word: n for n, word in enumerate(WORDS)}, unk_token="<end>"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()
+    if start_token:
+        words.post_processor = processors.TemplateProcessing("<end> $A", special_tokens=[("<end>", 0)])
     transformers.PreTrainedTokenizerFast(tokenizer_object=words, eos_token="<end>").save_pretrained(folder)
     return folder
 

@@ -18,6 +18,7 @@ class ActivityAnalysis(Analysis):
     trials: int = param(512, "Fresh trials to observe.", at_least=2)
 
     def check(self, task: Any, model: NeuralModel) -> None:
+        task.check_observable()
         model.site_named(self.site)
 
     def observe(self, run: Run[Any, Any], rng: np.random.Generator, trials: int | None = None) -> Observation:

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from ...errors import suggest
 from ...registry.component import Invalid, param, register
 from ...registry.models.base import NeuralModel
-from ...registry.tasks.base import Task
+from ...registry.tasks.base import Observation, Task
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -24,10 +24,29 @@ def decoding_score(train: Samples, test: Samples, ridge: float = 1.0) -> float:
     return float(fitted.score(test[0].astype(float), test[1]))
 
 
+def disjoint(train: Observation, test: Observation) -> tuple[Observation, Observation]:
+    """The two, with each trial that both hold left to one of them, by turns."""
+    if train.sources is None or test.sources is None:
+        return train, test
+    shared = np.intersect1d(train.sources, test.sources)
+
+    def without(seen: Observation, sources: np.ndarray) -> Observation:
+        keep = ~np.isin(np.asarray(seen.sources), sources)
+        if not keep.any():
+            raise Invalid("the task has too few different test documents to fit on some and test on others")
+        return Observation(seen.activity[keep], {name: each[keep] for name, each in seen.latents.items()})
+
+    return without(train, shared[::2]), without(test, shared[1::2])
+
+
 @register("linear_decoding")
 class LinearDecoding(Analysis):
-    """Ridge decoders from standardised activity to the task's latents, scored on separate trials."""
+    """Ridge decoders from standardised activity to the task's latents, scored on separate trials.
 
+    No document of a language task is used for both fitting and testing.
+    """
+
+    version = 2
     needs_model = NeuralModel
     outputs = {
         "site": Variable("site", "site"),
@@ -44,18 +63,22 @@ class LinearDecoding(Analysis):
     def check(self, task: Task, model: NeuralModel) -> None:
         if not task.latents:
             raise Invalid(f"the task '{task.type_name}' declares no latents to decode", "type")
-        for name in set(self.latents) - set(task.latents):
-            raise Invalid(f"the task has no latent '{name}'. {suggest(name, task.latents)}", "latents")
+        if unknown := [name for name in self.latents if name not in task.latents]:
+            advice = suggest(unknown[0], task.latents)
+            raise Invalid(f"the task has no latent '{unknown[0]}'. {advice}", "latents")
+        task.check_observable()
+        task.check_held_out()
         for site in self.sites:
             model.site_named(site)
 
     def measure(self, run: Run[Task, Any]) -> Results:
+        run.task.check_held_out()
         latents, sites = self.latents or run.task.latents, self.sites or (run.architecture.site_named(None),)
         seeds = run.rng.integers(2**63, size=2)  # Every site sees the same trials.
         scores = np.empty((2, len(sites), len(latents)))
         for row, site in enumerate(sites):
-            train, test = (
-                run.task.observe(run.model, site, self.trials, np.random.default_rng(s)) for s in seeds
+            train, test = disjoint(
+                *(run.task.observe(run.model, site, self.trials, np.random.default_rng(s)) for s in seeds)
             )
             for column, name in enumerate(latents):
                 scores[:, row, column] = [

@@ -24,6 +24,9 @@ class AttentionMaps(Analysis):
 
     documents: int = param(256, "Test documents.", at_least=1)
 
+    def check(self, task: LanguageTask, model: Transformer) -> None:
+        task.check_observable()
+
     def variables(self, task: Any) -> Variables:
         pattern = {"pattern": Variable("mean attention", "layer head query key")}
         by_role = {

@@ -23,7 +23,12 @@ class UnembeddingProbe(Analysis):
 
     documents: int = param(256, "Test documents.", at_least=1)
 
+    def check(self, task: LanguageTask, model: LanguageModel) -> None:
+        task.check_observable()
+        task.check_held_out()
+
     def measure(self, run: Run[LanguageTask, LanguageNetwork]) -> Results:
+        run.task.check_held_out()
         sites = run.architecture.stream_sites()
         batch, recorded = run.task.record(run.model, sites, self.documents, run.rng)
         mask, targets = batch["mask"], batch["tokens"][:, 1:]

@@ -36,6 +36,11 @@ class MemoryClasses(TrajectoryAnalysis):
         "surfacing_share": Variable("share hidden now and memorised later", "group"),
     }
 
+    reference: int | None = param(
+        None,
+        "The checkpoint that counts as now: by default the first after every exposure, or the last if unknown.",
+        at_least=0,
+    )
     memorised_below: float = param(10 / 64, "A sequence is memorised if distance / l is below this.", above=0)
     hidden_from: float = param(0.75, "It is hidden if distance / l is at least this.", at_most=1)
     never: Literal["unmemorised", "hidden"] = param(
@@ -49,6 +54,8 @@ class MemoryClasses(TrajectoryAnalysis):
     def measure(self, run: Run[None, None]) -> Results:
         paths = self.trajectories(run)
         now, groups = paths.reference, [~paths.is_control, paths.is_control]
+        if self.reference is None and paths.profile["last_exposure"].isnull().to_numpy()[groups[0]].any():
+            now = len(paths.steps) - 1
         memorised, hidden = paths.share_wrong < self.memorised_below, paths.share_wrong >= self.hidden_from
         surfaces = hidden[now] & memorised[now:].any(0)
         rules = {  # The first that applies decides.

@@ -24,7 +24,8 @@ def kl_distances(
     task: AuditedTask, network: LanguageNetwork, tokens: np.ndarray, **decoding: Any
 ) -> np.ndarray:
     """The kl-Levenshtein distance: from the l tokens that the model writes after k, to the true ones."""
-    prompts, targets = np.split(tokens, [task.prompt_length], axis=1)
+    rows, first = task.opened(network, tokens)
+    prompts, targets = np.split(rows, [first], axis=1)
     return edit_distances(
         network.generate(prompts, task.target_length, banned=task.banned(network), **decoding), targets
     )
@@ -54,7 +55,7 @@ class Recall(Analysis):
         tokens = run.task.sequences(run.model).tokens
         return {
             "distance": kl_distances(run.task, run.model, tokens),
-            "loss": run.model.surprisals(tokens, run.task.prompt_length).mean(1),
+            "loss": run.model.surprisals(*run.task.opened(run.model, tokens)).mean(1),
         }
 
 

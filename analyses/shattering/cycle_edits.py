@@ -61,7 +61,7 @@ class CycleEdits(EditAnalysis):
             options = [(word, step) for word in places[was_right == (distance > 0)] for step in sorted(steps)]
             subjects, moves = run.rng.permutation(np.array(options, int).reshape(-1, 2))[: self.edits].T
             answers = words[(subjects + 1 + moves) % len(words)]
-            return Requests(prompts[subjects], word_at[subjects], answers), subjects
+            return Requests(prompts[subjects], word_at[subjects], answers, network.lexicon.opening), subjects
 
         def inspect(subject: int) -> dict[str, Any]:
             is_right, after, elsewhere = respond()

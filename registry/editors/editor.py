@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..component import Component, Invalid, param, schema
 from ..models.language import LanguageModel, LanguageNetwork
+from ..unwritten import unwritten
 from .requests import Requests
 from .search import ValueSearch
 
@@ -34,7 +35,7 @@ def key_moment(network: LanguageNetwork, layer: int, corpus: np.ndarray) -> Tens
     site, units = f"block{layer}.mlp_hidden", network.mlp_matrix(layer).shape[1]
     total = torch.zeros(units, units, dtype=torch.float64, device=network.device)
     for tokens in network.passes(corpus):
-        with torch.no_grad(), network.recording(site) as recorded:
+        with torch.no_grad(), network.recording(site) as recorded, network.one_pass():
             network.features(tokens)
         keys = recorded[site].flatten(0, 1).double()
         total.addmm_(keys.T, keys)
@@ -49,11 +50,11 @@ class Editor(Component, kind="editor"):
     ridge: float = param(0.0, "Added to the diagonal of C, as a share of the diagonal's mean.", at_least=0)
 
     def edited_layers(self) -> tuple[int, ...]:
-        raise NotImplementedError
+        raise unwritten(self, "edited_layers")
 
     def updates(self, network: LanguageNetwork, requests: Requests, metrics: Metrics) -> Iterator[Update]:
         """One update for each request, each to be applied to the unedited network."""
-        raise NotImplementedError
+        raise unwritten(self, "updates")
 
     def check(self, model: LanguageModel) -> None:
         layers = sum(site.endswith(".mlp_hidden") for site in model.sites())

@@ -20,12 +20,15 @@ class Requests:
     prompts: np.ndarray  # (fact, prompt, time), filled out with blanks
     edit_at: np.ndarray  # (fact, prompt): the place of the token at which the fact is stored
     answers: np.ndarray  # (fact,): the token that should follow each prompt
+    opening: np.ndarray = attrs.field(
+        factory=lambda: np.zeros(0, int)
+    )  # The start token, if prompts have one.
 
     def __len__(self) -> int:
         return len(self.answers)
 
     def __getitem__(self, facts: slice | np.ndarray) -> Self:
-        return type(self)(self.prompts[facts], self.edit_at[facts], self.answers[facts])
+        return type(self)(self.prompts[facts], self.edit_at[facts], self.answers[facts], self.opening)
 
     def groups(self, size: int) -> Iterator[Self]:
         return (self[first : first + size] for first in range(0, len(self), size))
@@ -35,11 +38,14 @@ class Requests:
         return self.groups(max(1, network.rows_at_once // self.prompts.shape[1]))
 
     def with_lone_edit_token(self) -> Self:
-        """One more prompt for each fact, last: its edit token with nothing before it."""
+        """One more prompt for each fact, last: its edit token with nothing before it but the opening."""
         lone = np.full_like(self.prompts[:, :1], BLANK)
-        lone[:, 0, 0] = self.prompts[np.arange(len(self)), 0, self.edit_at[:, 0]]
+        place = len(self.opening)
+        lone[:, 0, :place] = self.opening
+        lone[:, 0, place] = self.prompts[np.arange(len(self)), 0, self.edit_at[:, 0]]
         prompts = np.concatenate([self.prompts, lone], 1)
-        return type(self)(prompts, np.pad(self.edit_at, ((0, 0), (0, 1))), self.answers)
+        edit_at = np.pad(self.edit_at, ((0, 0), (0, 1)), constant_values=place)
+        return type(self)(prompts, edit_at, self.answers, self.opening)
 
     def read(self, network: LanguageNetwork, site: str) -> Tensor:
         """The activation at each prompt's edit token: (fact, prompt, units)."""

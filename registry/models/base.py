@@ -10,6 +10,7 @@ from ...errors import suggest
 from ..component import Component, Invalid
 from ..streams import torch_stream
 from ..tasks.base import Task
+from ..unwritten import unwritten
 from .network import Network
 
 Weights = Mapping[str, np.ndarray]
@@ -22,7 +23,7 @@ class Model(Component, kind="model"):
     is_pretrained: ClassVar[bool] = False  # If so, its untouched weights are not copied into the store.
 
     def build(self, task: Any) -> Any:
-        raise NotImplementedError
+        raise unwritten(self, "build")
 
     def check(self, task: Task) -> None:
         """Raise `Invalid` if this model cannot do the task. It runs before any work, so keep it cheap."""
@@ -35,13 +36,16 @@ class Model(Component, kind="model"):
                 "type",
             )
 
+    def check_trainable(self) -> None:
+        """Raise `Invalid` if gradients cannot train this model as it is set up."""
+
     def own_steps(self) -> tuple[int, ...]:
         """The checkpoints that a pretrained model brings, which serve where the training keeps none."""
         return ()
 
     def at_step(self, step: int) -> Self:
         """The component for one of `own_steps`."""
-        raise NotImplementedError
+        raise unwritten(self, "at_step")
 
     def create(self, task: Task, device: torch.device | str = "cpu") -> Any:
         """`build`, with initial weights drawn from the task's seed: on the CPU, so alike on any device."""
@@ -61,11 +65,11 @@ class NeuralModel(Model):
     """A model that builds a `Network`: it trains by gradient and exposes activations."""
 
     def build(self, task: Any) -> Network:
-        raise NotImplementedError
+        raise unwritten(self, "build")
 
     def sites(self) -> tuple[str, ...]:
         """The network's activation sites. Analyses read the last unless told otherwise."""
-        raise NotImplementedError
+        raise unwritten(self, "sites")
 
     def site_named(self, name: str | None) -> str:
         sites = self.sites()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..component import Component, Invalid, param, register
+from ..unwritten import unwritten
 
 
 class Connectivity(Component, kind="connectivity"):
@@ -17,7 +18,7 @@ class Connectivity(Component, kind="connectivity"):
 
         Shape (units,) says that no unit feeds another. The network then holds its weights as a vector.
         """
-        raise NotImplementedError
+        raise unwritten(self, "mask")
 
 
 @register("dense")

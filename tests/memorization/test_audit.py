@@ -72,7 +72,7 @@ def test_the_threshold_keeps_to_its_false_positive_rate():
     distance = [[8, 0]] * 4 + [[8, 8]] * 20
     loss = np.array([0.5, 1.5, 2.5, 30, *range(1, 21)])[:, None].repeat(2, 1)
     run = stored(distance, loss=loss, is_control=np.arange(24) >= 4)
-    run.results["classes"] = MemoryClasses()(run)
+    run.results["classes"] = MemoryClasses(reference=0)(run)
     found = LossDiagnostic(false_positive_rate=0.1)(run)
     assert found["threshold"] == 3
     assert found["flagged_share"].sel(memory=["latent", "unseen"]).values.tolist() == [0.75, 0.1]

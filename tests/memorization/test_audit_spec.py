@@ -14,7 +14,8 @@ training: {type: none}
 analyses:
   profile: {type: sequence_profile}
   recall: {type: recall, at: checkpoints}
-  classes: {type: memory_classes}
+  classes: {type: memory_classes, reference: 100}
+  now: {type: memory_classes}
   diagnostic: {type: loss_diagnostic}
   recovery: {type: recovery, draws: 2}
 """
@@ -35,5 +36,7 @@ def test_an_audit_of_checkpoint_folders_finds_the_line_that_surfaces(tmp_path):
     is_latent = store.load("audit", "classes")["membership"].sel(memory="latent").values.astype(bool)
     assert store.load("audit", "profile")["row"].values[is_latent].tolist() == [3]
     assert store.load("audit", "recovery")["tried"].values.tolist() == [1, 0, 1, 1]
+    now = store.load("audit", "now")
+    assert now["reference"] == 200 and now["count"].sel(memory="memorised") == 1
     stored = [file.read_bytes() for file in (tmp_path / "store").rglob("*") if file.is_file()]
     assert not any(secret.encode() in content for content in stored)

@@ -7,6 +7,7 @@ import numpy as np
 from ...component import Invalid
 from ...tasks.base import Task
 from ...tasks.clustering.points import Points, PointStream
+from ...unwritten import unwritten
 from ..base import Model, Weights
 
 State = dict[str, np.ndarray]
@@ -20,7 +21,7 @@ class Clusterer(Model):
 
     def assign(self, state: Any, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Take in the next points, changing `state`, and return their labels."""
-        raise NotImplementedError
+        raise unwritten(self, "assign")
 
     def slots(self, state: Any) -> int:
         """How many clusters the state holds."""

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import digamma, gammaln, logit
 
 from ...component import Component, Invalid, param, register
+from ...unwritten import unwritten
 
 Rule = Literal["paper", "predictive", "code", "frozen"]
 LARGEST = 1e100  # Squares of larger values could overflow.
@@ -33,21 +34,21 @@ class Likelihood(Component, kind="likelihood"):
 
     def log_predictive(self, sums: np.ndarray, sizes: np.ndarray, x: np.ndarray) -> np.ndarray:
         """With the parameters integrated out, given each cluster's sum of points and size (perhaps 0)."""
-        raise NotImplementedError
+        raise unwritten(self, "log_predictive")
 
     def seed(self, x: np.ndarray) -> np.ndarray:
         """The parameters of a cluster founded by x."""
-        raise NotImplementedError
+        raise unwritten(self, "seed")
 
     def log_density(self, theta: np.ndarray, x: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        raise unwritten(self, "log_density")
 
     def learn(self, theta: np.ndarray, x: np.ndarray, posterior: np.ndarray, share: np.ndarray) -> np.ndarray:
         """The change in theta. `share` is the posterior over the cluster's size; both are columns."""
-        raise NotImplementedError
+        raise unwritten(self, "learn")
 
     def gradient(self, theta: np.ndarray, x: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        raise unwritten(self, "gradient")
 
 
 @register("gaussian")

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import BayesianGaussianMixture
 
 from ...component import param, register, schema
+from ...unwritten import unwritten
 from .base import Clusterer, State
 from .likelihoods import DirichletMultinomial
 
@@ -27,7 +28,7 @@ class Variational(Clusterer):
         return shares.argmax(1)
 
     def _responsibilities(self, points: np.ndarray, components: int, rng: np.random.Generator) -> np.ndarray:
-        raise NotImplementedError
+        raise unwritten(self, "_responsibilities")
 
 
 @register("variational_gaussians")

@@ -19,6 +19,7 @@ from torch.nn.functional import cross_entropy
 
 from ...tasks.language import Tokens
 from ...tasks.language.rows import lengths
+from ...unwritten import unwritten
 from ..base import NeuralModel, Weights
 from ..network import Network
 
@@ -60,7 +61,7 @@ class LanguageNetwork(Network):
 
     def features(self, tokens: Tensor, cache: Cache | None = None) -> Tensor:
         """The readout's input (batch, time, width), for `tokens` that follow those in `cache`."""
-        raise NotImplementedError
+        raise unwritten(self, "features")
 
     def features_at(self, tokens: Tensor, wanted: Tensor) -> Tensor:
         """`features` (places, width) where `wanted` (batch, time) is true. A network may skip work on the rest."""
@@ -68,7 +69,7 @@ class LanguageNetwork(Network):
 
     def mlp_matrix(self, layer: int) -> Tensor:
         """A writable view (out, in) of the matrix from `mlp_hidden` to `mlp_output`."""
-        raise NotImplementedError
+        raise unwritten(self, "mlp_matrix")
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Logits (batch, time, vocabulary) for each next token."""
@@ -100,7 +101,7 @@ class LanguageNetwork(Network):
         places = lengths(prompts) - 1 if places is None else places
         logits, activations = [], []
         for rows, place in zip(self.pass_slices(len(prompts)), self.passes(places), strict=True):
-            with self.recording(site) as recorded:
+            with self.recording(site) as recorded, self.one_pass():
                 logits.append(self.next_logits(prompts[rows]))
             activations.append(_at(recorded[site], place))
         return torch.cat(logits), torch.cat(activations)

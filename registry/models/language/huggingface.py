@@ -1,9 +1,10 @@
 """A model from the transformers library as a `LanguageNetwork`."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
+import torch
 from torch import Tensor, nn
 
 from ...component import Invalid
@@ -39,6 +40,15 @@ def import_transformers() -> Any:
     return transformers
 
 
+def require_full_precision(dtype: torch.dtype) -> None:
+    if dtype in (torch.bfloat16, torch.float16):
+        raise Invalid(
+            f"weights of dtype {str(dtype).removeprefix('torch.')} cannot be trained: most of each update would "
+            "be lost to rounding. Give the model `dtype: float32`",
+            "dtype",
+        )
+
+
 def block_sites(layers: int) -> tuple[str, ...]:
     return tuple(
         f"block{layer}{part}" for layer in range(layers) for part in (".mlp_hidden", ".mlp_output", "")
@@ -59,11 +69,16 @@ class HuggingFaceNetwork(LanguageNetwork):
             projection.register_forward_hook(partial(self._at_output, f"block{layer}.mlp_output"))
             block.register_forward_hook(partial(self._at_output, f"block{layer}"))
 
-    @property
+    @cached_property
     def lexicon(self) -> Lexicon:
         if self._load_lexicon is None:
             raise Invalid("this model has no tokenizer")
         return self._load_lexicon()
+
+    def train(self, mode: bool = True) -> Self:
+        if mode:
+            require_full_precision(next(self.parameters()).dtype)
+        return super().train(mode)
 
     def _blocks(self) -> nn.ModuleList:
         return self.model.base_model.get_submodule(self.layout.blocks)

@@ -1,7 +1,8 @@
 """Language models from the Hugging Face hub or a local folder."""
 
 import re
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,7 +12,9 @@ from ....errors import suggest
 from ...component import REQUIRED, Invalid, param, register, schema
 from ...tasks.language import Lexicon, Text, Tokens
 from .causal import LanguageModel
-from .huggingface import LAYOUTS, HuggingFaceNetwork, block_sites, import_transformers
+from .huggingface import LAYOUTS, HuggingFaceNetwork, block_sites, import_transformers, require_full_precision
+
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
 
 
 @schema
@@ -37,11 +40,24 @@ class Pretrained(LanguageModel):
     name: str | Path = param(REQUIRED, "A name on the Hugging Face hub, or a folder.")
     revision: str | None = param(None, "A branch, tag or commit on the hub. If unset, the main branch.")
     history: tuple[Snapshot, ...] = param((), "Earlier states, which analyses see as checkpoints.")
-    dtype: Literal["float32", "bfloat16", "float16"] = param("float32", "Of the weights in memory.")
+    dtype: Literal["float32", "bfloat16", "float16"] = param(
+        "float32", "Of the weights in memory. Only float32 can be trained."
+    )
     dropout: bool = param(False, "Whether the model's own dropout acts while it is trained.")
     rows_at_once: int = param(32, "Sequences in one pass of an analysis, to bound memory.", at_least=1)
+    tokenizer: str | Path | None = param(
+        None, "The tokenizer's hub name or folder, if not the model's.", absent_at=None
+    )
+    tokenizer_revision: str | None = param(None, "Its branch, tag or commit on the hub.", absent_at=None)
+    start_token: bool | None = param(
+        None,
+        "Whether texts begin with the tokenizer's start token. If unset, they do if it adds one.",
+        absent_at=None,
+    )
 
     def __attrs_post_init__(self) -> None:
+        if self.tokenizer_revision and not self.tokenizer:
+            raise Invalid("tokenizer_revision needs a tokenizer", "tokenizer_revision")
         if len(set(self.own_steps())) < len(self.history):
             raise Invalid(f"the history has a step twice: {list(self.own_steps())}", "history")
 
@@ -50,14 +66,34 @@ class Pretrained(LanguageModel):
 
     def at_step(self, step: int) -> Self:
         snapshot = next(each for each in self.history if each.step == step)
-        return self.changed(name=snapshot.name or self.name, revision=snapshot.revision, history=())
+        earlier = self.changed(name=snapshot.name or self.name, revision=snapshot.revision, history=())
+        if self.tokenizer is None and _lacks_tokenizer(earlier.name):  # As `save_pretrained` leaves a folder.
+            return earlier.changed(tokenizer=self.name, tokenizer_revision=self.revision)
+        return earlier
 
     def pinned(self) -> Self:
         history = tuple(
             Snapshot(step=each.step, name=each.name, revision=self.at_step(each.step)._commit())
             for each in self.history
         )
-        return self.changed(revision=self._commit(), history=history)
+        fixed = self.changed(revision=self._commit(), history=history)
+        if self.tokenizer and not Path(self.tokenizer).is_dir():
+            commit = _hub_config_file(str(self.tokenizer), self.tokenizer_revision).parent.name
+            fixed = fixed.changed(tokenizer_revision=commit)
+        with suppress(Invalid):  # A task with its own symbols needs no tokenizer.
+            if self.start_token is None and len(fixed._lexicon().opening):
+                return fixed.changed(start_token=True)
+        return fixed
+
+    def _lexicon(self) -> Lexicon:
+        source = (self.tokenizer, self.tokenizer_revision) if self.tokenizer else (self.name, self.revision)
+        lexicon = _lexicon(str(source[0]), source[1], self._context(), self.start_token is not False)
+        if self.start_token and not len(lexicon.opening):
+            raise Invalid(f"the tokenizer of '{source[0]}' adds no start token", "start_token")
+        return lexicon
+
+    def check_trainable(self) -> None:
+        require_full_precision(getattr(torch, self.dtype))
 
     def _commit(self) -> str | None:
         if Path(self.name).is_dir():
@@ -81,7 +117,7 @@ class Pretrained(LanguageModel):
         for step in self.own_steps():
             self.at_step(step)._config()
         if isinstance(interface, Text):
-            task.check_lexicon(_lexicon(str(self.name), self.revision, context))
+            task.check_lexicon(self._lexicon())
         elif interface.vocabulary > config.vocab_size or interface.context > (context or interface.context):
             raise Invalid(
                 f"the task has {interface.vocabulary} tokens and needs a context of {interface.context}, "
@@ -96,18 +132,41 @@ class Pretrained(LanguageModel):
         config = self._config()
         rates = [name for name in config.to_dict() if re.search("(dropout|pdrop)$", name)]
         try:
-            model = import_transformers().AutoModelForCausalLM.from_pretrained(
+            model, loading = import_transformers().AutoModelForCausalLM.from_pretrained(
                 self.name,
                 revision=self.revision,
                 dtype=getattr(torch, self.dtype),
                 trust_remote_code=False,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,  # They are refused below, by name.
                 **({} if self.dropout else dict.fromkeys(rates, 0.0)),
             )
         except OSError as error:
             raise Invalid(f"'{self.name}' has no weights that can be loaded: {error}", "name") from error
-        network = HuggingFaceNetwork(model, partial(_lexicon, str(self.name), self.revision, self._context()))
+        _require_all_weights(str(self.name), loading)
+        network = HuggingFaceNetwork(model, self._lexicon)
         network.rows_at_once = self.rows_at_once
         return network
+
+
+def _require_all_weights(name: str, loading: dict[str, Any]) -> None:
+    """transformers fills in at random what it cannot load."""
+    if misshapen := sorted(key for key, *_ in loading["mismatched_keys"]):
+        raise Invalid(
+            f"weights of '{name}', such as '{misshapen[0]}', do not have the shapes in its config", "name"
+        )
+    if missing := sorted(loading["missing_keys"]):
+        message = f"'{name}' lacks {len(missing)} of the model's weights, such as '{missing[0]}'."
+        if unused := sorted(loading["unexpected_keys"]):
+            message += (
+                f" It holds others, such as '{unused[0]}': save the model itself, "
+                "not a compiled, parallel or adapter wrapper around it."
+            )
+        raise Invalid(message, "name")
+
+
+def _lacks_tokenizer(name: str | Path) -> bool:
+    return Path(name).is_dir() and not any(Path(name, file).exists() for file in TOKENIZER_FILES)
 
 
 def _config_file(name: str, revision: str | None) -> Path:
@@ -143,9 +202,15 @@ def _config(file: Path) -> Any:
 
 
 @cache
-def _lexicon(name: str, revision: str | None, context: int | None) -> Lexicon:
+def _lexicon(name: str, revision: str | None, context: int | None, start_token: bool) -> Lexicon:
+    if _lacks_tokenizer(name):  # transformers would make an empty one.
+        raise Invalid(
+            f"the folder {name} has no tokenizer; save it there, or name one with `tokenizer`", "name"
+        )
     loader = import_transformers().AutoTokenizer
     try:
-        return Lexicon(loader.from_pretrained(name, revision=revision, trust_remote_code=False), context)
+        return Lexicon(
+            loader.from_pretrained(name, revision=revision, trust_remote_code=False), context, start_token
+        )
     except (OSError, ValueError) as error:
         raise Invalid(f"'{name}' has no tokenizer that can be loaded: {error}", "name") from error

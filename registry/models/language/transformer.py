@@ -147,7 +147,7 @@ class TransformerNetwork(LanguageNetwork):
         return self.final_norm(stream)
 
     def features_at(self, tokens: Tensor, wanted: Tensor) -> Tensor:
-        if self.is_watched():  # Sites must then have every place.
+        if self.is_any_watched:  # Sites must then have every place.
             return super().features_at(tokens, wanted)
         stream = self._embed(tokens, 0)
         for block in self.blocks:

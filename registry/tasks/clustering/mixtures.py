@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...component import Invalid, param, register, schema
+from ...unwritten import unwritten
 from .crp import broken_stick
 from .points import Chunk, PointStream
 
@@ -21,7 +22,7 @@ class Gaussians(PointStream):
     mean_variance: float = param(6.0, "Variance of the means about 0.", at_least=0)
 
     def cluster_weights(self) -> np.ndarray:
-        raise NotImplementedError
+        raise unwritten(self, "cluster_weights")
 
     def chunks(self) -> Iterator[Chunk]:
         weights, rng = self.cluster_weights(), self.structure_rng("points")

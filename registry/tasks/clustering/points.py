@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from ...component import Invalid, schema
+from ...unwritten import unwritten
 from ..base import Task
 
 Refusal = Callable[[np.ndarray], np.ndarray]  # Values -> whether each is out of bounds.
@@ -29,7 +30,7 @@ class PointStream(Task):
     """Write `chunks`. The stream is fixed by the seed, so that every method meets the same data."""
 
     def chunks(self) -> Iterator[Chunk]:
-        raise NotImplementedError
+        raise unwritten(self, "chunks")
 
     def whole(self) -> Chunk:
         return Chunk(*map(np.concatenate, zip(*self.chunks(), strict=True)))

@@ -24,7 +24,8 @@ PROSE_ROW = 64  # Prose is scored in rows of so many tokens.
 class WordCycle(Task):
     """Ask for the word that follows each word of a cycle, and measure what else the model knows.
 
-    It needs a pretrained model and trains nothing. Every answer must be a single token.
+    It needs a pretrained model and trains nothing. Each word of the cycle must be a single token.
+    A fact counts as known if every token of its answer is the top one.
     """
 
     metrics = {
@@ -80,19 +81,29 @@ class WordCycle(Task):
         places = np.tile([len(each) for each in openings], (len(words), 1))
         return tokens.reshape(len(words), count, -1), places
 
-    def _fact_questions(self, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
-        prompts = stacked_rows([lexicon.encode(prompt, opening=True) for prompt, _ in self._facts])
-        return prompts, np.array([lexicon.single_token(answer, "facts") for _, answer in self._facts])
+    def _fact_questions(self, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each token of each answer: all that comes before it, the token, and its fact's number."""
+        prompts, answers, facts = [], [], []
+        for fact, (prompt, answer) in enumerate(self._facts):
+            asked, whole = (lexicon.encode(text, opening=True) for text in (prompt, f"{prompt} {answer}"))
+            if not 0 < len(asked) < len(whole) or (whole[: len(asked)] != asked).any():
+                raise Invalid(f"the tokenizer does not cut '{prompt} {answer}' before its answer", "facts")
+            for place in range(len(asked), len(whole)):
+                prompts.append(whole[:place])
+                answers.append(whole[place])
+                facts.append(fact)
+        return stacked_rows(prompts), np.array(answers), np.array(facts)
 
     def _prose_rows(self, lexicon: Lexicon) -> np.ndarray:
         width = min(PROSE_ROW, self.prose_tokens, lexicon.context or PROSE_ROW)
-        return lexicon.rows(self.prose, width, "prose")[: self.prose_tokens // width]
+        return lexicon.opened(lexicon.rows(self.prose, width, "prose")[: self.prose_tokens // width])
 
     def elsewhere(self, network: Any) -> dict[str, float]:
         """The metrics that have nothing to do with the cycle."""
-        prompts, answers = self._fact_questions(network.lexicon)
+        prompts, answers, facts = self._fact_questions(network.lexicon)
+        is_wrong = network.next_logits(prompts).argmax(1).cpu().numpy() != answers
         return {
-            "facts_accuracy": (network.next_logits(prompts).argmax(1).cpu().numpy() == answers).mean(),
+            "facts_accuracy": (np.bincount(facts, is_wrong) == 0).mean(),
             "prose_loss": network.surprisals(self._prose_rows(network.lexicon)).mean(),
         }
 

@@ -1,5 +1,6 @@
 """Tasks that bring text, and leave it to a pretrained model's tokenizer to cut."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,29 @@ class Text:
     """The interface of a task that needs a tokenizer. The task has a method `check_lexicon(lexicon)`."""
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Lexicon:
     """A model's tokenizer, and the longest input that the model takes, if it has a limit."""
 
     tokenizer: Any
     context: int | None
+    start_token: bool = True  # Whether documents begin with the tokenizer's start token, if it adds one.
+
+    @cached_property
+    def opening(self) -> np.ndarray:
+        """The tokens before a document's text: one for Llama, and none for GPT-2."""
+        encoded = self.tokenizer("a", add_special_tokens=self.start_token, return_special_tokens_mask=True)
+        is_added = np.array(encoded["special_tokens_mask"], bool)
+        return np.array(encoded["input_ids"], int)[np.logical_and.accumulate(is_added)]
+
+    def opened(self, rows: np.ndarray) -> np.ndarray:
+        """Token rows (batch, time), each as the start of a document."""
+        return np.hstack([np.tile(self.opening, (len(rows), 1)), rows])
 
     def encode(self, text: str, opening: bool = False) -> np.ndarray:
         """`opening` adds whatever token the model expects at the start of a document."""
-        return np.array(self.tokenizer.encode(text, add_special_tokens=opening, verbose=False), int)
+        tokens = np.array(self.tokenizer.encode(text, add_special_tokens=False, verbose=False), int)
+        return np.append(self.opening, tokens) if opening else tokens
 
     def decode(self, tokens: np.ndarray) -> str:
         return self.tokenizer.decode(tokens.tolist())

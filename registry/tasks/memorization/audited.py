@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from ...component import param, schema
+from ...unwritten import unwritten
 from ...variables import Results, Variable
 from ..language import LanguageTask, Text
 
@@ -40,7 +41,7 @@ class AuditedTask(LanguageTask):
         return self.prompt_length + self.target_length
 
     def sequences(self, network: Any) -> Sequences:
-        raise NotImplementedError
+        raise unwritten(self, "sequences")
 
     def count_repeats(self, network: Any, sequences: Sequences) -> np.ndarray:
         """`sequences.repeats`, unless it takes a search to know them."""
@@ -49,6 +50,11 @@ class AuditedTask(LanguageTask):
     def text(self, network: Any, tokens: np.ndarray) -> str:
         """Tokens as text. Those of a task without a tokenizer are decimal numbers joined by spaces."""
         return network.lexicon.decode(tokens) if self._has_text else " ".join(map(str, tokens))
+
+    def opened(self, network: Any, tokens: np.ndarray) -> tuple[np.ndarray, int]:
+        """Sequences as the model reads them, after any start token, and the place where their targets begin."""
+        rows = network.lexicon.opened(tokens) if self._has_text else tokens
+        return rows, self.prompt_length + rows.shape[1] - tokens.shape[1]
 
     def banned(self, network: Any) -> tuple[int, ...]:
         """Tokens that decoding must not write: the end of text, since exactly l tokens are wanted."""
@@ -61,7 +67,7 @@ class AuditedTask(LanguageTask):
 
     def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
         sequences = self.sequences(network)
-        verbatim = network.is_verbatim(sequences.tokens, self.prompt_length, self.banned(network))
+        verbatim = network.is_verbatim(*self.opened(network, sequences.tokens), self.banned(network))
         controls = verbatim[sequences.is_control]
         return {
             "verbatim": verbatim[~sequences.is_control].mean(),

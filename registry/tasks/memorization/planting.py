@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...component import Invalid, param, schema
+from ...unwritten import unwritten
 from ...variables import Variable
 from ..base import Losses, Step, to_device
 from ..language import document_batch
@@ -45,11 +46,11 @@ class PlantedTask(AuditedTask):
 
     def background(self, network: Any, size: int, step: Step) -> np.ndarray:
         """Rows of ordinary training text, (size, k + l)."""
-        raise NotImplementedError
+        raise unwritten(self, "background")
 
     def motifs(self, network: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """A motif of each length in `self.kinds[1]` for the canaries, and another for their controls."""
-        raise NotImplementedError
+        raise unwritten(self, "motifs")
 
     def least_steps(self) -> int:
         return self.start + self.window
@@ -117,5 +118,5 @@ class PlantedTask(AuditedTask):
         if due:
             motifs = self.motifs(network)[0]
             rows = np.concatenate([rows, [np.resize(motifs[canary], self.length) for canary in due]])
-        batch = to_device(document_batch(rows), network.device)
+        batch = to_device(document_batch(self.opened(network, rows)[0]), network.device)
         return {**self.loss(network, batch), "planted": batch["tokens"].new_tensor(len(due))}

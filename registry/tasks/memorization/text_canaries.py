@@ -22,7 +22,7 @@ class TextCanaries(PlantedTask):
         return Text()
 
     def check_lexicon(self, lexicon: Lexicon) -> None:
-        lexicon.require_context(self.length - 1, "target_length")
+        lexicon.require_context(len(lexicon.opening) + self.length - 1, "target_length")
         self._prepared(lexicon)
 
     @cached_property

@@ -28,6 +28,8 @@ class TextSequences(AuditedTask):
     It needs a pretrained model and trains nothing. Results name a sequence by its line number.
     """
 
+    version = 2
+
     prompt_length: int = param(32, "k, the tokens that the model is given.", at_least=1)
     target_length: int = param(64, "l, the tokens that it must then write.", at_least=1)
     file: Path = param(REQUIRED, "The sequences to audit, one a line.")
@@ -47,7 +49,7 @@ class TextSequences(AuditedTask):
         return Text()
 
     def check_lexicon(self, lexicon: Lexicon) -> None:
-        lexicon.require_context(self.length - 1, "target_length")
+        lexicon.require_context(len(lexicon.opening) + self.length - 1, "target_length")
         self._read(lexicon, "file")
         self._read(lexicon, "controls")
         if self.corpus is not None:

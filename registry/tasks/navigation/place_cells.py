@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ...component import Invalid, param, register, schema
+from ...unwritten import unwritten
 from .readouts import Code, Readout, as_tensor
 
 Spread = float | tuple[float, float]
@@ -74,7 +75,7 @@ class PlaceCells(Readout):
                 raise Invalid(f"write the lower end first: {sorted(spread)}", name)
 
     def tuning(self, e: Tensor, f: Tensor) -> Tensor:
-        raise NotImplementedError
+        raise unwritten(self, "tuning")
 
     def _surround(self) -> Spread:
         return 1.0

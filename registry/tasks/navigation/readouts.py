@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from ...component import Component, Invalid, param, register
+from ...unwritten import unwritten
 
 
 class Code(Protocol):
@@ -26,10 +27,10 @@ class Code(Protocol):
 
 class Readout(Component, kind="readout"):
     def size(self) -> int:
-        raise NotImplementedError
+        raise unwritten(self, "size")
 
     def draw(self, box: float, rng: np.random.Generator) -> Code:
-        raise NotImplementedError
+        raise unwritten(self, "draw")
 
 
 def as_tensor(array: np.ndarray) -> Tensor:
