@@ -46,7 +46,7 @@ class Figure(Component, kind="figure"):
             canvas = Canvas(layout="constrained")
             self.draw(canvas, evidence)
             # A plug-in's figure may have a `size` of its own, with another meaning.
-            if attrs.fields(type(self)).size.inherited and self.size:
+            if attrs.fields(type(self)).size.inherited and self.size:  # type: ignore[arg-type]
                 canvas.set_size_inches(self.size)
             if self.title:
                 canvas.suptitle(textwrap.fill(self.title, int(11 * canvas.get_figwidth())))
