@@ -13,6 +13,7 @@ from ..errors import suggest
 from .component import Invalid
 
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none")
+SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pqt")  # Of the files that can only be tables.
 
 
 @attrs.frozen
@@ -20,14 +21,18 @@ class Table:
     file: Path
     cells: pd.DataFrame  # Indexed by row number, from 1, as a spreadsheet shows it.
     decimal: str = "."
+    index: tuple[str, ...] = ()  # The columns that pandas saved as its index.
+    has_header: bool = True
 
     def fault(self, problem: str, row: int | None = None, column: str | None = None) -> Invalid:
-        place = [
-            self.file.name,
-            *([f"row {row}"] if row else []),
-            *([f"column '{column}'"] if column else []),
-        ]
-        return Invalid(f"{', '.join(place)}: {problem}", "file")
+        place = filter(None, [self.file.name, row and f"row {row}", column and f"column '{column}'"])
+        return Invalid(f"{', '.join(map(str, place))}: {problem}", "file")
+
+    def data_columns(self, without: str | None = None) -> list[str]:
+        names = [name for name in self.cells if name != without and name not in self.index]
+        if "" in names or "Unnamed: 0" in names:
+            raise self.fault("a column has no name; if it numbers the rows, save the table without it")
+        return names
 
     def refuse(self, wrong: np.ndarray, column: str, problem: str) -> None:
         """Raise at the first row where `wrong` is true."""
@@ -52,18 +57,26 @@ class Table:
         blank, cells = self.blanks(column), self.cells[column]
         if not may_be_blank:
             self.refuse(blank, column, "is a missing value; fill it in or remove the row")
-        if not pd.api.types.is_numeric_dtype(cells):
-            cells = cells.astype(str).str.replace(self.decimal, ".").str.replace("\N{MINUS SIGN}", "-")
-        values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+        values = self.parsed(cells)
         self.refuse(~np.isfinite(values) & ~blank, column, "is not a finite number")
         return values
 
+    def parsed(self, cells: pd.Series) -> np.ndarray:
+        """As floats, with NaN for whatever is not a number."""
+        if not pd.api.types.is_numeric_dtype(cells):
+            cells = cells.astype(str).str.replace(self.decimal, ".").str.replace("\N{MINUS SIGN}", "-")
+        return pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
 
-def read_table(file: Path) -> Table:
-    """Read Parquet, a two-dimensional .npy array, or CSV in UTF-8 with commas, semicolons or tabs."""
+
+def read_table(file: Path, header: bool | None = None, *, keep_gaps: bool = False) -> Table:
+    """Read Parquet, a two-dimensional .npy array, or UTF-8 text with commas, semicolons, tabs or spaces.
+
+    `header` says whether text begins with a row of names. With `keep_gaps` empty cells hold their places
+    even where they fill a row, as in a time series or a map.
+    """
+    read = {".parquet": _read_parquet, ".pqt": _read_parquet, ".npy": _read_array}.get(file.suffix.lower())
     try:
-        read = {".parquet": _read_parquet, ".pqt": _read_parquet, ".npy": _read_array}
-        table = read.get(file.suffix.lower(), _read_csv)(file)
+        table = read(file) if read else _read_text(file, header, keep_gaps)
     except Invalid:
         raise
     except UnicodeDecodeError:
@@ -87,39 +100,77 @@ def _numbered(file: Path, cells: pd.DataFrame) -> Table:
 
 
 def _read_parquet(file: Path) -> Table:
-    return _numbered(file, pd.read_parquet(file))
+    cells = pd.read_parquet(file)
+    index = [name for name in cells.index.names if name is not None and name not in cells]
+    table = _numbered(file, cells.reset_index(index) if index else cells)
+    return attrs.evolve(table, index=tuple(map(str, index)))
 
 
 def _read_array(file: Path) -> Table:
     return _numbered(file, pd.DataFrame(np.load(file)).rename(columns=lambda index: index + 1))
 
 
-def _read_csv(file: Path) -> Table:
-    lines = normalize("NFC", file.read_text("utf-8-sig")).splitlines(keepends=True)
-    first = next((line for line in lines if line.strip()), "")
-    delimiter = next((mark for mark in "\t;" if len(next(csv.reader([first], delimiter=mark), ())) > 1), ",")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    stripped = ([cell.strip() for cell in row] for row in reader)
-    rows = {number: row for number, row in enumerate(stripped, 1) if any(row)}
+def _read_text(file: Path, header: bool | None, keep_gaps: bool) -> Table:
+    rows, delimiter = _split(normalize("NFC", file.read_text("utf-8-sig")).splitlines(keepends=True))
+    rows = {number: row for number, row in rows.items() if (row if keep_gaps else any(row))}
     if not rows:
         return Table(file, pd.DataFrame())
-    top, header = next(iter(rows.items()))
+    top, first = next(iter(rows.items()))
     for line, row in rows.items():
-        if len(row) != len(header):
-            sizes = f"row {line} has {len(row)} cells, but row {top} has {len(header)}"
+        if len(row) != len(first):
+            sizes = f"row {line} has {len(row)} cells, but row {top} has {len(first)}"
             raise Invalid(f"{file.name}: {sizes}; remove any title or notes, and fill every row", "file")
     cells = pd.DataFrame(list(rows.values()), list(rows))
-    cells = cells.loc[:, (cells != "").any()]
+    filled = cells.loc[:, (cells != "").any()]
     # Spreadsheets separate with semicolons where the comma marks decimals.
-    return _with_names(Table(file, cells, "," if delimiter == ";" else "."))
+    table = Table(file, filled, "," if delimiter == ";" else ".")
+    if _begins_with_names(table) if header is None else header:
+        return attrs.evolve(table, cells=filled.iloc[1:].set_axis(filled.iloc[0].tolist(), axis=1))
+    numbered = (cells if keep_gaps else filled).rename(columns=lambda index: str(index + 1))
+    return attrs.evolve(table, cells=numbered, has_header=False)
 
 
-def _with_names(table: Table) -> Table:
-    """Take the first row as the header, unless it is all numbers: the columns are then named 1, 2, ..."""
-    cells, first = table.cells, table.cells.iloc[0]
-    if len(first) > 2 and first.tolist() == [str(index) for index in range(len(first))]:
-        raise table.fault("this could be a header or data; give the columns names", cells.index[0])
-    written = first[~first.str.lower().isin(MISSING)].str.replace(table.decimal, ".")
-    if pd.to_numeric(written, errors="coerce").notna().all():
-        return attrs.evolve(table, cells=cells.rename(columns=lambda index: str(index + 1)))
-    return attrs.evolve(table, cells=cells.iloc[1:].set_axis(first.tolist(), axis=1))
+def _split(lines: list[str]) -> tuple[dict[int, list[str]], str]:
+    """The cells of each row by its number, and what separates them."""
+    written = {number: line for number, line in enumerate(lines, 1) if line.strip()}
+    first = next(iter(written.values()), "")
+    delimiter = next(
+        (mark for mark in "\t;," if len(next(csv.reader([first], delimiter=mark), ())) > 1), None
+    )
+    reader = csv.reader(lines, delimiter=delimiter or ",", skipinitialspace=True, strict=True)
+    if delimiter in (None, "\t"):
+        # Runs of white space count as one if that fills every row. NumPy writes a header after "# ".
+        words = {number: line.removeprefix("# ").split() for number, line in written.items()}
+        widths = set(map(len, words.values()))
+        is_ragged = len({line.count("\t") for line in written.values()}) > 1
+        if len(widths) == 1 and widths != {1} and (delimiter is None or is_ragged):
+            return {number: [word.strip('"') for word in row] for number, row in words.items()}, " "
+    rows = {number: [cell.strip() for cell in row] for number, row in enumerate(reader, 1)}
+    return rows, delimiter or ","
+
+
+def _begins_with_names(table: Table) -> bool:
+    """Whether the first row is a header. Where it could be either, the user must say."""
+    if table.cells.empty:
+        return False
+    first, body = table.cells.iloc[0], table.cells.iloc[1:]
+    values = np.column_stack([table.parsed(column) for _, column in table.cells.items()])
+    is_text = np.isnan(values[0]) & ~first.str.lower().isin(MISSING).to_numpy()
+    numbers = values[0][~np.isnan(values[0])]
+    if not len(numbers):
+        return bool(is_text.any())
+    counts_up = (numbers % 1 == 0).all() and (np.diff(numbers) == 1).all()
+    if is_text.any():
+        text_heads_numbers = np.isfinite(values[1:, is_text]).any(0)
+        if not text_heads_numbers.any() and body.eq(first).to_numpy()[:, is_text].any():
+            return False  # Its text is a class that other rows have too.
+        has_names = counts_up and len(numbers) > 1 and all(map(str.isidentifier, first[is_text]))
+        if has_names and (numbers[0] == 0 or text_heads_numbers.all()):
+            return True  # As in "0,1,label" or "id,2023,2024".
+    else:
+        is_from_pandas = first[first != ""].tolist() == [str(index) for index in range(len(numbers))]
+        counts_above_fractions = counts_up and len(numbers) > 1 and (values[1:] % 1 > 0).any()
+        if not (is_from_pandas or counts_above_fractions):
+            return False
+    problem = "this could be a header or data; say which with `header: true` or `false`"
+    raise Invalid(str(table.fault(problem, table.cells.index[0])), "header")

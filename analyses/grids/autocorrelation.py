@@ -5,6 +5,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft, ndimage, sparse
 
+from ...registry.arrays import floats
+
 RINGS = np.linspace(0.4, 1.0, 10)  # Outer radii, as shares of the map's shorter side.
 INNER_RADIUS = 0.2
 ROUNDING = 1e-13  # Of a sum taken by FFT, relative to the whole map's.
@@ -24,7 +26,7 @@ def autocorrelograms(maps: np.ndarray) -> np.ndarray:
 
     Maps (..., w, h) give (..., 2w − 1, 2h − 1), with 0 where r is undefined.
     """
-    maps = np.asarray(maps, float)
+    maps = floats(maps)
     is_visited = np.isfinite(maps)
     # Pearson's r ignores an offset, and without one the sums lose less to rounding.
     lowest = np.where(is_visited, maps, np.inf).min((-2, -1), keepdims=True)

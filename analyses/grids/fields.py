@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ...registry.arrays import floats
 from ...registry.component import register
 from ...registry.variables import Results, Variable
 from ..base import Run
@@ -12,11 +13,12 @@ from .maps import MapAnalysis
 
 FIELD_LEVEL = 0.3  # Of the peak.
 FIELD_AREA = 0.02  # m²
+WALL_DEPTH = 8  # Bins from a wall within which a visited one stands for it; at most a quarter of the map.
 
 
 def firing_fields(rate_map: np.ndarray, bin_size: float) -> np.ndarray:
     """Masks (field, x, y) of the 4-connected regions above 0.3 of the peak that exceed 200 cm²."""
-    rates = np.nan_to_num(rate_map)
+    rates = np.nan_to_num(floats(rate_map))
     labels, _ = ndimage.label(rates > FIELD_LEVEL * max(rates.max(), 0))
     # The margin keeps a field of exactly the limit out, however the bin's size was rounded.
     large = np.flatnonzero(np.bincount(labels.ravel()) * bin_size**2 > FIELD_AREA * (1 + 1e-9))
@@ -33,13 +35,23 @@ class Border(NamedTuple):
     distance: float  # d: the fields' mean rate-weighted distance to a wall, over half the shorter side.
 
 
+def _coverage(fields: np.ndarray, is_visited: np.ndarray) -> float:
+    """Of the first row's wall. Each place along it is judged by its nearest visited bin, if it has one."""
+    near = is_visited[: min(WALL_DEPTH, max(len(is_visited) // 4, 1))]
+    places = np.flatnonzero(near.any(0))
+    return fields[:, near.argmax(0)[places], places].mean(1).max() if len(places) else 0.0
+
+
 def border_score(rate_map: np.ndarray, bin_size: float) -> Border:
     """NaN for a map with no field. A bin at the edge counts as one bin from the wall."""
+    rate_map = floats(rate_map)
     fields = firing_fields(rate_map, bin_size)
     if not len(fields):
         return Border(np.nan, np.nan, np.nan)
-    walls = (fields[:, 0], fields[:, -1], fields[:, :, 0], fields[:, :, -1])
-    coverage = max(wall.mean(1).max() for wall in walls)
+    coverage = max(
+        _coverage(np.rot90(fields, turns, (1, 2)), np.rot90(np.isfinite(rate_map), turns))
+        for turns in range(4)
+    )
     to_wall = np.minimum.outer(
         *(np.minimum(np.arange(side) + 1, side - np.arange(side)) for side in rate_map.shape)
     )
@@ -52,6 +64,7 @@ def border_score(rate_map: np.ndarray, bin_size: float) -> Border:
 class BorderScores(MapAnalysis):
     """How closely each unit's fields hug a wall, from −1 to 1."""
 
+    version = 2
     outputs = {"score": Variable("border score", "unit"), "share": Variable("share of units above 0.5")}
 
     def measure(self, run: Run[None, None]) -> Results:

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy import ndimage, sparse
 
+from ...registry.arrays import floats
 from ...registry.component import param, register, schema
 from ...registry.tasks.navigation.base import Navigation
 from ...registry.tasks.navigation.walks import bin_centres
@@ -34,7 +35,7 @@ def bin_numbers(positions: np.ndarray, edges: Edges) -> np.ndarray:
 
 def rate_maps(positions: np.ndarray, activity: np.ndarray, edges: Edges) -> np.ndarray:
     """Mean `activity` (samples, units) by `positions` (samples, 2). NaN samples are left out."""
-    return _accumulate([(positions, activity)], edges)
+    return _accumulate([(floats(positions), floats(activity))], edges)
 
 
 def _accumulate(chunks: Iterable[tuple[np.ndarray, np.ndarray]], edges: Edges) -> np.ndarray:
@@ -70,6 +71,7 @@ def square_maps(maps: np.ndarray, box: float) -> dict[str, Any]:
 
 def smooth(maps: np.ndarray, bins: float) -> np.ndarray:
     """A Gaussian average over visited bins. Unvisited ones stay NaN."""
+    maps = floats(maps)
     is_visited = np.isfinite(maps)
     total, weight = (
         ndimage.gaussian_filter(each, bins, mode="constant", axes=(-2, -1))

@@ -20,14 +20,14 @@ class RecordedMaps(Analysis):
     smoothing: float = param(0.0, "SD of a Gaussian over visited bins, in bins.", at_least=0)
 
     def measure(self, run: Run[SpatialRecording, None]) -> Results:
-        task = run.task
+        task, bin_size = run.task, run.task.side()
         if task.positions:
             positions, activity, edges = task.samples()
             maps, corner = rate_maps(positions, activity, edges), [edge[0] for edge in edges]
         else:
-            maps, corner = task.maps(), [0.0, 0.0]
+            maps, corner = task.maps(), task.corner()
         x, y = (
-            (start + (np.arange(side) + 0.5) * task.bin_size).round(12)
+            (start + (np.arange(side) + 0.5) * bin_size).round(12)
             for start, side in zip(corner, maps.shape[1:], strict=True)
         )
         return {"x": x, "y": y, "rate_map": smooth(maps, self.smoothing)}

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ...registry.arrays import floats
 from ...registry.component import param, register
 from ...registry.variables import Results, Variable
 from ..base import Run
@@ -26,7 +27,7 @@ def grid_scores(maps: np.ndarray, contrast: Literal["minmax", "mean"] = "minmax"
     With C the ring correlations, `score60` is min(C60, C120) − max(C30, C90, C150), or the difference
     of the two means, and `score90` is C90 − (C45 + C135) / 2.
     """
-    maps = np.asarray(maps, float)
+    maps = floats(maps)
     flat = maps.reshape(-1, *maps.shape[-2:])
     scores = np.full((2, len(flat)), np.nan)
     known = np.ma.masked_invalid(flat.reshape(len(flat), maps.shape[-2] * maps.shape[-1]))

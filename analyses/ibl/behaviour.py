@@ -21,7 +21,8 @@ class Behaviour(Analysis):
     """How choices depend on the contrast and the block, beside the Bayesian observer's.
 
     The observer sees what the model saw and stops when it stopped, so it is the ceiling for that timing.
-    Contrasts are shares of the largest. What a table cannot give (a mouse's steps) is NaN.
+    Contrasts are shares of the largest. What a table cannot give (a mouse's steps) is NaN. The `unbiased`
+    curves exist only for a recording that has trials outside blocks.
     """
 
     needs_task = IBL
@@ -39,6 +40,9 @@ class Behaviour(Analysis):
         "psychometric": Variable("accuracy", "trial_type contrast"),
         "chronometric": Variable("length of a trial", "trial_type contrast", units="steps"),
         "reaction_time": Variable("median reaction time", "trial_type contrast", units="s"),
+        "unbiased_chose_right": Variable("share of choices to the right outside blocks", "contrast"),
+        "unbiased_accuracy": Variable("accuracy outside blocks", "contrast"),
+        "unbiased_reaction_time": Variable("median reaction time outside blocks", "contrast", units="s"),
         "recovery": Variable("accuracy", "since_switch"),
         "observer_accuracy": Variable("accuracy of the Bayesian observer"),
         "shortfall": Variable("the observer's accuracy minus the model's"),
@@ -87,6 +91,13 @@ def behaviour(trials: pd.DataFrame) -> dict[str, Any]:
         cells = trials.groupby([split, "signed"])[column].agg(statistic).unstack()
         return cells.reindex(index=order, columns=contrasts).to_numpy(float)
 
+    unbiased = {}
+    if (trials["block"] == 0).any():
+        unbiased = {
+            "unbiased_chose_right": curves("right", "block", [0])[0],
+            "unbiased_accuracy": curves("correct", "block", [0])[0],
+            "unbiased_reaction_time": curves("reaction_time", "block", [0], "median")[0],
+        }
     guesses = trials[trials["contrast"] == 0].groupby("concordant")["correct"].mean()
     return {
         "contrast": contrasts,
@@ -100,6 +111,7 @@ def behaviour(trials: pd.DataFrame) -> dict[str, Any]:
         "psychometric": curves("correct", "concordant", [1, -1]),
         "chronometric": curves("steps", "concordant", [1, -1]),
         "reaction_time": curves("reaction_time", "concordant", [1, -1], "median"),
+        **unbiased,
         **_recovery(trials),
     }
 

@@ -29,14 +29,21 @@ class IBLPlayer(Model):
 class RecordedTrials(IBLPlayer):
     """An animal's IBL trial table, standing where a model would, so that it shares a network's figures."""
 
+    version = 2
+
     file: Path = param(REQUIRED, "CSV or Parquet, with the IBL's column names.")
+    sessions: tuple[str, ...] = param(
+        (),
+        "The columns that tell sessions apart. If unset, any of `subject`, `eid` and `session`.",
+        absent_at=(),
+    )
 
     def check(self, task: Task) -> None:
         super().check(task)
-        read_trials(self.file)
+        read_trials(self.file, self.sessions)
 
     def build(self, task: IBL) -> pd.DataFrame:
-        return read_trials(self.file)
+        return read_trials(self.file, self.sessions)
 
 
 @register("bayesian_actor")

@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 from modelsys.registry.component import Invalid
 from modelsys.registry.models.clustering.filter import RecursiveCRP
@@ -123,18 +124,45 @@ def test_it_behaves_as_a_scikit_learn_estimator():
         clone(crp).predict(points)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_it_passes_scikit_learns_checks():
+    reason = "it takes whatever has predict_proba for a classifier, with a column for each class in y"
+    inapplicable = dict.fromkeys(["check_estimator_sparse_array", "check_estimator_sparse_matrix"], reason)
+    check_estimator(RecursiveCRP(), expected_failed_checks=inapplicable)
+
+
+def test_named_columns_must_come_as_they_were_fitted():
+    table = pd.DataFrame({"a": [0.0, 9], "b": [5.0, 1]})
+    with pytest.raises(ValueError, match="same order"):
+        RecursiveCRP().fit(table).predict(table[["b", "a"]])
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+def test_sparse_counts_give_what_dense_ones_do(layout):
+    counts = np.random.default_rng(0).poisson(np.tile([[9, 0, 0, 1], [0, 0, 9, 1]], (10, 1)))
+    dense, thin = (
+        RecursiveCRP(likelihood=DirichletMultinomial(pseudocount=1)).fit(each)
+        for each in (counts, layout(counts))
+    )
+    np.testing.assert_array_equal(thin.predict_proba(layout(counts)), dense.predict_proba(counts))
+    assert thin.labels_.tolist() == dense.labels_.tolist()
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
         ([[1, 2], [3, np.nan]], "row 1, column 1: nan is not finite"),
         ([[1, 2], [-3, 4]], "row 1, column 0: -3 is not a count"),
         ([[1, 2], [1e300, 4]], "row 1, column 0"),
-        (pd.DataFrame({"a": [1, 2], "b": [3, "four"]}), "row 1, column 'b': 'four' is not a number"),
-        ([[1, 2, 3]], "row 0 has 3 features, but the stream so far has 2"),
-        ([[1, 2], [3]], "row 1 has 1 features"),
-        ([1, 2], r"not of shape \(2,\)"),
+        (pd.DataFrame({"a": [1, 2], "b": [3, "four"]}), "could not convert string to float: 'four'"),
+        ([[1, 2, 3]], "has 3 features, but RecursiveCRP is expecting 2"),
+        ([[1, 2], [3]], "inhomogeneous"),
+        ([1, 2], "Expected 2D array"),
+        (sparse.csr_array([[1, 0], [0, -4]]), "row 1, column 1: -4 is not a count"),
+        (np.ma.masked_equal([[1, 2], [7, 4]], 7), "row 1, column 0: nan"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:X has feature names")
 def test_bad_rows_are_named_and_leave_the_state_as_it_was(rows, message):
     crp = RecursiveCRP(likelihood=DirichletMultinomial()).fit([[1, 2], [9, 0]])
     before = pickle.dumps(crp)

@@ -24,6 +24,10 @@ def table(tmp_path, content, name="points.csv", **options):
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "\t").replace("\tb", "\t\tb"),
+        CLEAN.replace(",", "  "),
+        "# " + CLEAN.replace(",", " "),
+        CLEAN.replace("x,y", "0,1"),
         "\n" + CLEAN.replace("\n", "\n,,\n\n"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace(",", " , "),
@@ -35,6 +39,20 @@ def table(tmp_path, content, name="points.csv", **options):
 def test_csv_as_it_is_really_saved(tmp_path, text):
     points, labels = table(tmp_path, text, labels="kind").whole()
     assert points.tolist() == POINTS and labels.tolist() == [0, 1, 0]
+
+
+def test_a_first_row_of_data_is_kept(tmp_path):
+    bare = CLEAN.removeprefix("x,y,kind\n").replace("-", "\N{MINUS SIGN}")
+    found = table(tmp_path, bare, labels="3")
+    assert found.whole().points.tolist() == POINTS and found.pinned().header is False
+    assert table(tmp_path, "1.5,-2\n0.25,300").pinned().header is None
+    assert [len(table(tmp_path, "0,1\n4,5", header=each).whole().points) for each in (True, False)] == [1, 2]
+
+
+def test_a_saved_index_can_label_points_but_is_no_feature(tmp_path):
+    pd.DataFrame(POINTS, pd.Index(list("aba"), name="kind"), ["x", "y"]).to_parquet(tmp_path / "points.pqt")
+    assert UserTable(file=tmp_path / "points.pqt").whole().points.tolist() == POINTS
+    assert UserTable(file=tmp_path / "points.pqt", labels="kind").whole().labels.tolist() == [0, 1, 0]
 
 
 def test_every_format_gives_the_same_points(tmp_path):
@@ -71,6 +89,11 @@ def test_shuffling_keeps_labels_with_their_points_and_blank_labels_unknown(tmp_p
         ("x,x\n1,2\n", "two columns are named 'x'"),
         (",x\n0,5\n1,6\n", "a column has no name"),
         ("0,1,2\n4,5,6\n", "could be a header or data"),
+        ("0,1\n4,5\n", "`header: true` or `false`"),
+        ("1,2,3\n0.4,0.5,0.6\n", "could be a header or data"),
+        ("?,2.5\n4,5\n", "could be a header or data"),
+        ("1.5,2,oak\n4,5,ash\n", "could be a header or data"),
+        ("x\ty\tz\n1\t\t3\n", "row 2, column 'y': '' is a missing value"),
         ("x;y\n1.234,5;2\n", "row 2, column 'x'"),
         ("x,y\n", "no rows of data"),
         ("", "no rows of data"),

@@ -78,6 +78,24 @@ def test_border_coverage_counts_every_field():
     assert field_counts(rate_map[None], 0.05) == 2
 
 
+def test_unvisited_bins_at_a_wall_do_not_count_against_a_border_cell():
+    rate_map = np.zeros((20, 24))
+    rate_map[:, -3:] = 1
+    rate_map[2:, -1] = rate_map[5:9, -2] = np.nan
+    assert border_score(rate_map, 0.05).coverage == 1
+
+
+def test_a_masked_bin_is_an_unvisited_one():
+    is_unvisited = np.random.default_rng(0).random(HEXAGONAL.shape) < 0.3
+    plain, masked = (
+        np.where(is_unvisited, np.nan, HEXAGONAL),
+        np.ma.array(HEXAGONAL + 9 * is_unvisited, mask=is_unvisited),
+    )
+    for score in (grid_scores, autocorrelograms, period, lambda each: border_score(each, 0.05)):
+        assert_allclose(score(masked), score(plain))
+    assert_allclose(grid_scores([masked]), grid_scores([plain]))
+
+
 def test_rate_maps_average_by_bin_and_drop_what_is_outside_or_unknown():
     positions = np.array([[-0.5, 0.5], [-0.5, 0.6], [1, -1], [1.1, 0], [np.nan, 0], [0.5, 0.5]])
     found = rate_maps(positions, np.array([[1, 3, 5, 9, 9, np.nan]]).T, square_edges(2, 2))
@@ -161,13 +179,13 @@ def test_recorded_positions_and_activity_are_binned(lab):
         ({"file": "session.npz", "array": "activity"}, "give `positions` too"),
         ({"file": "session.npz", "positions": "session.npz"}, "Are they in metres"),
         ({"file": "session.npz", "positions": "session.npz", "array": "short"}, r"not \(900, 2\) and \(5,\)"),
-        ({"file": "notes.txt"}, "not a .npy, .npz or netCDF file"),
+        ({"file": "notes.doc"}, "not a .npy, .npz, .mat, netCDF or table file"),
     ],
 )
 def test_a_recording_that_cannot_be_used_is_explained(lab, task, message):
     np.savez(
         "session.npz", position=np.arange(1800).reshape(900, 2), activity=np.ones((900, 3)), short=np.ones(5)
     )
-    Path("notes.txt").write_text("1, 2")
+    Path("notes.doc").write_text("1, 2")
     with pytest.raises(ms.ModelsysError, match=message):
         score_recording(**task)

@@ -40,6 +40,25 @@ def test_parquet_with_the_required_columns_alone(tmp_path):
     pd.testing.assert_frame_equal(read_trials(tmp_path / "trials.pqt"), expected)
 
 
+@pytest.mark.parametrize("name", ["eid", "session"])
+def test_sessions_are_marked_by_a_column_or_by_the_index(tmp_path, name):
+    file = written(tmp_path, TRIALS.replace("session", name))
+    pd.read_csv(file).set_index(name).to_parquet(tmp_path / "trials.pqt")
+    for each in (file, tmp_path / "trials.pqt"):
+        assert read_trials(each)["session"].tolist() == [0, 0, 0, 1]
+    assert read_trials(written(tmp_path, TRIALS.replace("session", "day")), ("day",))["session"].max() == 1
+
+
+def test_single_biased_trials_are_no_blocks_and_still_give_a_choice_curve(tmp_path):
+    rows = [",1,-1,1,0.5", ",0,-1,1,0.3", "0,,-1,-1,0.5", ",0,1,-1,0.9", "1,,1,1,0.5", "0,,-1,-1,0.5"]
+    file = written(
+        tmp_path, "\n".join(["contrastLeft,contrastRight,choice,feedbackType,probabilityLeft", *rows])
+    )
+    with pytest.warns(UserWarning, match="probabilityLeft"):
+        found = Behaviour()(Run(task=IBL(), model=read_trials(file)))
+    assert found["prior_gap"].isnull() and found["unbiased_chose_right"].values.tolist() == [0, 0.75, 1]
+
+
 def test_a_recording_stands_where_a_network_would(tmp_path):
     mouse = RecordedTrials(file=written(tmp_path, TRIALS)).create(IBL())
     found = Behaviour()(Run(task=IBL(), model=mouse))

@@ -1,51 +1,48 @@
 """Turning what a user hands the filter into points, or saying where it is wrong."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
 from ...component import Invalid
 from .likelihoods import Likelihood
 
 
-def checked_points(rows: Any, features: int | None, likelihood: Likelihood) -> np.ndarray:
-    """Rows (an array, a data frame or lists) as floats. Messages count rows and columns from 0."""
+def checked_points(estimator: BaseEstimator, rows: Any, likelihood: Likelihood, *, reset: bool) -> Any:
+    """Rows as a dense or CSR matrix of floats, by scikit-learn's rules. Messages count from 0."""
+    if np.ma.is_masked(rows):
+        rows = rows.astype(float).filled(np.nan)
     try:
-        points = np.ascontiguousarray(rows, float)
-    except (ValueError, TypeError) as error:
-        raise Invalid(
-            _first_fault(rows, features) or f"the points are not a table of numbers: {error}"
-        ) from None
-    if points.ndim != 2 or not points.size:
-        raise Invalid(f"the points must be one or more rows of features, not of shape {points.shape}")
-    if features not in (None, points.shape[1]):
-        raise Invalid(_first_fault(points, features) or "")
+        points = validate_data(
+            estimator, rows, reset=reset, accept_sparse="csr", dtype=float, order="C", ensure_all_finite=False
+        )
+    except ValueError as error:
+        raise Invalid(str(error)) from error
+    if sparse.issparse(points):
+        points = sparse.csr_array(points, copy=True)
+        points.sum_duplicates()
+    values = points.data if sparse.issparse(points) else points.ravel()
     for wrong, problem in [
-        (~np.isfinite(points), "is not finite"),
-        (likelihood.refuses(points), likelihood.problem),
+        (~np.isfinite(values), "is not finite; NaN and infinity cannot be clustered"),
+        (likelihood.refuses(values), likelihood.problem),
     ]:
         if wrong.any():
-            row, column = np.argwhere(wrong)[0]
-            raise Invalid(f"{_place(rows, row, column)}: {points[row, column]:g} {problem}")
+            first = wrong.argmax()
+            if sparse.issparse(points):
+                row, column = points.tocoo().row[first], points.indices[first]
+            else:
+                row, column = divmod(first, points.shape[1])
+            name = repr(rows.columns[column]) if hasattr(rows, "columns") else column
+            raise Invalid(f"row {row}, column {name}: {values[first]:g} {problem}")
     return points
 
 
-def _place(rows: Any, row: int, column: int) -> str:
-    return (
-        f"row {row}, column {rows.columns[column]!r}"
-        if hasattr(rows, "columns")
-        else f"row {row}, column {column}"
-    )
-
-
-def _first_fault(rows: Any, features: int | None) -> str | None:
-    for row, cells in enumerate(np.atleast_1d(np.asarray(rows, object))):
-        features = features or np.size(cells)
-        if np.size(cells) != features:
-            return f"row {row} has {np.size(cells)} features, but the stream so far has {features}"
-        for column, cell in enumerate(np.asarray(cells, object).ravel()):
-            try:
-                float(cell)
-            except (ValueError, TypeError):
-                return f"{_place(rows, row, column)}: {cell!r} is not a number"
-    return None
+def each_row(points: Any) -> Iterator[np.ndarray]:
+    """Sparse points are made dense one at a time."""
+    if not sparse.issparse(points):
+        return iter(points)
+    return (points[row : row + 1].toarray()[0] for row in range(points.shape[0]))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 from ...component import REQUIRED, Invalid, param, register
-from ...tables import Table, read_table
+from ...tables import MISSING, Table, read_table
 from .points import Chunk, PointStream, Refusal
 
 
@@ -45,16 +45,25 @@ class UserTable(PointStream):
     columns: tuple[str, ...] = param((), "The features. Default: every column but `labels`.")
     standardise: bool = param(False, "Scale each feature to mean 0 and variance 1.")
     shuffle: bool = param(False, "Take the rows in an order drawn from the seed, not in the file's.")
+    header: bool | None = param(
+        None, "Whether a text file begins with a row of names, where that is not plain.", absent_at=None
+    )
+
+    def pinned(self) -> Self:
+        """0.1 took any first row with text or a typeset minus for a header, so such tables have other keys."""
+        if self.header is None and not self.table.has_header:
+            first = self.table.cells.iloc[0].str.replace(self.table.decimal, ".")
+            if pd.to_numeric(first[~first.str.lower().isin(MISSING)], errors="coerce").isna().any():
+                return self.changed(header=False)
+        return self
 
     @cached_property
     def table(self) -> Table:
-        return read_table(self.file)
+        return read_table(self.file, self.header)
 
     @cached_property
     def features(self) -> dict[str, np.ndarray]:
-        names = self.columns or [name for name in self.table.cells if name != self.labels]
-        if "" in names:
-            raise self.table.fault("a column has no name; if it numbers the rows, remove it or set `columns`")
+        names = self.columns or self.table.data_columns(without=self.labels)
         if not names:
             raise self.table.fault("there is no column of features")
         return {name: self.table.numbers(name) for name in names}

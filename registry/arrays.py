@@ -1,0 +1,64 @@
+"""The one reader of users' arrays, whatever wrote them."""
+
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import xarray as xr
+from scipy import io
+
+from ..errors import suggest
+from .component import Invalid
+from .tables import SUFFIXES, read_table
+
+UNLABELLED = (".npy", ".npz", ".mat", *SUFFIXES)  # Any other file is taken for netCDF.
+
+
+def floats(values: Any) -> np.ndarray:
+    """An array of floats, with NaN wherever `values` is masked."""
+    return np.ma.filled(np.ma.asarray(values, float), np.nan)
+
+
+def read_array(file: Path, name: str, field: str, header: bool | None = None) -> xr.DataArray:
+    """The array in a file, or the one called `name` if the format holds several, with NaN for gaps.
+
+    netCDF keeps its dimensions, coordinates and units. A table has the dimensions `row` and `column`.
+    """
+    suffix = file.suffix.lower()
+    try:
+        if suffix in SUFFIXES:
+            return _from_table(file, header)
+        if suffix == ".npy":
+            return xr.DataArray(floats(np.load(file)))
+        if suffix == ".npz":
+            with np.load(file) as arrays:
+                return xr.DataArray(floats(_named(arrays, name, file)))
+        if suffix == ".mat":
+            return xr.DataArray(floats(_named(_matlab_variables(file), name, file)))
+        with xr.open_dataset(file, engine="netcdf4", decode_times=False) as dataset:
+            return _named(dataset, name, file).load().astype(float)
+    except Invalid as error:
+        raise Invalid(str(error), error.field if error.field == "header" else field) from None
+    except (OSError, ValueError, TypeError, EOFError, BadZipFile, io.matlab.MatReadError) as error:
+        formats = ".npy, .npz, .mat, netCDF or table file"
+        raise Invalid(f"{file} is not a {formats} of numbers: {error}", field) from error
+
+
+def _named(arrays: Any, name: str, file: Path) -> Any:
+    if name not in arrays:
+        raise Invalid(f"{file} has no array '{name}'. {suggest(name, list(arrays))}")
+    return arrays[name]
+
+
+def _matlab_variables(file: Path) -> dict[str, Any]:
+    if io.matlab.matfile_version(str(file))[0] == 2:
+        raise Invalid(f"{file} is in MATLAB's format 7.3; write it with save(..., '-v7')")
+    return {name: each for name, each in io.loadmat(str(file), squeeze_me=True).items() if name[0] != "_"}
+
+
+def _from_table(file: Path, header: bool | None) -> xr.DataArray:
+    table = read_table(file, header, keep_gaps=True)
+    names = table.data_columns()
+    values = np.column_stack([table.numbers(name, may_be_blank=True) for name in names])
+    return xr.DataArray(values, {"column": names}, ("row", "column"))
