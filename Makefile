@@ -1,17 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := build/lowest
 SOURCE := analyses cli engine registry specs storage
 
 STUDIES := $(notdir $(wildcard specs/studies/*))
 FRESH := 'sweep.seed=[11,12,13]'
 
-.PHONY: demo test lint format docs bench reproduce fresh-seeds
+.PHONY: demo test test-lowest pins lint format docs bench reproduce fresh-seeds
 
 demo: .venv/.installed
 	$(BIN)/modelsys run no-free-lunch/readouts --scale quick
 
 test: .venv/.installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest $(ARGS)
+
+pins: .venv/.installed-dev
+	$(BIN)/pytest tests/test_pins.py --write-pins $(ARGS)
 
 # mypy wants the package's folder to bear its name, hence the link.
 lint: .venv/.installed-dev
@@ -57,4 +64,13 @@ $(BIN)/pip:
 .venv/.installed-bench: constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench]"
 	$(BIN)/pip install --quiet --no-deps neurogym==2.3.1
+	touch $@
+
+# Every `>=` of pyproject.toml as `==`. Only torch stays as in constraints.txt: another build is gigabytes.
+$(LOWEST)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '"[A-Za-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | grep -vE '^(torch|setuptools)>' \
+		| sed 's/>=/==/' > $(LOWEST)/constraints.txt
+	grep -E '^(torch|ray)==' constraints.txt >> $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install --quiet --no-compile -c $(LOWEST)/constraints.txt -e ".[dev,cluster,hf]"
 	touch $@

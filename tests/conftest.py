@@ -15,6 +15,10 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--write-pins", action="store_true", help="write tests/pins/*.json; see CONTRIBUTING.md")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("reference") and not os.environ.get("MODELSYS_REFERENCE"):
         pytest.skip("MODELSYS_REFERENCE does not name a folder of reference data")

@@ -5,6 +5,7 @@ from importlib import import_module
 
 import attrs
 import pytest
+from downloads import download_marks
 
 from modelsys.registry.component import _shipped_modules, catalogue, is_shipped, spec_fields
 from modelsys.registry.variables import Variable
@@ -55,11 +56,7 @@ def test_reading_the_source_finds_every_component():
 def shipped_scales():
     for name, file in shipped().items():
         for scale in scales_of(file):
-            data = from_file(file, scale).data
-            is_pretrained = "pretrained" in str([data.get("model"), data.get("sweep")])
-            yield pytest.param(
-                name, scale, marks=[pytest.mark.download] * is_pretrained, id=f"{name}@{scale}"
-            )
+            yield pytest.param(name, scale, marks=download_marks(file, scale), id=f"{name}@{scale}")
 
 
 @pytest.mark.parametrize(("name", "scale"), list(shipped_scales()))

@@ -4,13 +4,14 @@ import attrs
 import numpy as np
 import pytest
 import torch
+from downloads import download_marks
 from second_device import DEVICE, SecondDevice
 
 from modelsys.engine.compute import Computation
 from modelsys.engine.plan import make_plan
 from modelsys.engine.worker import do_job
 from modelsys.specs.experiment import load_experiments
-from modelsys.specs.source import from_file, shipped
+from modelsys.specs.source import shipped
 from modelsys.storage.shelf import Finder, Shelf
 
 # The most that a parameter of this name may be, in any component.
@@ -63,8 +64,7 @@ def covering_keys(submission):
 
 def shipped_specs():
     for name, file in shipped().items():
-        is_pretrained = "pretrained" in str(from_file(file).data.get("model"))
-        yield pytest.param(name, marks=[pytest.mark.download] * is_pretrained)
+        yield pytest.param(name, marks=download_marks(file))
 
 
 @pytest.mark.parametrize("name", list(shipped_specs()))
