@@ -31,7 +31,7 @@ class Table:
     def data_columns(self, without: str | None = None) -> list[str]:
         names = [name for name in self.cells if name != without and name not in self.index]
         if "" in names or "Unnamed: 0" in names:
-            raise self.fault("a column has no name; if it numbers the rows, save the table without it")
+            raise self.fault("a column has no name; remove any title, and any column that numbers the rows")
         return names
 
     def refuse(self, wrong: np.ndarray, column: str, problem: str) -> None:
@@ -112,7 +112,8 @@ def _read_array(file: Path) -> Table:
 
 def _read_text(file: Path, header: bool | None, keep_gaps: bool) -> Table:
     rows, delimiter = _split(normalize("NFC", file.read_text("utf-8-sig")).splitlines(keepends=True))
-    rows = {number: row for number, row in rows.items() if (row if keep_gaps else any(row))}
+    width = next((len(row) for row in rows.values() if any(row)), 0)
+    rows = {number: row for number, row in rows.items() if any(row) or (keep_gaps and len(row) == width > 0)}
     if not rows:
         return Table(file, pd.DataFrame())
     top, first = next(iter(rows.items()))

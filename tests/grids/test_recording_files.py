@@ -77,6 +77,11 @@ def test_every_form_of_a_trajectory_gives_the_same_maps(tmp_path):
     path[["y", "x"]].assign(note="ok").to_csv(tmp_path / "wide.csv")
     for pair in (("both.mat",) * 2, ("both.nc",) * 2, ("cells.csv", "gaps.csv"), ("plain.npz", "wide.csv")):
         xr.testing.assert_allclose(read(tmp_path / pair[0], positions=tmp_path / pair[1]), expected)
+    (tmp_path / "bare.csv").write_text("0,1\n0.01,0.02\n  \n,\n0.06,0.02\n0.07,0.12\n")
+    with pytest.raises(Invalid, match="`positions_header: true`"):
+        read(tmp_path / "plain.npz", positions=tmp_path / "bare.csv")
+    found = read(tmp_path / "cells.csv", positions=tmp_path / "bare.csv", positions_header=True)
+    xr.testing.assert_allclose(found, expected)
     path.set_axis(["u", "v"], axis=1).assign(t=0).to_csv(tmp_path / "odd.csv", index=False)
     with pytest.raises(Invalid, match="position_columns"):
         read(tmp_path / "plain.npz", positions=tmp_path / "odd.csv")

@@ -40,8 +40,11 @@ class SpatialRecording(Task):
         None, "In a table of positions. If unset, `x` and `y`, or its only two.", absent_at=None
     )
     header: bool | None = param(
-        None, "Whether text files begin with a row of names, where that is not plain.", absent_at=None
+        None,
+        "Whether `file`, if it is text, begins with a row of names, where that is not plain.",
+        absent_at=None,
     )
+    positions_header: bool | None = param(None, "The same for `positions`.", absent_at=None)
 
     def __attrs_post_init__(self) -> None:
         if any(file and file.suffix.lower() not in UNLABELLED for file in (self.file, self.positions)):
@@ -153,7 +156,7 @@ class SpatialRecording(Task):
 
     def _tabled_positions(self, file: Path) -> np.ndarray:
         try:
-            table = read_table(file, self.header, keep_gaps=True)
+            table = read_table(file, self.positions_header, keep_gaps=True)
             by_name = {name.lower(): name for name in table.cells}
             named = [by_name[axis] for axis in "xy"] if {"x", "y"} <= by_name.keys() else None
             names = self.position_columns or named or table.data_columns()
@@ -161,7 +164,7 @@ class SpatialRecording(Task):
                 raise table.fault(f"say which two of {list(names)} are x and y with `position_columns`")
             return np.column_stack([table.numbers(name, may_be_blank=True) for name in names])
         except Invalid as error:
-            raise Invalid(str(error), "header" if error.field == "header" else "positions") from None
+            raise Invalid(str(error).replace("`header:", "`positions_header:"), "positions") from None
 
     def _activity(self, positions: xr.DataArray) -> np.ndarray:
         """(sample, ...), if either of its axes can be the samples."""
