@@ -11,6 +11,7 @@ import xarray as xr
 from ..registry.component import Component, Invalid, param
 from ..registry.models.base import Model
 from ..registry.tasks.base import Task
+from ..registry.unwritten import unwritten
 from ..registry.variables import Results, Variables, labelled
 
 T = TypeVar("T")
@@ -84,15 +85,23 @@ class Analysis(Component, kind="analysis"):
 
     def measure(self, run: Any) -> Results:
         """Bare arrays for the declared variables. Gradients are off; `torch.enable_grad` turns them on."""
-        raise NotImplementedError
+        raise unwritten(self, "measure")
+
+    def outcome(self, run: Run[Any, Any]) -> tuple[xr.Dataset, Any]:
+        """The labelled results, and the model that was made, if any."""
+        with torch.no_grad():
+            return labelled(self.measure(run), self.variables(run.task)), run.made
 
     def __call__(self, run: Run[Any, Any]) -> xr.Dataset:
-        with torch.no_grad():
-            return labelled(self.measure(run), self.variables(run.task))
+        return self.outcome(run)[0]
 
 
 class GroupAnalysis(Analysis):
     """A measurement on several runs at once, which a spec chooses with `over`. Write `compare`."""
 
+    # Dimensions of the results that have one entry for each run of the group, in its order. Queries
+    # give them the runs' labels as coordinates.
+    run_dims: ClassVar[tuple[str, ...]] = ()
+
     def compare(self, group: Group) -> Results:
-        raise NotImplementedError
+        raise unwritten(self, "compare")

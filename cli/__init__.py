@@ -1,11 +1,14 @@
 """The `modelsys` command. Each module imports its machinery only when it runs, so `query` needs no torch."""
 
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import typer
 
-from ..errors import ModelsysError
+from ..errors import ModelsysError, ModelsysWarning
 from . import check, describe, gc, listing, new, query, report, run, schema, status, submit, validate
 
 USAGE, INTERRUPTED = 2, 130
@@ -35,9 +38,26 @@ for _name, _command in COMMANDS.items():
     app.command(_name)(_command)
 
 
+@contextmanager
+def _cautions_on_one_line() -> Iterator[None]:
+    show_others, shown = warnings.showwarning, set()
+
+    def show(message: Any, category: type[Warning], *where: Any) -> None:
+        if not issubclass(category, ModelsysWarning):
+            show_others(message, category, *where)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            print(f"warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=ModelsysWarning):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
+
+
 def main() -> None:
     try:
-        app()
+        with _cautions_on_one_line():
+            app()
     except (ModelsysError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(USAGE)

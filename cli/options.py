@@ -21,6 +21,6 @@ RefreshStages = Annotated[
         "--refresh-stage", metavar="STAGE", help="Compute this stage, and what reads it, again. Repeatable."
     ),
 ]
-KeepStale = Annotated[bool, Option("--keep-stale", help="Use trainings made before a plug-in was edited.")]
+KeepStale = Annotated[bool, Option("--keep-stale", help="Use trainings made before their code was edited.")]
 FailFast = Annotated[bool, Option("--fail-fast", help="Stop at the first failed run.")]
 RESULTS = Path("results")

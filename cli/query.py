@@ -32,19 +32,27 @@ def query(
     """Print stored results as a table, with a row for each value or group. By default, every scalar."""
     from ..analyses.overview import as_text
     from ..storage.files import write_netcdf
+    from ..storage.origins import warn
     from ..storage.store import open_store
-    from ..storage.tabulate import as_csv, as_dataset, as_json, grouped, tabulate
+    from ..storage.summary import summarise
+    from ..storage.tabulate import as_csv, as_dataset, as_json, tabulate
 
     views = stored_views(open_store(store), experiment, scale)
     if len(views) > 1:
         raise ModelsysError(
             f"choose one experiment: {', '.join(view.submission.stored_name for view in views)}"
         )
-    table = tabulate(views[0], results or (), dict(map(_condition, where or ())))
-    if by or mean:
-        table = grouped(
-            table, by or [name for name in table.columns if name not in ("seed", *table.attrs["results"])]
+    view, conditions = views[0], dict(map(_condition, where or ()))
+    if len(conditions) < len(where or ()):
+        raise ModelsysError(
+            "two --where name the same thing; give several labels as a list, as in seed=[0,1]"
         )
+    table = (
+        summarise(view, results or (), conditions, by)
+        if by or mean
+        else tabulate(view, results or (), conditions)
+    )
+    warn(*view.cautions())
 
     file_format = file_format or (SUFFIXES.get(output.suffix, "csv") if output else "table")
     if file_format == ("table" if output else "netcdf"):
@@ -59,13 +67,13 @@ def query(
 
 
 def _condition(written: str) -> tuple[str, Any]:
-    from ..specs.document import parse
+    from ..specs.document import parse_argument
     from ..specs.problems import Place, SpecError
 
     name, equals, label = written.partition("=")
     if not equals:
         raise ModelsysError(f"write --where name=label, such as seed=0, not '{written}'")
     try:
-        return name, parse(label, Place("--where", None, Path.cwd()))
+        return name, parse_argument(label, Place("--where", None, Path.cwd()))
     except SpecError:  # A label need not be valid YAML.
         return name, label

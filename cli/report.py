@@ -22,8 +22,11 @@ def report(
     from ..engine.answers import save_figures, stored_findings
     from ..specs.document import dump
     from ..specs.experiment import load_experiments
+    from ..storage.files import refuse_url
     from ..storage.store import open_store
 
+    refuse_url(output)
+    refuse_url(figures or "")
     opened = open_store(store)
     views = stored_views(opened, name, scale)
     if name and Path(name).is_file():

@@ -18,8 +18,6 @@ from .options import (
     StoreFolder,
 )
 
-MOST_FAILURES_SHOWN = 20
-
 
 def run(
     spec: Spec,
@@ -41,9 +39,11 @@ def run(
     """Compute whatever the store lacks of a spec; then print its scalars and save its figures."""
     from ..analyses.overview import overview
     from ..engine.answers import save_figures, stored_findings
-    from ..engine.launch import Options, execute
+    from ..engine.launch import UNFINISHED, Options, execute
     from ..engine.plan import make_plan
+    from ..engine.progress import MOST_FAILURES_SHOWN
     from ..specs.experiment import load_experiments
+    from ..storage.origins import warn
     from ..storage.store import locate_store
 
     experiments, target = load_experiments(spec, scale, settings or ()), locate_store(store)
@@ -67,17 +67,18 @@ def run(
     except KeyboardInterrupt:
         say("Interrupted. Finished stages are stored, and the same command goes on from there.")
         raise
-    if plan.stale:
-        say(f"{len(plan.stale)} trainings were made before their plug-in was edited, and were kept.")
-    for line in summary.failures[:MOST_FAILURES_SHOWN]:
-        say(f"failed: {line}")
+    for line in [line for line in summary.failures if line.endswith(UNFINISHED)][:MOST_FAILURES_SHOWN]:
+        say(f"failed: {line}")  # The others were printed as they happened.
     if summary.failed:
         say("`modelsys status` lists every failure with its traceback.")
+    if plan.stale:
+        say(f"{len(plan.stale)} trainings were made before their code was edited, and were kept.")
     if as_json:
         print(json.dumps(attrs.asdict(summary, filter=lambda field, _: field.name != "failures")))
     else:
         for name in (experiment.submission.stored_name for experiment in experiments):
             findings = stored_findings(target, target.view(name))
+            warn(*findings.view.cautions())
             if table := overview(findings.view):
                 print_results(table, name)
             for line in save_figures(findings, target.root / "figures"):

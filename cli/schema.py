@@ -10,10 +10,9 @@ def schema(
     plugins: Annotated[list[str] | None, Option("--plugin", help="Include a plug-in's components.")] = None,
 ) -> None:
     """Print a JSON Schema of specs, with which an editor completes and checks them."""
+    from ..specs.code.plugins import Plugins
     from ..specs.json_schema import spec_schema
-    from ..specs.plugins import load_plugin
 
-    for plugin in plugins or ():
-        load_plugin(plugin, Path.cwd())
+    Plugins.load(plugins or (), Path.cwd())
     text = json.dumps(spec_schema(), indent=1)
     output.write_text(text, "utf-8") if output else print(text)

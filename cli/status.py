@@ -11,10 +11,12 @@ def status(
     name: Stored = None, scale: AnyScale = None, store: StoreFolder = RESULTS, as_json: Json = False
 ) -> None:
     """Show how far each experiment has come, and why runs failed. It only reads the store."""
+    from ..storage.origins import warn
     from ..storage.status import STATES, read_status
     from ..storage.store import open_store
 
     statuses = [read_status(view) for view in stored_views(open_store(store), name, scale)]
+    warn(*(note for each in statuses for note in each.cautions))
     if as_json:
         print(json.dumps([attrs.asdict(each) for each in statuses]))
         return

@@ -1,9 +1,11 @@
 """Which stored experiments a command's argument means."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ..specs.source import Source
     from ..storage.store import Store
     from ..storage.view import View
 
@@ -17,9 +19,38 @@ def stored_views(store: "Store", name: str | None, scale: str | None) -> list["V
             raise StoreError(f"the store has nothing at the scale '{scale}'")
         return views
     if name not in store.experiments() and Path(name).is_file():
-        from ..specs.source import sources
-
-        name = sources(name)[0].name
+        return _of_file(store, Path(name).resolve(), scale)
     if scale and stored_name(name, scale) in store.experiments():
         return [store.view(stored_name(name, scale))]
     return store.views(f"{name}@{scale}" if scale else name)
+
+
+def _of_file(store: "Store", file: Path, scale: str | None) -> list["View"]:
+    """Files in two folders may give their experiments one name, so this finds what that very file submitted."""
+    from ..specs.source import from_file, scales_of
+    from ..storage.files import StoreError
+    from ..storage.origins import warn
+
+    views = []
+    for latest in stored_views(store, from_file(file).name, scale):
+        name, at = latest.submission.stored_name, latest.submission.scale
+        source = from_file(file, at if at in scales_of(file) else "laptop")
+        candidates = store.latest_by_file(name)
+        own = [view for view in candidates if view.submission.spec_file == os.path.relpath(file, store.root)]
+        alike = [view for view in candidates if _is_as_written(view, source)]
+        unknown = [view for view in candidates if view.submission.spec_file is None]
+        if found := own or alike or unknown:
+            views.append(found[-1])
+            if found[-1] not in alike:
+                warn(f"{file.name} is not as it was when '{name}' was run; these are the results of then")
+    if not views:
+        raise StoreError(
+            f"the stored '{file.stem}' came from another file than {file}. Ask for it by name, or run this one."
+        )
+    return views
+
+
+def _is_as_written(view: "View", source: "Source") -> bool:
+    return (
+        view.submission.provenance.get("spec_digest") == source.digest or view.submission.spec == source.data
+    )

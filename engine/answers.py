@@ -5,15 +5,19 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+import attrs
+
 from ..analyses.evidence import Evidence
 from ..analyses.findings import Findings
 from ..specs.experiment import Experiment, load_experiment
 from ..specs.problems import Place
 from ..specs.questions import stored_questions
 from ..specs.source import Settings
+from ..storage.origins import warn
 from ..storage.store import Store, folder_name
 from ..storage.view import View
 from .plan import make_plan
+from .provenance import provenance
 
 
 def stored_findings(store: Store, view: View) -> Findings:
@@ -22,17 +26,28 @@ def stored_findings(store: Store, view: View) -> Findings:
         view.submission, Place(view.submission.stored_name, None, store.root)
     )
     sibling = cache(lambda name: store.view(view.submission.siblings[name]))
-    return Findings(Evidence(view, sibling), questions.claims, questions.figures, problems)
+    return Findings(
+        Evidence(view, sibling), questions.claims, questions.figures, [*problems, *view.cautions()]
+    )
 
 
 def current_findings(store: Store, experiment: Experiment, settings: Settings, keep_stale: bool) -> Findings:
     """With keys derived from the spec as it is now, so that results of other parameters are never judged."""
 
     def view_of(each: Experiment) -> View:
-        view = View(store.shelf, each.submission)
-        if each.plugins and not keep_stale:
-            for key in make_plan([each], store.shelf).stale:
-                view.finder.disregard(key)
+        plan = make_plan([each], store.shelf)
+        submission = attrs.evolve(each.submission, provenance=provenance(each, store.root, plan.stale))
+        view = View(store.shelf, submission)
+        for key in plan.missing:  # Among them are analyses that were stored by code since edited.
+            view.finder.disregard(key)
+        if plan.stale and not keep_stale:
+            for key in plan.stale:
+                view.finder.disregard(key, "stale")
+            warn(
+                f"{submission.stored_name}: {len(plan.stale)} trainings were made before their code was "
+                "edited. Judge them as they are with `check --keep-stale`, or train again with `run --refresh`."
+            )
+        warn(*view.cautions())
         return view
 
     questions = experiment.questions

@@ -54,6 +54,7 @@ class Computation:
             model=model,
             architecture=architecture,
             keep_checkpoint=lambda step: attempt.save_weights(architecture.weights(model), step),
+            first_batch=stage.first_batch,
             resume_file=attempt.resume_file,
             resume_seconds=self.job.resources.resume_seconds,
         )
@@ -91,10 +92,9 @@ class Computation:
                 )
                 task = first.task and seeded_task(first.task, first.seed)
                 return labelled(analysis.compare(group), analysis.variables(task))
-            run = self._run(first, step, purpose)
-            results = analysis(run)
+            results, made = analysis.outcome(self._run(first, step, purpose))
         if stage.model:
-            self.attempt.save_weights(rebuild(stage.model, Model).weights(run.made))
+            self.attempt.save_weights(rebuild(stage.model, Model).weights(made))
         return results
 
     def _run(self, subject: Subject, step: int | None, purpose: tuple[str, str]) -> Run[Any, Any]:

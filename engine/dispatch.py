@@ -1,22 +1,25 @@
-"""A sweep's work as files in the store, which every node can read: jobs, plug-ins and input files."""
+"""A sweep's work as files in the store, which every node can read: jobs and input files."""
 
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
 import attrs
 
-from ..specs.plugins import Plugin, reload_plugin
+from ..specs.code.plugins import Plugins
+from ..specs.code.shipped import require_shipped
+from ..specs.code.snapshot import Snapshot
+from ..specs.inputs import files_in
 from ..specs.runs import Resources
 from ..specs.structure import describe
 from ..storage.files import read_json, try_lock, write_json
 from ..storage.shelf import Shelf
+from ..storage.store import Store
 from .plan import Job
-from .worker import Failures, do_job
+from .worker import Failures, Launch, do_job
 
 MAX_COPIED_BYTES = 2 * 1024**3  # Anything larger has to lie on a file system that the nodes share.
 
@@ -43,11 +46,10 @@ class Dispatch:
         cls,
         root: Path,
         jobs: Sequence[Job],
-        plugins: Sequence[Plugin],
+        shipped: dict[str, str],
         git_commit: str | None,
         copy_inputs: bool,
     ) -> "Dispatch":
-        """Plug-ins are always copied, so that editing one cannot affect a sweep under way."""
         dispatch = cls(root / "launches" / uuid.uuid4().hex[:12])
         dispatch.folder.mkdir(parents=True)
         (dispatch.folder / "queued").touch()
@@ -56,10 +58,9 @@ class Dispatch:
         moved = {path: dispatch._copy(Path(path)) for path in inputs if _size(Path(path)) <= MAX_COPIED_BYTES}
         for number, job in enumerate(jobs):
             write_json(dispatch.folder / "jobs" / f"{number}.json", job.to_json())
-        copies = [attrs.evolve(plugin, path=dispatch._copy(Path(plugin.path))) for plugin in plugins]
         manifest = {
             "git_commit": git_commit,
-            "plugins": [attrs.asdict(plugin) for plugin in copies],
+            "shipped": shipped,
             "moved": moved,
         }
         write_json(dispatch.folder / "manifest.json", manifest)
@@ -68,8 +69,11 @@ class Dispatch:
 
     def _copy(self, path: Path) -> str:
         target = self.folder / "files" / uuid.uuid4().hex[:8] / path.name
-        target.parent.mkdir(parents=True)
-        return str(shutil.copytree(path, target) if path.is_dir() else shutil.copyfile(path, target))
+        for file in files_in(path):
+            copy = target / file.relative_to(path)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+        return str(target)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -94,17 +98,19 @@ class Dispatch:
 
     def do(self, number: int) -> Failures:
         """On a worker."""
-        manifest = _prepare(self.folder)
-        return do_job(self.job(number), self.shelf, manifest["git_commit"], manifest["moved"])
+        return do_job(self.job(number), self.shelf, _launch(self.folder))
 
 
 @lru_cache(maxsize=1)
-def _prepare(folder: Path) -> dict[str, Any]:
-    manifest = read_json(folder / "manifest.json")
-    for plugin in manifest["plugins"]:
-        reload_plugin(Plugin(**plugin))
-    return manifest
+def _launch(folder: Path) -> Launch:
+    manifest, code = read_json(folder / "manifest.json"), Store(folder.parents[1]).code
+    return Launch(
+        git_commit=manifest["git_commit"],
+        plugins=cache(lambda name: Plugins(Snapshot.stored(code / name)).run()),
+        moved=manifest["moved"],
+        prepare=cache(lambda: require_shipped(manifest["shipped"])),
+    )
 
 
 def _size(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
+    return sum(file.stat().st_size for file in files_in(path))

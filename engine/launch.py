@@ -12,21 +12,26 @@ import torch
 
 from .. import __version__
 from ..errors import ModelsysError, suggest
+from ..specs.code.live import ignoring_side_effects
 from ..specs.experiment import load_experiments
 from ..specs.source import Reference, Settings
 from ..storage.attempts import discard_progress
 from ..storage.files import StoreError
+from ..storage.origins import warn
 from ..storage.shelf import Finder
 from ..storage.store import Store, create_store, locate_store
 from .cluster import check_cluster, check_resources, ray_session
 from .dispatch import Dispatch
+from .executors.tune import run_on_tune
 from .plan import Job, Plan, make_plan
 from .progress import Tally
 from .provenance import git_commit, provenance
-from .tune import run_on_tune
-from .worker import Failures, do_job
+from .worker import Failures, Launch, do_job
 
 EXECUTORS = ("ray", "local")
+UNFINISHED = (
+    "it was neither stored nor failed. Was the store changed meanwhile, or is it slow to show new files?"
+)
 
 
 @attrs.frozen
@@ -63,9 +68,10 @@ def run(
     the names of stages. A run that fails does not raise; see the summary's `failed`.
     """
     store = store if isinstance(store, Store) else locate_store(store)
-    plan = make_plan(load_experiments(spec, scale, set), store.shelf, refresh)
     options = Options(executor=executor, address=address, cpus=cpus, fail_fast=fail_fast, progress=progress)
-    return execute(plan, store, options, keep_stale)
+    with ignoring_side_effects():
+        plan = make_plan(load_experiments(spec, scale, set), store.shelf, refresh)
+        return execute(plan, store, options, keep_stale)
 
 
 @attrs.frozen(kw_only=True)
@@ -98,7 +104,10 @@ def execute(plan: Plan, store: Store, options: Options, keep_stale: bool = False
         requests = {job.resources for job in jobs}
         gpus = torch.cuda.device_count() if any(request.gpus for request in requests) else 0
         check_resources(requests, [{"CPU": options.cpus or os.cpu_count() or 1, "GPU": gpus}])
-    with _terminable(), Tally(len(jobs), options.fail_fast, options.progress and bool(jobs)) as tally:
+    with (
+        _terminable(),
+        Tally(len(jobs), options.fail_fast, options.progress and bool(jobs), plan.title) as tally,
+    ):
         if uses_ray:
             with ray_session(options.address, options.cpus):
                 dispatch = write_dispatch(plan, jobs, store, copy_inputs=bool(options.address))
@@ -108,18 +117,24 @@ def execute(plan: Plan, store: Store, options: Options, keep_stale: bool = False
                     run_on_tune(dispatch, tally.report)
         else:
             register(plan, store)
-            commit = _commit(plan)
+            plugins = {
+                name: each for experiment in plan.experiments for name, each in experiment.plugins.items()
+            }
+            launch = Launch(git_commit=_commit(plan), plugins=plugins.__getitem__)
             for job in jobs:
-                if not tally.report(do_job(job, store.shelf, commit, {})):
+                if not tally.report(do_job(job, store.shelf, launch)):
                     break
-    return _summary(plan, store, tally.failures)
+    was_cut_short = options.fail_fast and bool(tally.failures)
+    for experiment in () if was_cut_short else plan.experiments:
+        store.shelf.note_refresh(experiment.submission.stored_name, None)
+    return _summary(plan, store, tally.failures, was_cut_short)
 
 
 def refuse_if_unfit(plan: Plan, keep_stale: bool, needs_workers: bool) -> None:
     if plan.stale and not keep_stale:
         raise ModelsysError(
-            f"a plug-in has been edited since {len(plan.stale)} of these trainings were stored. Train them "
-            "again with --refresh, or use them as they are with --keep-stale."
+            f"the code behind {len(plan.stale)} of these trainings, a plug-in's or modelsys's own, has been edited "
+            "since they were stored. Train them again with --refresh, or use them as they are with --keep-stale."
         )
     if needs_workers and (unlisted := [name for each in plan.experiments for name in each.unlisted]):
         raise ModelsysError(
@@ -129,10 +144,16 @@ def refuse_if_unfit(plan: Plan, keep_stale: bool, needs_workers: bool) -> None:
 
 
 def write_dispatch(plan: Plan, jobs: list[Job], store: Store, copy_inputs: bool) -> Dispatch:
-    plugins = list(dict.fromkeys(plugin for experiment in plan.experiments for plugin in experiment.plugins))
+    shipped = {name: code for experiment in plan.experiments for name, code in experiment.shipped.items()}
     with _writing(store):
-        create_store(store)
-        return Dispatch.write(store.root, jobs, plugins, _commit(plan), copy_inputs)
+        _keep_code(plan, store)
+        return Dispatch.write(store.root, jobs, shipped, _commit(plan), copy_inputs)
+
+
+def _keep_code(plan: Plan, store: Store) -> None:
+    create_store(store)
+    for plugins in (each for experiment in plan.experiments for each in experiment.plugins.values()):
+        plugins.snapshot.save(store.code)
 
 
 def check_nodes(dispatch: Dispatch) -> None:
@@ -143,19 +164,36 @@ def check_nodes(dispatch: Dispatch) -> None:
 def register(plan: Plan, store: Store) -> None:
     """Record the submissions, and clear away whatever is to be computed again."""
     with _writing(store):
-        create_store(store)
+        _keep_code(plan, store)
         for experiment in plan.experiments:
-            about = provenance(experiment.source.place.folder) | {
-                "plugins": [attrs.asdict(plugin) for plugin in experiment.plugins],
-                "stale_trainings": sorted(plan.stale & experiment.stages.keys()),
-            }
+            about = provenance(experiment, store.root, plan.stale)
+            _warn_of_namesake(store, experiment.submission.stored_name, about["spec_file"])
             store.submit(attrs.evolve(experiment.submission, provenance=about))
+        for key, result in plan.of_format_1.items():
+            code = plan.stages[key].code
+            if code.own != code.defining and result.adopted_by() is None:
+                result.adopt(code.own)
         for address in plan.outdated:
             store.shelf.retire(address)
         discard_progress(store.shelf, plan.refreshed)
         for failure in store.root.glob("failures/*"):
             if failure.name.split("-")[0] in plan.missing:
                 store.shelf.forget_failure(failure.name)
+        for experiment in plan.experiments:
+            store.shelf.note_refresh(experiment.submission.stored_name, plan.refresh)
+    if replaying := [key for key in plan.of_format_1 if plan.stages[key].first_batch]:
+        warn(
+            f"{len(replaying)} trainings by modelsys 0.1.0 repeated their parent's batches; --refresh mends that"
+        )
+
+
+def _warn_of_namesake(store: Store, name: str, file: str | None) -> None:
+    other = store.last_spec_file(name)
+    if file and other and other != file and (store.root / other).exists():
+        warn(
+            f"{(store.root / other).resolve()} is named '{name}' too. By name, queries now show this "
+            "spec; give one a `name:`."
+        )
 
 
 def _commit(plan: Plan) -> str | None:
@@ -183,7 +221,7 @@ def _terminable() -> Iterator[None]:
         signal.signal(signal.SIGTERM, outer)
 
 
-def _summary(plan: Plan, store: Store, reported: Failures) -> Summary:
+def _summary(plan: Plan, store: Store, reported: Failures, was_cut_short: bool) -> Summary:
     """From the store, which knows of retries and other drivers; `reported` adds what it could not hold."""
     finder = Finder(store.shelf, plan.reads)
     finished = [stage for key, stage in plan.missing.items() if finder.result(key)]
@@ -194,7 +232,8 @@ def _summary(plan: Plan, store: Store, reported: Failures) -> Summary:
             for name, key in submission.keys(number).items():
                 if key not in plan.missing or finder.result(key):
                     continue
-                if error := reported.get(key) or (finder.failure(key) or {}).get("error"):
+                error = reported.get(key) or (finder.failure(key) or {}).get("error")
+                if error := error or (None if was_cut_short else UNFINISHED):
                     lines.append(f"{submission.title(number)}: {name}: {error}")
                     break
     return Summary(plan.runs, trained, len(finished) - trained, len(lines), lines)

@@ -7,9 +7,12 @@ import attrs
 
 from ..errors import ModelsysError, suggest
 from ..specs.experiment import Experiment
+from ..specs.inputs import digest
 from ..specs.runs import Resources
 from ..specs.stages import Stage
-from ..storage.shelf import Finder, Shelf
+from ..storage.shelf import Finder, Result, Shelf
+from ..storage.submission import Submission
+from .provenance import is_edited
 
 
 @attrs.define(kw_only=True)
@@ -45,8 +48,11 @@ class Plan:
     reads: dict[str, list[str]]
     missing: dict[str, Stage]  # Each key once, whichever runs and experiments ask for it.
     refreshed: set[str]
-    outdated: list[str]  # Addresses of results to retire: refreshed, or damaged.
-    stale: set[str]  # Stored trainings whose plug-in has been edited since.
+    outdated: list[str]  # Addresses of results to retire: refreshed, damaged, or analyses by edited code.
+    stale: set[str]  # Stored trainings whose code has been edited since.
+    of_format_1: dict[str, Result]  # Stored stages that know less of their code than they would today.
+    refresh: str | None  # Names what is being refreshed, so that an interruption does not start it over.
+    _titles: dict[str, tuple[Submission, int, str]] = attrs.field(factory=dict, init=False)
 
     @property
     def runs(self) -> int:
@@ -55,6 +61,23 @@ class Plan:
     def cached_runs(self, experiment: Experiment) -> int:
         keys = (experiment.submission.keys(run).values() for run in range(len(experiment.resources)))
         return sum(self.missing.keys().isdisjoint(own) for own in keys)
+
+    def title(self, key: str) -> str:
+        """A stage as people know it: by the first run that has it, and its name there."""
+        if not self._titles:
+            for submission in (experiment.submission for experiment in reversed(self.experiments)):
+                for name, column in submission.stages.items():
+                    self._titles.update(
+                        {
+                            key: (submission, run, name)
+                            for run, key in reversed(list(enumerate(column.keys)))
+                            if key
+                        }
+                    )
+        if key not in self._titles:
+            return "the training that `model.from` names"
+        submission, run, name = self._titles[key]
+        return f"{submission.title(run)}: {name}"
 
     def jobs(self) -> list[Job]:
         """A stage goes to the first run that needs it, a wave after other runs' stages that it reads."""
@@ -105,17 +128,28 @@ def make_plan(
     stages = {key: stage for experiment in experiments for key, stage in experiment.stages.items()}
     reads = {key: keys for experiment in experiments for key, keys in experiment.submission.reads.items()}
     refreshed = _keys_to_refresh(experiments, refresh)
-    finder, missing, outdated, stale = Finder(shelf, reads), {}, [], set()
+    refreshing = (
+        digest(sorted([key, *attrs.astuple(stages[key].code)] for key in refreshed)) if refreshed else None
+    )
+    if refreshing and all(
+        shelf.refresh_of(each.submission.stored_name) == refreshing for each in experiments
+    ):
+        refreshed = set()
+    finder, missing, outdated, stale, of_format_1 = Finder(shelf, reads), {}, [], set(), {}
     for key, stage in stages.items():  # Each comes after those that it reads.
         result = finder.result(key)
         if result is None:
             missing[key] = stage
-        elif key in refreshed or not result.is_whole():
+            continue
+        edited = is_edited(result, stage.code)
+        if key in refreshed or not result.is_whole() or (edited and not stage.is_training):
             missing[key] = stage
             outdated.append(result.folder.name)
             finder.disregard(key)
-        elif result.plugins != stage.plugins:
+        elif edited:
             stale.add(key)
+        elif result.code is None:
+            of_format_1[key] = result
     return Plan(
         experiments=experiments,
         stages=stages,
@@ -124,6 +158,8 @@ def make_plan(
         refreshed=refreshed,
         outdated=outdated,
         stale=stale,
+        of_format_1=of_format_1,
+        refresh=refreshing,
     )
 
 
@@ -131,6 +167,6 @@ def _keys_to_refresh(experiments: Sequence[Experiment], refresh: bool | Collecti
     columns = [each for experiment in experiments for each in experiment.submission.stages.items()]
     known = list(dict.fromkeys(name for name, _ in columns))
     names = known if refresh is True else [refresh] if isinstance(refresh, str) else refresh or ()
-    for name in set(names) - set(known):
-        raise ModelsysError(f"there is no stage '{name}' to refresh. {suggest(name, known)}")
+    if unknown := [name for name in names if name not in known]:
+        raise ModelsysError(f"there is no stage '{unknown[0]}' to refresh. {suggest(unknown[0], known)}")
     return {key for name, column in columns if name in names for key in column.keys if key}

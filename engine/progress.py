@@ -1,5 +1,6 @@
 """The progress bar, on standard error."""
 
+from collections.abc import Callable
 from typing import Self
 
 from rich.console import Console
@@ -7,12 +8,16 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, Ti
 
 from .worker import Failures
 
+MOST_FAILURES_SHOWN = 20
+
 
 class Tally:
     """Counts finished jobs. Off a terminal, it prints a line at every tenth of the way."""
 
-    def __init__(self, total: int, fail_fast: bool, is_shown: bool) -> None:
-        self.total, self.fail_fast, self.is_shown = total, fail_fast, is_shown
+    def __init__(
+        self, total: int, fail_fast: bool, is_shown: bool, title: Callable[[str], str] = str
+    ) -> None:
+        self.total, self.fail_fast, self.is_shown, self.title = total, fail_fast, is_shown, title
         self.done = self.failed = 0
         self.failures: Failures = {}
         self._console = Console(stderr=True, highlight=False)
@@ -45,6 +50,11 @@ class Tally:
     def report(self, failures: Failures) -> bool:
         """Take one job's outcome, and say whether the sweep should go on."""
         self.failures |= failures
+        if self.is_shown and self.failed < MOST_FAILURES_SHOWN:
+            for key, error in failures.items():
+                self._console.print(
+                    f"failed: {self.title(key)}: {error}", markup=False, emoji=False, soft_wrap=True
+                )
         self.done, self.failed = self.done + (not failures), self.failed + bool(failures)
         self._bar.update(self._task, advance=1, description=self._counts())
         finished = self.done + self.failed

@@ -1,21 +1,56 @@
-"""Who made a result, when, and with what."""
+"""Who made a result, when, and with what; and whether that code has been edited since."""
 
+import os
 import platform
 import subprocess
+from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from .. import __version__
+from ..specs.code.origins import Fingerprints
+from ..specs.experiment import Experiment
+from ..storage.shelf import Result
 
-PACKAGES = ("torch", "numpy", "scipy", "xarray", "ray")
+COMPUTING = ("torch", "numpy", "scipy", "scikit-learn", "transformers")  # Their versions can change a number.
 
 
-def provenance(folder: Path) -> dict[str, Any]:
-    """`folder` is the spec's, so that the commit is that of the user's project."""
-    return {"time": now(), "git_commit": git_commit(folder), **machine()}
+def provenance(experiment: Experiment, store_root: Path, stale: Collection[str]) -> dict[str, Any]:
+    """Of a submission. The commit is that of the user's project."""
+    source, codes = experiment.source, {stage.code for stage in experiment.stages.values()}
+    return {
+        "time": now(),
+        "git_commit": git_commit(source.place.folder),
+        **machine(),
+        "spec_file": source.file and os.path.relpath(source.file, store_root),
+        "spec_digest": source.digest,
+        "plugins": [
+            attrs.asdict(plugin)
+            | {"snapshot": name, "digest": each.snapshot.modules[plugin.top_level].source_digest}
+            for name, each in experiment.plugins.items()
+            for plugin in each.snapshot.plugins
+        ],
+        "code": {
+            "own": sorted({code.own for code in codes}),
+            "shipped": sorted({code.shipped for code in codes}),
+        },
+        "stale_trainings": sorted(key for key in stale if key in experiment.stages),
+    }
+
+
+def is_edited(result: Result, code: Fingerprints) -> bool:
+    """Between releases, shipped code is judged by its components' versions, which are in the key."""
+    if result.code is None:
+        return result.plugins != code.defining or (
+            bool(code.own) and result.adopted_by() not in (None, code.own)
+        )
+    is_same_release = result.release == __version__
+    return result.code["own"] != code.own or (is_same_release and result.code["shipped"] != code.shipped)
 
 
 def now() -> str:
@@ -25,7 +60,20 @@ def now() -> str:
 @cache
 def machine() -> dict[str, Any]:
     versions = {"modelsys": __version__, "python": platform.python_version()}
-    return {"host": platform.node(), "versions": versions | {name: version(name) for name in PACKAGES}}
+    for name in (*COMPUTING, "xarray", "ray"):
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:
+            continue
+    return {"host": platform.node(), "versions": versions}
+
+
+def setting(device: str) -> dict[str, str]:
+    """What queries compare between results."""
+    versions = machine()["versions"]
+    return {"device": device} | {
+        name: versions[name] for name in ("modelsys", *COMPUTING) if name in versions
+    }
 
 
 def git_commit(folder: Path) -> str | None:

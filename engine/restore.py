@@ -6,14 +6,23 @@ from typing import Any
 
 from ..analyses.base import Run
 from ..errors import suggest
+from ..registry.component import Invalid
 from ..registry.models.base import Model
 from ..registry.tasks.base import Task
-from ..specs.plugins import Plugin, reload_plugin
-from ..specs.stages import Description, Stage
+from ..registry.training.base import Training
+from ..specs.code.plugins import Plugins, in_force
+from ..specs.code.shipped import digests_as_run
+from ..specs.code.snapshot import Snapshot
+from ..specs.keys import code_behind, make_part
+from ..specs.problems import SpecError
+from ..specs.stages import Description, Stage, training_key
 from ..specs.structure import rebuild
 from ..storage.files import StoreError
+from ..storage.origins import warn
 from ..storage.shelf import Result
 from ..storage.store import Store, open_store
+from .project import inputs_in_place, plugins_in_place
+from .provenance import is_edited
 
 
 def seeded_task(description: Description, seed: int) -> Task:
@@ -46,13 +55,23 @@ class StoredModel:
 
 
 def load_run(
-    store: Store | str | Path, experiment: str, where: Mapping[str, Any] | None = None, /, **labels: Any
+    store: Store | str | Path,
+    experiment: str,
+    where: Mapping[str, Any] | None = None,
+    /,
+    *,
+    trust_code: bool = False,
+    keep_stale: bool = False,
+    **labels: Any,
 ) -> Run[Any, Any]:
     """One run, chosen by its labels: `.model`, `.task`, each finished stage in `.results`, `.model_at(step)`.
 
-    Any analysis can be called on it. If the experiment has plug-ins, their files are imported.
+    Any analysis can be called on it. Plug-ins are run from the project's files, and the run is refused if
+    code or inputs have changed since it was trained. `trust_code` runs the copy of the plug-ins that the
+    store holds instead, and `keep_stale` accepts the changes.
     """
-    view = (store if isinstance(store, Store) else open_store(store)).view(experiment)
+    store = store if isinstance(store, Store) else open_store(store)
+    view = store.view(experiment)
     submission, where = view.submission, {**(where or {}), **labels}
     runs = view.runs(where)
     trainings = {submission.keys(run)["training"] for run in runs}
@@ -63,10 +82,24 @@ def load_run(
         )
     if (result := view.finder.result(key := trainings.pop())) is None:
         raise StoreError(f"that run's training is {view.finder.state(key)}; see `modelsys status`")
-    for plugin in submission.provenance.get("plugins", ()):
-        if Path(plugin["path"]).exists():
-            reload_plugin(Plugin(**plugin))
-    stored = StoredModel(result, Stage.from_json(result.meta()["stage"]))
+    stage = Stage.from_json(result.meta()["stage"])
+    stage = stage.relocated(inputs_in_place(stage.files, store.root, keep_stale))
+    is_trusted = trust_code and bool(stage.snapshots)
+    try:
+        if is_trusted:
+            plugins = [Plugins(Snapshot.stored(store.code / name)).run() for name in stage.snapshots]
+        else:
+            plugins = plugins_in_place(submission, store.root, keep_stale)
+        with in_force(plugins):
+            _compare_code(result, stage, keep_stale, is_trusted)
+            stored = StoredModel(result, stage)
+    except (Invalid, SpecError) as error:
+        raise StoreError(f"{_changed(stage, is_trusted)} ({error})") from error
+
+    def model_at(step: int | None = None) -> Any:
+        with in_force(plugins):
+            return stored.at(step)
+
     results = {
         name: found.dataset()
         for name, key in submission.keys(runs[0]).items()
@@ -74,9 +107,27 @@ def load_run(
     }
     return Run(
         task=stored.task,
-        model=stored.at(),
+        model=model_at(),
         architecture=stored.architecture,
         results=results,
         checkpoints=stored.stage.steps,
-        model_at=stored.at,
+        model_at=model_at,
+    )
+
+
+def _compare_code(result: Result, stage: Stage, keep_stale: bool, is_trusted: bool) -> None:
+    kinds = ((stage.task, Task), (stage.model, Model), (stage.component, Training))
+    parts = [make_part(rebuild(description, kind)) if description else None for description, kind in kinds]
+    digests_as_run(sorted({name for part in parts if part for name in part.origin.shipped}))
+    if not keep_stale and is_edited(result, code_behind(*parts)):
+        raise StoreError(_changed(stage, is_trusted))
+    if not keep_stale and training_key(stage.seed, parts, stage.start) != stage.key:
+        warn(f"this run was trained by modelsys {result.release}, and a part of it has a newer version now")
+
+
+def _changed(stage: Stage, is_trusted: bool) -> str:
+    stored = "trust_code=True to run the copy of its plug-ins that the store holds, or "
+    return (
+        "the code behind this run has been edited, or is not in place. Pass "
+        f"{stored if stage.snapshots and not is_trusted else ''}keep_stale=True to use the code as it is now."
     )

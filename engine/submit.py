@@ -11,10 +11,10 @@ from ..errors import ModelsysError
 from ..storage.store import Store
 from .cluster import QUIET, ray_session
 from .dispatch import Dispatch
+from .executors.tune import run_on_tune
 from .launch import check_nodes, refuse_if_unfit, register, write_dispatch
 from .plan import Plan
 from .progress import Tally
-from .tune import run_on_tune
 
 WAIT_SECONDS = 120
 CHECKED, REGISTERED = "checked", "registered"  # Files by which the two drivers take turns.

@@ -4,72 +4,84 @@ import math
 import sys
 import time
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
+import attrs
 import torch
 from threadpoolctl import ThreadpoolController
 
-from ..errors import ModelsysError
-from ..specs.keys import content_digest
+from ..errors import ModelsysError, in_a_line
+from ..registry.unwritten import Unwritten
+from ..specs.code.plugins import Plugins, in_force
+from ..specs.inputs import content_digest, stamps
 from ..specs.stages import Stage
 from ..storage.attempts import Attempt
 from ..storage.shelf import Finder, Shelf
 from .compute import Computation
 from .plan import Job
-from .provenance import machine, now
+from .provenance import machine, now, setting
 
 Failures = dict[str, str]  # Stage key -> what went wrong.
 
 
-def do_job(job: Job, shelf: Shelf, git_commit: str | None, moved: Mapping[str, str]) -> Failures:
-    """Errors in a stage are returned, not raised: to a scheduler they are no reason to try again.
+@attrs.frozen(kw_only=True)
+class Launch:
+    """What all the jobs of one sweep share."""
 
-    `moved` gives the paths of the copies to use in place of input files.
-    """
-    failures, local = {}, Job.from_json(_relocated(job.to_json(), moved)) if moved else job
+    git_commit: str | None = None
+    plugins: Callable[[str], Plugins] = dict[str, Plugins]().__getitem__  # By snapshot.
+    moved: Mapping[str, str] = attrs.Factory(dict)  # The copies to use in place of input files.
+    prepare: Callable[[], None] = lambda: None  # Raises if this process must not compute anything.
+
+
+def do_job(job: Job, shelf: Shelf, launch: Launch) -> Failures:
+    """Errors in a stage are returned, not raised: to a scheduler they are no reason to try again."""
+    failures = {}
     # Standard output belongs to the command's results, whatever a component prints.
     with _isolated(math.ceil(job.resources.cpus)), redirect_stdout(sys.stderr):
-        for as_planned, stage in zip(job.stages, local.stages, strict=True):
-            about = {"stage": as_planned.to_json(), "git_commit": git_commit, **machine()}
-            if error := _attempt(stage, local, Finder(shelf, job.reads), about):
+        for stage in job.stages:
+            if error := _attempt(stage, job, Finder(shelf, job.reads), launch):
                 failures[stage.key] = error
     return failures
 
 
-def _relocated(data: Any, moved: Mapping[str, str]) -> Any:
-    if isinstance(data, dict):
-        return {moved.get(key, key): _relocated(each, moved) for key, each in data.items()}
-    if isinstance(data, list | tuple):
-        return [_relocated(each, moved) for each in data]
-    return moved.get(data, data) if isinstance(data, str) else data
-
-
-def _attempt(stage: Stage, job: Job, finder: Finder, about: dict[str, Any]) -> str | None:
-    address = finder.address(stage.key)
+def _attempt(planned: Stage, job: Job, finder: Finder, launch: Launch) -> str | None:
+    stage, address = planned.relocated(launch.moved), finder.address(planned.key)
     if address is None or finder.result(stage.key):  # Its input has failed, or another driver was quicker.
         return None
     computation = None
     try:
-        with Attempt(finder.shelf, address, stage.plugins) as attempt:
-            _verify_inputs(stage)
+        launch.prepare()
+        plugins = [launch.plugins(name) for name in stage.snapshots]
+        inputs = stage.files | {
+            path: content for each in plugins for path, content in each.data_files().items()
+        }
+        code = {"own": stage.code.own, "shipped": stage.code.shipped}
+        with in_force(plugins), Attempt(finder.shelf, address, "".join(code.values())) as attempt:
             started, clock = now(), time.process_time()
-            computation = Computation(stage, job, finder, attempt)
-            results = computation.results()
+            makers = {key: maker.relocated(launch.moved) for key, maker in job.makers.items()}
+            computation = Computation(stage, attrs.evolve(job, makers=makers), finder, attempt)
+            with _unchanged(inputs, attempt):
+                results = computation.results()
             meta = {
-                **about,
+                "stage": planned.to_json(),
+                "git_commit": launch.git_commit,
+                **machine(),
                 "read": {key: result.id for key in stage.reads() if (result := finder.result(key))},
                 "started": started,
                 "finished": now(),
                 "device": computation.device,
                 "threads": torch.get_num_threads(),
             }
-            attempt.commit(results, meta, time.process_time() - clock)
+            seconds = round(time.process_time() - clock, 3)
+            attempt.commit(
+                results, meta, {"cpu_seconds": seconds, "code": code, "setting": setting(computation.device)}
+            )
     except (Exception, SystemExit) as error:
-        message = f"{type(error).__name__}: {error}"
+        message = str(error) if type(error) in (ModelsysError, Unwritten) else in_a_line(error)
         with suppress(OSError):  # On a full disk, the message still reaches the driver.
             finder.shelf.note_failure(
                 address, message, traceback.format_exc(), computation.partial if computation else None
@@ -78,10 +90,20 @@ def _attempt(stage: Stage, job: Job, finder: Finder, about: dict[str, Any]) -> s
     return None
 
 
-def _verify_inputs(stage: Stage) -> None:
-    for path, content in stage.files.items():
+@contextmanager
+def _unchanged(inputs: Mapping[str, str], attempt: Attempt) -> Iterator[None]:
+    """Refuse a stage whose input files, which are given with their digests, change before it ends."""
+    before = {path: stamps(Path(path)) for path in inputs}
+    for path, content in inputs.items():
         if not Path(path).exists() or content_digest(Path(path)) != content:
             raise ModelsysError(f"{path} has changed or gone since the sweep was planned; run it again")
+    try:
+        yield
+    finally:
+        if written := [path for path in inputs if stamps(Path(path)) != before[path]]:
+            attempt.resume_file.unlink(missing_ok=True)
+    if written:
+        raise ModelsysError(f"{written[0]} was written to while this stage ran; run it again")
 
 
 @lru_cache(maxsize=1)

@@ -51,7 +51,7 @@ class Component:
 
 
 C = TypeVar("C", bound=type)
-_REGISTERED: dict[str, dict[str, type[Component]]] = defaultdict(dict)
+REGISTERED: dict[tuple[str, str], Any] = {}  # Classes, by kind and name.
 RELATIONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 
 
@@ -103,12 +103,12 @@ def register(name: str) -> Callable[[C], C]:
             raise Invalid(f"{cls.__name__} must subclass Task, Model, Analysis or another kind of component")
         if not is_shipped(cls):
             _import_shipped(name)
-        taken = _REGISTERED[cls.kind].get(name)
+        taken = REGISTERED.get((cls.kind, name))
         if taken is not None and is_shipped(taken):
             raise Invalid(f"the {cls.kind} name '{name}' belongs to a shipped component; choose another")
         cls = cls if "__attrs_attrs__" in vars(cls) else schema(cls)
         cls.type_name = name
-        _REGISTERED[cls.kind][name] = cls
+        REGISTERED[cls.kind, name] = cls
         return cls
 
     return decorate
@@ -131,18 +131,22 @@ def spec_fields(cls: type) -> list[attrs.Attribute]:
 
 
 def lookup(kind: str, name: str) -> type[Component]:
-    if name not in _REGISTERED[kind]:
+    if (kind, name) not in REGISTERED:
         _import_shipped(name)
-    if name not in _REGISTERED[kind]:
-        raise Invalid(f"there is no {kind} of type '{name}'. {suggest(name, catalogue()[kind])}", "type")
-    return _REGISTERED[kind][name]
+    if (kind, name) not in REGISTERED:
+        known = catalogue().get(kind, ())
+        raise Invalid(f"there is no {kind} of type '{name}'. {suggest(name, known)}", "type")
+    return REGISTERED[kind, name]
 
 
 def catalogue() -> dict[str, dict[str, type[Component]]]:
     """Every component, by kind and name."""
     for name in _shipped_modules():
         _import_shipped(name)
-    return {kind: dict(sorted(named.items())) for kind, named in sorted(_REGISTERED.items())}
+    kinds: dict[str, dict[str, type[Component]]] = {}
+    for kind, name in sorted(REGISTERED):
+        kinds.setdefault(kind, {})[name] = REGISTERED[kind, name]
+    return kinds
 
 
 def _import_shipped(name: str) -> None:
@@ -150,13 +154,23 @@ def _import_shipped(name: str) -> None:
         import_module(module)
 
 
+def _read_shipped() -> dict[str, tuple[Path, str]]:
+    root, sources = Path(__file__).parents[1], {}
+    for file in sorted([*root.glob("registry/**/[!.]*.py"), *root.glob("analyses/**/[!.]*.py")]):
+        name = ".".join([PACKAGE, *file.relative_to(root).with_suffix("").parts]).removesuffix(".__init__")
+        sources[name] = file, file.read_text("utf-8")
+    return sources
+
+
+# The file and text of each module, read before any is imported, so that a later edit can be told.
+SHIPPED_SOURCES = _read_shipped()
+
+
 @cache
 def _shipped_modules() -> dict[str, list[str]]:
     """Which modules register each name. Reading the source spares a spec the imports of every other study."""
-    root = Path(__file__).parents[1]
     modules = defaultdict(list)
-    for folder in ("registry", "analyses"):
-        for file in sorted((root / folder).rglob("*.py")):
-            for name in re.findall(r'^@register\("(\w+)"\)', file.read_text("utf-8"), re.MULTILINE):
-                modules[name].append(".".join([PACKAGE, *file.relative_to(root).with_suffix("").parts]))
+    for module, (_, source) in SHIPPED_SOURCES.items():
+        for name in re.findall(r'^@register\("(\w+)"\)', source, re.MULTILINE):
+            modules[name].append(module)
     return dict(modules)

@@ -1,5 +1,6 @@
 """Declared results. A stage says what it returns before it runs, so specs are checked against it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from ..errors import suggest
+from .component import Invalid
 
 Results = Mapping[str, Any]  # Name -> number, NumPy array or CPU tensor.
 
@@ -56,13 +58,44 @@ def stack(rows: list[Results], variables: Variables) -> dict[str, Any]:
     return merged
 
 
+def require_storable_names(variables: Variables) -> None:
+    """netCDF cannot hold every name."""
+    for name in dict.fromkeys(word for key, variable in variables.items() for word in (key, *variable.dims)):
+        if not re.fullmatch(r"\w[^/]*(?<!\s)", name) or not name.isprintable() or len(name.encode()) > 255:
+            raise Invalid(
+                f"a result cannot be named {name!r}: begin with a letter or a digit, and leave out '/'"
+            )
+
+
+def _storable(name: str, value: Any) -> np.ndarray:
+    if hasattr(value, "detach"):  # A tensor. NumPy has no bfloat16, and float32 holds every such value.
+        value = value.detach().cpu()
+        value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
+    if np.ma.is_masked(value):
+        value = value.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"the result '{name}' is not one array ({error})") from error
+    if array.dtype.kind == "O":
+        array = np.array(array.tolist()) if all(isinstance(each, str) for each in array.flat) else array
+    if array.dtype.kind == "f":
+        return array.astype(np.float32 if array.itemsize <= 4 else np.float64, copy=False)
+    if array.dtype.kind not in "iubUS":
+        raise ValueError(
+            f"the result '{name}' holds {array.dtype} values, which cannot be stored. Give real numbers of up "
+            "to 64 bits, booleans or text, with NaN for what is missing."
+        )
+    return array
+
+
 def labelled(results: Results, variables: Variables) -> xr.Dataset:
     """Attach the declared dimensions, names and units to bare arrays."""
     arrays = {}
     for name, value in results.items():
         if name not in variables:
             raise ValueError(f"the result '{name}' was not declared. {suggest(name, variables)}")
-        variable, array = variables[name], np.asarray(value)
+        variable, array = variables[name], _storable(name, value)
         if array.ndim != len(variable.dims):
             raise ValueError(f"'{name}' has shape {array.shape} but was declared with dims {variable.dims}")
         units = {"units": variable.units} if variable.units else {}

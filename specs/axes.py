@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import suggest
 from ..storage.labels import text
+from .document import MAX_DEPTH
 from .merge import VALUE_FORMS, Assignment, present
 from .problems import Block, KeyPath, Place, Problem, SpecError
 from .source import RUN_KEYS
@@ -164,13 +165,15 @@ class _AxisReader:
             if not (_are_numbers(given) and len(given) <= 3 and given[2:] != [0]):
                 raise _Fault("range takes [stop], [start, stop] or [start, stop, step]")
             start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
-            count = self.within_limit(math.ceil(min(round((stop - start) / step, 9), 1e18)))
+            count = self.within_limit(math.ceil(round(np.clip((stop - start) / step, 0, 1e18), 9)))
             if count < 1:
                 raise _Fault(f"the range from {start} to {stop} in steps of {step} is empty")
             return [_rounded(start + index * step, step) for index in range(count)]
         if not (_are_numbers(given) and len(given) == 3 and given[2] == int(given[2]) and given[2] >= 1):
             raise _Fault(f"{form} takes [first, last, count]")
         first, last, count = given[0], given[1], self.within_limit(int(given[2]))
+        if not math.isfinite(last - first):
+            raise _Fault(f"the ends {first} and {last} are too far apart")
         if form == "linspace":
             return [_rounded(value, last - first) for value in np.linspace(first, last, count).tolist()]
         if min(first, last) <= 0:
@@ -206,6 +209,8 @@ class _AxisReader:
 
 def _checked(path: Any) -> str:
     head = str(path).split(".")[0]
+    if str(path).count(".") > MAX_DEPTH:
+        raise _Fault(f"a path may have {MAX_DEPTH} levels")
     if not isinstance(path, str) or head not in RUN_KEYS:
         raise _Fault(f"'{path}' is no path into a run, such as model.units. {suggest(head, RUN_KEYS)}")
     return path

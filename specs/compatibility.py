@@ -1,5 +1,6 @@
 """Whether a run's parts fit together, decided before anything is built."""
 
+import traceback
 from collections.abc import Callable
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -8,10 +9,10 @@ import attrs
 
 from ..analyses.base import GroupAnalysis, Kinds
 from ..errors import suggest
-from ..registry.component import Component, Invalid, catalogue
+from ..registry.component import Component, Invalid, catalogue, spec_fields
 from ..registry.models.base import Model
-from ..registry.tasks.base import Signals
-from ..registry.variables import Variable, Variables, stacked
+from ..registry.tasks.base import Signals, Task
+from ..registry.variables import Variable, Variables, require_storable_names, stacked
 from .keys import Part, make_part
 from .problems import Block, KeyPath, Problems
 from .runs import AnalysisSpec, RunSpec
@@ -34,6 +35,9 @@ def outline_run(run: RunSpec, data: Block, problems: Problems) -> dict[str, Outl
         try:
             return check() or True
         except Exception as error:
+            if _is_about_task(error):
+                has_own_task = len(path) == 2 and run.analyses[str(path[1])].task is not run.task
+                path = (*path, "task") if has_own_task else ("task",)
             problems.add(data, *locate_error(error, path))
             return None
 
@@ -41,6 +45,7 @@ def outline_run(run: RunSpec, data: Block, problems: Problems) -> dict[str, Outl
     model = run.model.component if run.model else None
     is_sound = model is None or passes(("model",), lambda: model.check(task))
     is_sound = is_sound and passes(("training",), lambda: training.check(task, model))
+    is_sound = is_sound and passes(("training",), lambda: require_storable_names(training.variables(task)))
     outlines = {"training": Outline(training.variables(task) if is_sound else {}, run.model)}
     for name in passes(("analyses",), lambda: _reading_order(run)) or ():
         if name not in run.analyses:
@@ -51,6 +56,16 @@ def outline_run(run: RunSpec, data: Block, problems: Problems) -> dict[str, Outl
         if not is_echo and (outline := passes(("analyses", name), lambda s=spec: _outline(s, run, outlines))):  # type: ignore[misc]
             outlines[name] = outline
     return outlines if is_sound and len(outlines) > len(run.analyses) else None
+
+
+def _is_about_task(error: Exception) -> bool:
+    """Whether a task raised this about a field of its own, while another part was checking it."""
+    raisers = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    last = next((each for each in reversed(raisers) if isinstance(each, Component)), None)
+    field = getattr(error, "field", None) or ""
+    return isinstance(last, Task) and field.partition(".")[0] in [
+        each.name for each in spec_fields(type(last))
+    ]
 
 
 def _reading_order(run: RunSpec) -> list[str]:
@@ -89,6 +104,7 @@ def _outline(spec: AnalysisSpec, run: RunSpec, earlier: dict[str, Outline]) -> O
     if made is not None and (steps or options.over):
         raise Invalid("an analysis that makes a model cannot be used with `at` or `over`")
     variables = analysis.variables(task if analysis.needs_task else None)
+    require_storable_names(variables)
     if steps:
         if any("step" in (name, *variable.dims) for name, variable in variables.items()):
             raise Invalid(f"'{analysis.type_name}' has a `step` of its own, so it takes no `at`", "at")

@@ -87,7 +87,7 @@ class _Builder:
             if event.value in block:
                 first = block.places[event.value]
                 self.refuse(event, f"duplicate key '{event.value}' (first at {first}); keep one of the two")
-            self.count(event, len(event.value), depth)
+            self.count(event, len(event.value), depth + event.value.count("."))  # Each dot is a level.
             block.places[event.value] = self.place(event)
             block[event.value] = self.value(next(self.events), depth + 1)
         included = block.pop("<<", [])
@@ -98,7 +98,7 @@ class _Builder:
         return block
 
 
-def parse(text: str, origin: Place) -> Any:
+def parse(text: str | bytes, origin: Place) -> Any:
     """The one document in `text`, or None. Lines are counted unless `origin` has none."""
     try:
         builder = _Builder(yaml.parse(text, yaml.CSafeLoader), origin)
@@ -113,10 +113,12 @@ def parse(text: str, origin: Place) -> Any:
     return documents[0] if documents else None
 
 
-def _syntax_problem(error: yaml.YAMLError, text: str, origin: Place) -> Problem:
+def _syntax_problem(error: yaml.YAMLError, written: str | bytes, origin: Place) -> Problem:
     mark = getattr(error, "problem_mark", None)
     if mark is None:
-        return Problem(origin.source, (), f"this is not YAML text ({str(error).splitlines()[0]})")
+        cause = str(error).splitlines()[0]
+        return Problem(origin.source, (), f"this is not YAML text ({cause}); save it as UTF-8")
+    text = written if isinstance(written, str) else written.decode(errors="replace")
     line = "".join(text.split("\n")[mark.line : mark.line + 1])
     message = " ".join(filter(None, [getattr(error, "problem", None), getattr(error, "context", None)]))
     if "\t" in line[: mark.column + 1]:
@@ -131,14 +133,25 @@ def _syntax_problem(error: yaml.YAMLError, text: str, origin: Place) -> Problem:
     return Problem(Place(origin.source, origin.line and mark.line + 1, origin.folder), (), message)
 
 
+def parse_argument(text: str, origin: Place) -> Any:
+    """A value from the command line, where nobody means a comment or an anchor."""
+    value = parse(text, origin)
+    tokens = [token for token in yaml.scan(text) if not isinstance(token, yaml.StreamEndToken)]
+    unread = list(text)
+    for token in tokens:
+        if not isinstance(token, yaml.AnchorToken):
+            span = slice(token.start_mark.index, token.end_mark.index)
+            unread[span] = " " * len(unread[span])
+    if ignored := "".join(unread).strip():
+        raise SpecError([Problem(origin, (), f"YAML would leave out {ignored!r}; put the value in quotes")])
+    return value
+
+
 def read(file: Path) -> Block:
     shown = os.path.relpath(file) if file.is_relative_to(Path.cwd()) else str(file)
-    try:
-        if file.stat().st_size > MAX_BYTES:
-            raise SpecError([Problem(shown, (), f"a spec may be at most 1 MB ({MAX_BYTES:,} bytes)")])
-        data = parse(file.read_text("utf-8-sig"), Place(shown, 1, file.parent))
-    except UnicodeDecodeError as error:
-        raise SpecError([Problem(shown, (), f"this is not UTF-8 text ({error}); save it as UTF-8")]) from None
+    if file.stat().st_size > MAX_BYTES:
+        raise SpecError([Problem(shown, (), f"a spec may be at most 1 MB ({MAX_BYTES:,} bytes)")])
+    data = parse(file.read_bytes(), Place(shown, 1, file.parent))  # YAML tells UTF-8 from UTF-16 itself.
     if not isinstance(data, Block):
         what = "the file is empty" if data is None else "the file is not a mapping of keys to values"
         raise SpecError([Problem(f"{shown}:1", (), f"{what}; `modelsys new` writes a spec to start from")])
@@ -150,7 +163,7 @@ def adopt(value: Any, place: Place, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise SpecError([Problem(place, (), _TOO_DEEP)])
     if isinstance(value, Mapping):
-        items = {str(key): adopt(each, place, depth + 1) for key, each in value.items()}
+        items = {str(key): adopt(each, place, depth + 1 + str(key).count(".")) for key, each in value.items()}
         return Block(items, dict.fromkeys(items, place))
     if isinstance(value, list | tuple | range):
         return [adopt(each, place, depth + 1) for each in value]

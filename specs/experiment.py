@@ -1,5 +1,6 @@
 """A spec made ready to run: every point of its sweep validated, and every stage keyed."""
 
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -8,11 +9,12 @@ import attrs
 from ..registry.component import Invalid
 from ..registry.tasks.base import Task
 from ..storage.submission import Position, Submission, labels_at
+from .code.plugins import Plugins, in_force
+from .code.shipped import digests_as_run
 from .compatibility import outline_run
 from .graph import Graph
 from .keys import Part
 from .parameters import parameter_table, parts_of
-from .plugins import Plugin, load_plugin
 from .problems import Block, Place, Problem, Problems, SpecError
 from .questions import Questions, read_questions
 from .runs import Resources, RunReader, RunSpec
@@ -30,7 +32,8 @@ class Experiment:
     submission: Submission
     stages: dict[str, Stage]  # By key, each after those that it reads.
     resources: list[Resources]  # By run.
-    plugins: list[Plugin]
+    plugins: dict[str, Plugins]  # By snapshot: those of the specs that it starts from, and then its own.
+    shipped: dict[str, str]  # The modules of modelsys behind its stages, with their digests.
     unlisted: list[str]  # Modules that define components here but are no plug-ins, so workers lack them.
     questions: Questions
 
@@ -51,15 +54,18 @@ def load_experiments(
 
 def load_experiment(source: Source, lineage: tuple[Path, ...] = ()) -> Experiment:
     """`lineage` holds the specs that led here through `model.from`."""
-    return _Loader(source, lineage).load()
+    with ExitStack() as stack:
+        return _Loader(source, lineage, stack).load()
 
 
 class _Loader:
-    def __init__(self, source: Source, lineage: tuple[Path, ...]) -> None:
-        self.source, self.data, self.lineage = source, source.data, lineage
+    def __init__(self, source: Source, lineage: tuple[Path, ...], stack: ExitStack) -> None:
+        self.source, self.data, self.lineage, self.stack = source, source.data, lineage, stack
         self.problems = Problems(str(source.place))
-        self.reader = RunReader(self.problems)
-        self.plugins: list[Plugin] = []
+        self.parents: list[Experiment] = []
+        self.own_plugins = self._load_plugins()
+        self._put_plugins_in_force()
+        self.reader = RunReader(self.problems, tuple(self.own_plugins))
         self.starts = Starts(self.reader, self._load_other)
 
     def load(self) -> Experiment:
@@ -67,7 +73,6 @@ class _Loader:
         for key in data.keys() - KEYS:
             problems.add(data, (key,), unknown_key(key, KEYS))
         structure(data.get("description") or "", str, data, ("description",), problems)
-        self._load_plugins()
         questions = read_questions(data, problems)
         try:
             sweep = Sweep(data)
@@ -94,16 +99,21 @@ class _Loader:
         )
         questions.check(submission, data, problems)
         problems.raise_any()
-        modules = {
-            name for member in members for part in parts_of(member.run).values() for name in part.origins
-        }
+        parts = {part for member in members for part in parts_of(member.run).values()}
+        parts.update(each.model for member in members for each in member.outlines.values() if each.model)
+        shipped = {name for part in parts for name in part.origin.shipped}
+        unlisted = {name for part in parts for name in part.origin.unlisted}
+        for parent in self.parents:
+            shipped.update(parent.shipped)
+            unlisted.update(parent.unlisted)
         return Experiment(
             source=self.source,
             submission=submission,
             stages=graph.stages,
             resources=[member.run.resources for member in members],
-            plugins=list(dict.fromkeys(self.plugins)),
-            unlisted=sorted(modules - {plugin.top_level for plugin in self.plugins}),
+            plugins=self._plugins(),
+            shipped=digests_as_run(sorted(shipped)),
+            unlisted=sorted(unlisted),
             questions=questions,
         )
 
@@ -113,19 +123,34 @@ class _Loader:
             raise SpecError(
                 [Problem(place, ("model", "from"), f"{file.name} leads back to itself through `from`")]
             )
-        other = load_experiment(related(reference, place, self.source.scale), (*self.lineage, file))
-        self.plugins += other.plugins
+        self.stack.close()  # The other spec is read as it would be by itself.
+        try:
+            other = load_experiment(related(reference, place, self.source.scale), (*self.lineage, file))
+            self.parents.append(other)
+        finally:
+            self._put_plugins_in_force()
         return other.submission, other.stages
 
-    def _load_plugins(self) -> None:
+    def _load_plugins(self) -> dict[str, Plugins]:
         data = self.data
         listed = structure(data.get("plugins") or [], tuple[str, ...], data, ("plugins",), self.problems)
-        for reference in listed or ():
-            try:
-                self.plugins.append(load_plugin(reference, data.places["plugins"].folder))
-            except Invalid as error:
-                self.problems.add(data, ("plugins",), str(error))
-                self.problems.raise_any()
+        if not listed:
+            return {}
+        try:
+            plugins = Plugins.load(listed, data.places["plugins"].folder)
+        except Invalid as error:
+            self.problems.add(data, ("plugins",), str(error))
+            raise SpecError(self.problems.found) from error
+        return {plugins.snapshot.id: plugins}
+
+    def _plugins(self) -> dict[str, Plugins]:
+        inherited = {name: each for parent in self.parents for name, each in parent.plugins.items()}
+        return {
+            name: each for name, each in inherited.items() if name not in self.own_plugins
+        } | self.own_plugins
+
+    def _put_plugins_in_force(self) -> None:
+        self.stack.enter_context(in_force(self._plugins().values()))
 
     def _read_runs(self, sweep: Sweep) -> tuple[list[Position], list[Member]]:
         positions, members = [], []

@@ -1,5 +1,6 @@
 """The graph of stages over a whole sweep: each run's keys, and the axes that each stage has."""
 
+from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -60,14 +61,17 @@ class Graph:
         axes = self._axes_touching(blocks)
         axes.update(axis for spec in specs for source in spec.sources() for axis in self.columns[source].axes)
         overs = {spec.options.over for spec in specs}
+        pooled = {axis for spec in specs for source in spec.sources() for axis in self.columns[source].over}
         if overs == {()}:
             for run in having:
                 self._add(self.members[run], analysis_stage(name, [({}, self.members[run])]))
         else:
             over = self._checked_over(name, overs, axes)
             axes -= over
+            pooled |= over
             self._add_groups(name, having, over, axes)
-        self._add_column(name, axes)
+        run_dims = {dim for spec in specs for dim in getattr(spec.part.component, "run_dims", ())}
+        self._add_column(name, axes, pooled, sorted(run_dims))
 
     def _checked_over(self, name: str, overs: set[tuple[str, ...]], axes: set[str]) -> set[str]:
         path = ("analyses", name, "over")
@@ -104,7 +108,29 @@ class Graph:
             for member in (member for twins in group.values() for member in twins):
                 self._add(member, stage)
 
-    def _add_column(self, name: str, axes: set[str]) -> None:
+    def _deciding_axes(self, keys: list[str | None], known: set[str]) -> set[str]:
+        """`known`, with any other axis that changes the keys, as one does that `model.from` follows."""
+
+        def decide(axes: set[str]) -> bool:
+            numbers = [number for number, name in enumerate(self.sweep.by_name) if name in axes]
+            seen: dict[Position, str] = {}
+            return all(
+                seen.setdefault(tuple([position[number] for number in numbers]), key) == key
+                for position, key in zip(self.positions, keys, strict=True)
+                if key
+            )
+
+        axes = set(self.sweep.by_name)
+        for name in self.sweep.by_name:
+            if name not in known and decide(axes - {name}):
+                axes.remove(name)
+        return axes
+
+    def _add_column(
+        self, name: str, axes: set[str], pooled: Collection[str] = (), run_dims: Sequence[str] = ()
+    ) -> None:
+        keys = [member.keys.get(name) for member in self.members]
+        axes = self._deciding_axes(keys, axes)
         path = ("analyses", name) if name != "training" else ("training",)
         variables: dict[str, dict[str, Any]] = {}
         outlines = {id(member.outlines): member.outlines.get(name) for member in self.members}
@@ -128,5 +154,7 @@ class Graph:
         self.columns[name] = StageColumn(
             axes=[axis for axis in self.sweep.by_name if axis in axes],
             variables=variables,
-            keys=[member.keys.get(name) for member in self.members],
+            keys=keys,
+            over=[axis for axis in self.sweep.by_name if axis in pooled and axis not in axes],
+            run_dims=list(run_dims),
         )

@@ -1,38 +1,17 @@
 """What identifies a component's results: its parameters, version and input files, as canonical JSON."""
 
-import json
 from collections.abc import Iterator
-from functools import cache
-from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import attrs
 
 from ..registry.component import Component, spec_fields
-from .plugins import origins
+from .code.origins import Fingerprints, Origin, fingerprints, origin_of
+from .inputs import content_digest, digest
 from .structure import describe
 
 C = TypeVar("C", bound=Component)
-
-
-def digest(data: Any) -> str:
-    return sha256(json.dumps(data, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:32]
-
-
-def content_digest(path: Path) -> str:
-    """A file's bytes, or the names and bytes of the files in a folder."""
-    if path.is_dir():
-        files = (file for file in path.rglob("*") if file.is_file())
-        return digest({file.relative_to(path).as_posix(): content_digest(file) for file in files})
-    status = path.stat()
-    return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@cache
-def _file_digest(file: Path, *_unchanged: int) -> str:
-    with file.open("rb") as handle:
-        return file_digest(handle, "sha256").hexdigest()
 
 
 def identity(value: Any) -> Any:
@@ -75,7 +54,7 @@ class Part(Generic[C]):
     description: dict[str, Any]
     digest: str
     files: dict[str, str]  # Input path -> digest of its content.
-    origins: dict[str, str]  # The user's modules that define it -> their fingerprints.
+    origin: Origin
 
 
 def make_part(component: C) -> Part[C]:
@@ -85,16 +64,9 @@ def make_part(component: C) -> Part[C]:
         describe(component),
         digest(identity(component)),
         {str(each): content_digest(each) for each in inside if isinstance(each, Path)},
-        {
-            name: code
-            for each in inside
-            if attrs.has(type(each))
-            for name, code in origins(type(each)).items()
-        },
+        origin_of(type(each) for each in inside if attrs.has(type(each))),
     )
 
 
-def fingerprint(*parts: Part[Any] | None) -> str:
-    """Of the user's code behind some parts; empty if all are shipped."""
-    codes = sorted({code for part in parts if part for code in part.origins.values()})
-    return digest(codes)[:12] if codes else ""
+def code_behind(*parts: Part[Any] | None) -> Fingerprints:
+    return fingerprints(*dict.fromkeys(part.origin for part in parts if part))

@@ -41,6 +41,21 @@ class Start:
     step: int | None = param(None, "One of its checkpoints, in place of its final weights.", at_least=0)
 
 
+@attrs.frozen
+class Parent:
+    """The training whose weights a run starts from."""
+
+    key: str
+    step: int | None  # A checkpoint, or None for its end.
+    # Of it and of its own parents: the seed, the type of task, and the batch that each had come to.
+    history: tuple[tuple[int, str, int], ...]
+    snapshots: tuple[str, ...]  # Its plug-ins, which may define the model.
+
+    def batches_seen(self, seed: int, task: str) -> int:
+        """How far these weights have been through the batches of this seed and type of task."""
+        return max((seen for *source, seen in self.history if source == [seed, task]), default=0)
+
+
 @schema
 class StageOptions:
     """What any analysis may say beside its own parameters and `task`."""
@@ -81,7 +96,8 @@ class RunSpec:
     training: Part[Training]
     analyses: dict[str, AnalysisSpec]
     resources: Resources
-    start: tuple[str, int | None] | None  # The key and step of the weights that training starts from.
+    start: Parent | None
+    snapshots: tuple[str, ...]  # The plug-ins that it was read under.
 
     def checkpoints(self) -> tuple[int, ...]:
         own = self.model.component.own_steps() if self.model else ()
@@ -92,11 +108,11 @@ class RunSpec:
 class RunReader:
     """Most blocks recur across a sweep, so each distinct one is read once."""
 
-    def __init__(self, problems: Problems) -> None:
-        self.problems = problems
+    def __init__(self, problems: Problems, snapshots: tuple[str, ...]) -> None:
+        self.problems, self.snapshots = problems, snapshots
         self._memo: dict[Any, Any] = {}
 
-    def read(self, data: Block, start: tuple[str, int | None] | None) -> RunSpec | None:
+    def read(self, data: Block, start: Parent | None) -> RunSpec | None:
         """None if the run has problems."""
         seed = structure(data.get("seed", 0), int, data, ("seed",), self.problems)
         if data.get("task") is None:
@@ -127,6 +143,7 @@ class RunReader:
             analyses=sound,
             resources=resources,
             start=start,
+            snapshots=tuple(dict.fromkeys([*(start.snapshots if start else ()), *self.snapshots])),
         )
 
     def once(self, key: Any, compute: Callable[[], T]) -> T:

@@ -11,6 +11,7 @@ from ..errors import suggest
 from ..storage.store import folder_name
 from ..storage.submission import stored_name
 from . import document
+from .inputs import digest
 from .merge import apply, apply_dotted, present
 from .problems import Block, Place, Problem, Problems, SpecError
 
@@ -32,6 +33,8 @@ class Source:
     data: Block
     place: Place
     settings: list[tuple[str, Any, Place]]
+    digest: str  # Of the data before `--set`, by which a file is known again.
+    file: Path | None = None
 
     @property
     def stored_name(self) -> str:
@@ -77,7 +80,8 @@ def from_file(file: Path, scale: str = "laptop", settings: Settings = ()) -> Sou
     written = document.read(file)
     name = f"{file.parent.name}/{file.stem}" if file.parent.parent == STUDIES else file.stem
     source = next(iter(written.places.values())).source if written else str(file)
-    return _compose(_inherit(written, (file,)), name, Place(source, 1, file.parent), scale, settings)
+    composed = _compose(_inherit(written, (file,)), name, Place(source, 1, file.parent), scale, settings)
+    return attrs.evolve(composed, file=None if file.parent.parent == STUDIES else file)
 
 
 def related(reference: str, place: Place, scale: str, settings: Settings = ()) -> Source:
@@ -116,7 +120,8 @@ def _compose(data: Block, default_name: str, place: Place, scale: str, settings:
     problems.raise_any()
 
     parsed = _parse_settings(settings)
-    data = apply_dotted(apply(data.without("scales"), scales.get(scale, Block())), parsed)
+    scaled = apply(data.without("scales"), scales.get(scale, Block()))
+    data = apply_dotted(scaled, parsed)
     name = data.get("name", default_name)
     if not isinstance(name, str) or not name.strip() or "@" in name or not name.isprintable():
         problems.add(
@@ -127,13 +132,13 @@ def _compose(data: Block, default_name: str, place: Place, scale: str, settings:
     for key in data.keys() & {"extends", "scales"}:
         problems.add(data, (key,), "this key belongs at the top of a file")
     problems.raise_any()
-    return Source(name, scale, data, place, parsed)
+    return Source(name, scale, data, place, parsed, digest(scaled))
 
 
 def _parse_settings(settings: Settings) -> list[tuple[str, Any, Place]]:
     place = Place("--set", None, Path.cwd())
     if isinstance(settings, Mapping):
-        return [(path, document.adopt(value, place), place) for path, value in settings.items()]
+        return [(path, value, place) for path, value in document.adopt(settings, place).items()]
     parsed = []
     for setting in settings:
         path, equals, text = setting.partition("=")
@@ -141,7 +146,7 @@ def _parse_settings(settings: Settings) -> list[tuple[str, Any, Place]]:
             raise SpecError(
                 [Problem(place, (), f"write path=value, such as model.units=64, not '{setting}'")]
             )
-        parsed.append((path.strip(), document.parse(text, place), place))
+        parsed.append((path.strip(), document.parse_argument(text, place), place))
     return parsed
 
 

@@ -1,11 +1,15 @@
 """Stages: self-contained recipes, each under a key that names its result."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 
+from ..storage.shelf import bare_key, variant_key
+from .code.origins import Fingerprints
 from .compatibility import Outline
-from .keys import Part, digest, fingerprint
+from .inputs import digest
+from .keys import Part, code_behind
 from .runs import AnalysisSpec, RunSpec
 
 Description = dict[str, Any]
@@ -36,7 +40,10 @@ class Stage:
     start: tuple[str, int | None] | None = None
     subjects: list[Subject] = attrs.Factory(list)
     steps: tuple[int, ...] = ()  # A training's checkpoints, or an analysis's `at`.
-    plugins: str = ""
+    updates: int = 0
+    first_batch: int = 0  # The batches before this one are those that `start` was trained on.
+    code: Fingerprints = Fingerprints()
+    snapshots: tuple[str, ...] = ()  # The plug-ins to put in force, by id. Later ones prevail.
     files: dict[str, str] = attrs.Factory(dict)
 
     @property
@@ -50,28 +57,57 @@ class Stage:
         ]
         return list(dict.fromkeys(keys))
 
+    def relocated(self, moved: Mapping[str, str]) -> "Stage":
+        """With other paths for its input files."""
+        return Stage.from_json(_relocated(self.to_json(), moved)) if moved and self.files else self
+
     def to_json(self) -> dict[str, Any]:
         return attrs.asdict(self)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Stage":
         subjects = [Subject(**subject) for subject in data["subjects"]]
-        return attrs.evolve(cls(**data), subjects=subjects, steps=tuple(data["steps"]))
+        fields = {"code": {"defining": data.get("plugins", "")}, **data}  # Format 1 has `plugins` alone.
+        fields.pop("plugins", None)
+        stage = cls(**fields)
+        return attrs.evolve(
+            stage,
+            subjects=subjects,
+            steps=tuple(stage.steps),
+            code=Fingerprints(**fields["code"]),
+            snapshots=tuple(stage.snapshots),
+        )
+
+
+def _relocated(data: Any, moved: Mapping[str, str]) -> Any:
+    if isinstance(data, dict):
+        return {moved.get(key, key): _relocated(each, moved) for key, each in data.items()}
+    if isinstance(data, list | tuple):
+        return [_relocated(each, moved) for each in data]
+    return moved.get(data, data) if isinstance(data, str) else data
+
+
+def training_key(seed: int, parts: Sequence[Part[Any] | None], start: tuple[str, int | None] | None) -> str:
+    """`parts` are task, model and training. Their code is left out: retraining after an edit is the user's call."""
+    return digest(["training", seed, *(part and part.digest for part in parts), start])
 
 
 def training_stage(run: RunSpec) -> Stage:
-    """Plug-in code is left out of its key: retraining after every edit is the user's call."""
     parts = (run.task, run.model, run.training)
+    start = (run.start.key, run.start.step) if run.start else None
     return Stage(
-        key=digest(["training", run.seed, *(part and part.digest for part in parts), run.start]),
+        key=training_key(run.seed, parts, start),
         name="training",
         seed=run.seed,
         component=run.training.description,
         task=run.task.description,
         model=run.model.description if run.model else None,
-        start=run.start,
+        start=start,
+        updates=run.training.component.last_step(),
+        first_batch=run.start.batches_seen(run.seed, run.task.component.type_name) if run.start else 0,
         steps=run.checkpoints(),
-        plugins=fingerprint(*parts),
+        code=code_behind(*parts),
+        snapshots=run.snapshots,
         files={path: content for part in parts if part for path, content in part.files.items()},
     )
 
@@ -103,13 +139,16 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> S
             results={reading.stage: member.keys[reading.stage] for reading in own.readings},
             stepped=[r.stage for r in own.readings if member.outlines[r.stage].steps and not r.over_steps],
         )
-        read = [member.keys[reading.stage] for reading in own.readings]
+        read = [bare_key(member.keys[reading.stage]) for reading in own.readings]
         subjects.append(subject)
-        identities.append([labels, subject.seed, task and task.digest, subject.model, read])
+        identities.append(
+            [labels, subject.seed, task and task.digest, subject.model and bare_key(subject.model), read]
+        )
         parts += [task, member.outlines[own.options.model].model if subject.model else None]
-    plugins = fingerprint(*parts)
+    code = code_behind(*parts)
+    key = digest(["analysis", spec.part.digest, outline.steps, identities, code.defining])
     return Stage(
-        key=digest(["analysis", spec.part.digest, outline.steps, identities, plugins]),
+        key=key if code.own == code.defining else variant_key(key, code.own),
         name=name,
         seed=first.run.seed,
         component=spec.part.description,
@@ -117,6 +156,7 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> S
         model=outline.model.description if outline.model else None,
         subjects=subjects,
         steps=outline.steps or (),
-        plugins=plugins,
+        code=code,
+        snapshots=first.run.snapshots,
         files={path: content for part in parts if part for path, content in part.files.items()},
     )

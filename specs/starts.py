@@ -7,15 +7,57 @@ import attrs
 
 from ..registry.component import Invalid
 from ..storage.files import StoreError
-from ..storage.selection import axis_names, choose_labels, matching_runs
+from ..storage.labels import text
+from ..storage.selection import choose_labels, matching_runs, sweep_names
 from ..storage.submission import Submission
 from .document import adopt
 from .merge import merge
 from .problems import Block, Place
-from .runs import RunReader, Start
+from .runs import Parent, RunReader, Start
 from .stages import Stage
 
 PATH = ("model", "from")
+
+
+class _Source:
+    """An experiment that runs start from, with its trainings indexed by their labels."""
+
+    def __init__(self, submission: Submission, stages: dict[str, Stage]) -> None:
+        self.submission, self.stages = submission, stages
+        self.column = submission.stages["training"]
+        # For each axis: the runs with each label, and under None those whose case lacks the axis.
+        self._runs: list[dict[int | None, set[int]]] = [{} for _ in submission.axes]
+        for run, position in enumerate(submission.positions):
+            for runs, index in zip(self._runs, position, strict=True):
+                runs.setdefault(index, set()).add(run)
+        self._indices = [{text(label): n for n, label in enumerate(axis.labels)} for axis in submission.axes]
+
+    def training(self, start: Start, own_labels: dict[str, Any]) -> Stage:
+        known = sweep_names(self.submission)
+        if unknown := [name for name in start.select if name not in known]:
+            raise Invalid(f"{start.spec} has no axis '{unknown[0]}'; it has {', '.join(known) or 'none'}")
+        where = {name: label for name, label in own_labels.items() if name in self.column.axes} | start.select
+        keys = {self.column.keys[run] for run in self._matching(where)}
+        if len(keys) != 1:
+            open_axes = ", ".join(axis for axis in self.column.axes if axis not in where)
+            raise Invalid(
+                f"{len(keys)} runs of {start.spec} match; `select` one by {open_axes or 'other labels'}"
+            )
+        return self.stages[str(keys.pop())]
+
+    def _matching(self, where: dict[str, Any]) -> list[int]:
+        """As `matching_runs`, but without a pass over every run: this is asked once for each run."""
+        chosen, inexact = {}, dict(where)
+        for number, axis in enumerate(self.submission.axes):
+            if axis.name in where and not axis.members and text(where[axis.name]) in self._indices[number]:
+                chosen[number] = [self._indices[number][text(inexact.pop(axis.name))]]
+        chosen |= choose_labels(self.submission, inexact)[0]
+        options = [
+            [self._runs[number].get(index, set()) for index in (None, *indices)]
+            for number, indices in chosen.items()
+        ]
+        fewest = min(options, key=lambda sets: sum(map(len, sets)), default=None)
+        return matching_runs(self.submission, chosen, among=None if fewest is None else set().union(*fewest))
 
 
 @attrs.define
@@ -24,10 +66,8 @@ class Starts:
     load: Callable[[str, Place], tuple[Submission, dict[str, Stage]]]
     stages: dict[str, Stage] = attrs.Factory(dict)  # The trainings that are started from, earliest first.
 
-    def resolve(
-        self, data: Block, labels: dict[str, Any]
-    ) -> tuple[Block, tuple[str, int | None] | None] | None:
-        """The run's data with its model written out, and the key and step to start from. None if faulty."""
+    def resolve(self, data: Block, labels: dict[str, Any]) -> tuple[Block, Parent | None] | None:
+        """The run's data with its model written out, and what it starts from. None if faulty."""
         written = data.get("model")
         if not isinstance(written, Block) or "from" not in written:
             return data, None
@@ -36,35 +76,30 @@ class Starts:
         if not (start := self.reader.plain(written["from"], Start, data, PATH)):
             return None
         place = written["from"].places["spec"]
-        submission, stages = self.reader.once((start.spec, place), lambda: self.load(start.spec, place))
+        source = self.reader.once((start.spec, place), lambda: _Source(*self.load(start.spec, place)))
         try:
-            stage = stages[_selected_key(submission, start, labels | {"seed": data.get("seed", 0)})]
+            stage = source.training(start, labels | {"seed": data.get("seed", 0)})
             if start.step is not None and start.step not in stage.steps:
                 raise Invalid(f"{start.spec} keeps the checkpoints {list(stage.steps)}, and not {start.step}")
             if stage.model is None or written.get("type", stage.model["type"]) != stage.model["type"]:
                 raise Invalid(f"{start.spec} has no model of this type to start from")
+            history = self._inherit(stage, start.step, source.stages)
         except (Invalid, StoreError) as error:
             self.reader.problems.add(data, PATH, str(error))
             return None
-        self._inherit(stage, stages)
         model = merge(adopt(stage.model, place), written.without("from"))
-        return Block(data | {"model": model}, data.places), (stage.key, start.step)
+        parent = Parent(stage.key, start.step, history, stage.snapshots)
+        return Block(data | {"model": model}, data.places), parent
 
-    def _inherit(self, stage: Stage, stages: dict[str, Stage]) -> None:
-        if stage.start:
-            self._inherit(stages[stage.start[0]], stages)
-        self.stages.setdefault(stage.key, stage)
-
-
-def _selected_key(submission: Submission, start: Start, own_labels: dict[str, Any]) -> str:
-    column, known = submission.stages["training"], axis_names(submission)
-    for name in start.select.keys() - set(known):
-        raise Invalid(f"{start.spec} has no axis '{name}'; it has {', '.join(known) or 'none'}")
-    where = {name: label for name, label in own_labels.items() if name in column.axes} | start.select
-    keys = {column.keys[run] for run in matching_runs(submission, choose_labels(submission, where)[0])}
-    if len(keys) != 1:
-        open_axes = ", ".join(axis for axis in column.axes if axis not in where)
-        raise Invalid(
-            f"{len(keys)} runs of {start.spec} match; `select` one by {open_axes or 'other labels'}"
-        )
-    return str(keys.pop())
+    def _inherit(
+        self, stage: Stage, step: int | None, stages: dict[str, Stage]
+    ) -> tuple[tuple[int, str, int], ...]:
+        """Take over a training and those that it starts from, and return their history up to `step`."""
+        earlier = self._inherit(stages[stage.start[0]], stage.start[1], stages) if stage.start else ()
+        if self.stages.setdefault(stage.key, stage).code != stage.code:
+            raise Invalid(
+                "two of the specs started from differ in their plug-ins alone; rename one's components"
+            )
+        assert stage.task is not None
+        updates = stage.updates if step is None else min(step, stage.updates)
+        return (*earlier, (stage.seed, stage.task["type"], stage.first_batch + updates))

@@ -12,13 +12,14 @@ import attrs
 import cattrs
 from cattrs.gen import make_dict_structure_fn, override
 
-from ..errors import ModelsysError, suggest
+from ..errors import ModelsysError, in_a_line, suggest
 from ..registry.component import Component, Invalid, catalogue, lookup, spec_fields
 from .document import adopt
 from .merge import merge
 from .problems import Block, KeyPath, Place, Problems
 
 T = TypeVar("T")
+_STORED = Place("a stored component", None, Path())
 _NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text", Path: "a path"}
 
 
@@ -74,6 +75,8 @@ def _path(value: Any, _: type) -> Path:
         raise _mismatch(value, Path)
     if not Path(value).exists():
         raise Invalid(f"there is no file {value}. Paths are relative to the spec that names them.")
+    if not (Path(value).is_file() or Path(value).is_dir()):
+        raise Invalid(f"{value} is a device or a pipe, and an input must be a file or a folder")
     return Path(value)
 
 
@@ -161,6 +164,10 @@ def _anchored(value: Any, folder: Path, may_be_text: bool) -> Any:
     return value if may_be_text and not path.exists() else path
 
 
+def _is_stored(block: Block) -> bool:
+    return _STORED in block.places.values()
+
+
 def _instance(value: Any, cls: Any) -> Any:
     if not isinstance(value, Block):
         example = (
@@ -178,7 +185,10 @@ def _instance(value: Any, cls: Any) -> Any:
     prepared = dict(value)
     for field in spec_fields(cls):
         written, place = value.get(field.name), value.places.get(field.name)
-        if (
+        absent_at = field.metadata.get("absent_at", attrs.NOTHING)
+        if field.name not in value and absent_at is not attrs.NOTHING and _is_stored(value):
+            prepared[field.name] = adopt(describe(absent_at), _STORED)  # It was made before the field was.
+        elif (
             place
             and isinstance(field.default, Component)
             and isinstance(written, Block)
@@ -234,7 +244,7 @@ def locate_error(error: BaseException, path: KeyPath) -> tuple[KeyPath, str]:
     """The path and message of an error that a component raised."""
     field = error.field.split(".") if isinstance(error, Invalid) and error.field else ()
     is_deliberate = isinstance(error, ModelsysError | ValueError)
-    return (*path, *field), str(error) if is_deliberate else f"{type(error).__name__}: {error}"
+    return (*path, *field), str(error) if is_deliberate else in_a_line(error)
 
 
 def structure(value: Any, cls: type[T], data: Block, path: KeyPath, problems: Problems) -> T | None:
@@ -249,10 +259,8 @@ def structure(value: Any, cls: type[T], data: Block, path: KeyPath, problems: Pr
 
 def rebuild(description: Any, cls: type[T]) -> T:
     """The reverse of `describe`."""
-    problems = Problems("a stored component")
-    built = structure(
-        adopt(description, Place(problems.source, None, Path.cwd())), cls, Block(), (), problems
-    )
+    problems = Problems(_STORED.source)
+    built = structure(adopt(description, _STORED), cls, Block(), (), problems)
     problems.raise_any()
     return built  # type: ignore[return-value]
 

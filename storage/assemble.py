@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import psutil
 import xarray as xr
 
 from .files import StoreError
-from .labels import column, coordinate
+from .labels import column, common_type, coordinate
 from .selection import Selection
 
 
@@ -19,6 +20,20 @@ class Piece(NamedTuple):
     state: str
     arrays: dict[str, Any]
     labels: dict[str, np.ndarray]  # Of its own dimensions.
+    members: xr.Dataset | None = None  # For a group's results: coordinates that say whose each entry is.
+    chosen: xr.DataArray | None = None  # Which entries were asked for, if that leaves gaps.
+
+    def coordinate(self, name: str, dims: list[str]) -> np.ndarray:
+        """A dimension's labels or a member coordinate, shaped to broadcast against an array with `dims`."""
+        if name in dims:
+            return self.labels[name].reshape([-1 if dim == name else 1 for dim in dims])
+        assert self.members is not None
+        return self.members[name].variable.set_dims(dims).values
+
+    def mask(self, variable: str, dims: list[str]) -> np.ndarray:
+        """`chosen`, for each value of an array in flattened order."""
+        assert self.chosen is not None
+        return np.broadcast_to(self.chosen.variable.set_dims(dims), self.arrays[variable].shape).ravel()
 
 
 def refuse_if_too_large(selection: Selection, cells: int, sizes: dict[str, int]) -> None:
@@ -63,48 +78,94 @@ def _merge(
     for cell, piece in zip(cells, pieces, strict=True):
         state[cell] = piece.state
 
-    merged = {}
-    for name in selection.variables:
-        own = selection.dims(name)
-        present = [(cell, piece) for cell, piece in zip(cells, pieces, strict=True) if name in piece.arrays]
-        if not present and (state == "done").any():  # An optional result that no run made.
-            continue
-        dtype = np.result_type(
-            *{np.asarray(piece.arrays[name]).dtype for _, piece in present} or {np.dtype(float)}
-        )
-        array = _blank((*shape, *(len(labels[dim]) for dim in own)), dtype)
-        for cell, piece in present:
+    def merged(own: list[str], arrays: list[np.ndarray | None]) -> xr.Variable:
+        present = [
+            (cell, piece, values)
+            for cell, piece, values in zip(cells, pieces, arrays, strict=True)
+            if values is not None
+        ]
+        whole = (*shape, *(len(labels[dim]) for dim in own))
+        is_filled = np.zeros(shape, bool)
+        for cell, _, values in present:
+            is_filled[cell] = values.shape == whole[len(shape) :]
+        dtype = common_type([values for *_, values in present], has_gaps=not is_filled.all())
+        is_text = any(values.dtype.kind in "UO" for *_, values in present)
+        array = np.full(whole, "" if is_text else 0 if dtype.kind in "iub" else np.nan, dtype)
+        for cell, piece, values in present:
             places: Any = np.ix_(*(_places(piece.labels[dim], labels[dim]) for dim in own)) if own else ()
             block: Any = array[(*cell, ...)]
-            block[(..., *places)] = piece.arrays[name]
-        if dtype.kind in "iub" and not np.isnan(array).any():
-            array = array.astype(dtype)
-        merged[name] = xr.Variable((*outer, *own), array, selection.description(name))
+            block[(..., *places)] = values
+        return xr.Variable((*outer, *own), array)
+
+    variables = {}
+    for name in selection.variables:
+        own = selection.dims(name)
+        arrays = [_with_gaps(piece, name, own) if name in piece.arrays else None for piece in pieces]
+        if any(each is not None for each in arrays) or not (state == "done").any():  # It may be optional.
+            variables[name] = merged(own, arrays)
+            variables[name].attrs = selection.description(name)
     coords = {dim: xr.Variable(dim, union, selection.description(dim)) for dim, union in labels.items()}
+    for name, own in selection.member_coordinates.items():
+        arrays = [
+            piece.members[name].variable.set_dims(own).values if piece.members is not None else None
+            for piece in pieces
+        ]
+        coords[name] = _of_any_group(merged(own, arrays), list(outer), name)
     coords["state"] = xr.Variable(tuple(outer), state, {"long_name": "state of the stage"})
-    dataset = xr.Dataset(merged, coords)
+    dataset = xr.Dataset(variables, coords)
     single = [dim for dim, wanted in selection.inner.items() if not np.ndim(wanted) and len(labels[dim]) == 1]
     return dataset.squeeze(single)
 
 
-def _blank(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    if dtype.kind in "UO":
-        return np.full(shape, "", dtype)
-    return np.full(shape, np.nan, dtype if dtype.kind == "f" else float)
+def _with_gaps(piece: Piece, name: str, dims: list[str]) -> np.ndarray:
+    values = np.asarray(piece.arrays[name])
+    if piece.chosen is None:
+        return values
+    gap = "" if values.dtype.kind in "UO" else np.nan
+    return np.where(
+        piece.mask(name, dims).reshape(values.shape), values.astype(common_type([values], True)), gap
+    )
+
+
+def _of_any_group(coordinate: xr.Variable, outer: list[str], name: str) -> xr.Variable:
+    """A member coordinate without the outer dimensions, if every group that has an entry agrees on it."""
+    own = coordinate.dims[len(outer) :]
+    by_group = coordinate.values.reshape(
+        math.prod(coordinate.shape[: len(outer)]), *coordinate.shape[len(outer) :]
+    )
+    is_known = ~pd.isna(by_group) & (by_group != "")
+    if len(by_group):
+        shared = np.take_along_axis(by_group, is_known.argmax(0)[None], 0)[0]
+        if ((by_group == shared) | ~is_known).all():
+            coordinate = xr.Variable(own, shared)
+    return xr.Variable(coordinate.dims, coordinate.values, {"long_name": name})
 
 
 def _union(labellings: list[np.ndarray]) -> np.ndarray:
-    """Labels that all runs share keep their order, as does text; differing numbers are sorted."""
+    """Labels that all runs share keep their order, as does text; differing numbers are sorted.
+
+    A label stands as often as it does in the run that repeats it most.
+    """
     if not labellings:
         return np.array([], int)
     if all(np.array_equal(labelling, labellings[0]) for labelling in labellings):
         return labellings[0]
     joined = np.concatenate(labellings)
-    return np.array(list(dict.fromkeys(joined))) if joined.dtype.kind in "UO" else np.unique(joined)
+    is_first = ~pd.DataFrame(
+        {"label": joined, "nth": np.concatenate(list(map(repeats, labellings)))}
+    ).duplicated()
+    return joined[is_first] if joined.dtype.kind in "UO" else np.sort(joined[is_first])
+
+
+def repeats(labels: np.ndarray) -> np.ndarray:
+    """How often each label has come before."""
+    if len(np.unique(labels)) == len(labels):
+        return np.zeros(len(labels), int)
+    return pd.Series(labels).groupby(labels, dropna=False).cumcount().to_numpy()
 
 
 def _places(own: np.ndarray, union: np.ndarray) -> np.ndarray:
     if np.array_equal(own, union):
         return np.arange(len(own))
-    order = np.argsort(union)
-    return order[np.searchsorted(union, own, sorter=order)]
+    order = np.argsort(union, kind="stable")
+    return order[np.searchsorted(union, own, sorter=order) + repeats(own)]

@@ -12,18 +12,18 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from .files import is_locked, replacing, try_lock, write_json, write_netcdf
-from .shelf import META, RECORD, RESULTS, Shelf, checksum, weights_file
+from .files import folders_in, is_locked, replacing, try_lock, write_json, write_netcdf
+from .shelf import META, RECORD, RESULTS, Shelf, checksum, sealed, weights_file
 
 
 class Attempt:
     """Takes over the folder of a dead attempt at the same stage, with its progress, or opens a new one."""
 
-    def __init__(self, shelf: Shelf, address: str, plugins: str) -> None:
-        self.shelf, self.address, self.plugins = shelf, address, plugins
+    def __init__(self, shelf: Shelf, address: str, code: str) -> None:
+        self.shelf, self.address = shelf, address
         for slot in itertools.count():
-            # Progress made by other plug-in code must not be taken over, so that is part of the name.
-            self.folder = shelf.root / "attempts" / f"{address}.{plugins}.{slot}"
+            # Progress made by other code must not be taken over, so that is part of the name.
+            self.folder = shelf.root / "attempts" / f"{address}.{code}.{slot}"
             if lock := try_lock(self.folder):
                 self._lock = lock
                 break
@@ -44,8 +44,8 @@ class Attempt:
         with replacing(self.folder / weights_file(step)) as unfinished, unfinished.open("wb") as handle:
             np.savez(handle, allow_pickle=False, **weights)
 
-    def commit(self, results: xr.Dataset, meta: Mapping[str, Any], cpu_seconds: float) -> None:
-        """Publish the stage, unless another attempt got there first."""
+    def commit(self, results: xr.Dataset, meta: Mapping[str, Any], about: Mapping[str, Any]) -> None:
+        """Publish the stage, unless another attempt got there first. `about` joins its record."""
         write_netcdf(self.folder / RESULTS, results)
         write_json(self.folder / META, meta)
         kept = [RESULTS, META, *(file.name for file in self.folder.glob("weights*.npz"))]
@@ -61,10 +61,9 @@ class Attempt:
             },
             "sizes": dict(results.sizes),
             "files": {name: checksum(self.folder / name) for name in kept},
-            "plugins": self.plugins,
-            "cpu_seconds": round(cpu_seconds, 3),
+            **about,
         }
-        write_json(self.folder / RECORD, record)
+        (self.folder / RECORD).write_bytes(sealed(record))
         target = Path(self.shelf.location(self.address))
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() and self.shelf.at(self.address) is None:  # Remains with no readable record.
@@ -83,7 +82,7 @@ class Attempt:
 
 def attempt_folders(shelf: Shelf) -> list[tuple[str, Path]]:
     """Each attempt's address and folder."""
-    return [(folder.name.split(".")[0], folder) for folder in (shelf.root / "attempts").glob("*")]
+    return [(folder.name.split(".")[0], folder) for folder in folders_in(shelf.root / "attempts")]
 
 
 def attempted(shelf: Shelf) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,6 +43,17 @@ def read_json(file: Path) -> Any:
         raise StoreError(f"{file} is damaged ({error}). Delete it and run its spec again.") from error
 
 
+def open_netcdf(file: Path) -> xr.Dataset:
+    """Units are only words here: "steps since start" is no calendar."""
+    return xr.open_dataset(file, engine="netcdf4", decode_times=False, decode_timedelta=False)
+
+
+def refuse_url(path: str | os.PathLike[str]) -> None:
+    """`Path` would take s3://bucket for a folder named `s3:`."""
+    if scheme := re.match(r"([a-z][a-z0-9+]+):/", os.fspath(path), re.IGNORECASE):
+        raise StoreError(f"{scheme[1]}:// addresses are not supported. Give a path on a mounted file system.")
+
+
 def write_netcdf(file: Path, dataset: xr.Dataset) -> None:
     large = [name for name, array in dataset.data_vars.items() if array.nbytes > 4096]
     encoding = {name: {"zlib": True, "complevel": 1} for name in large if dataset[name].dtype.kind in "fiub"}
@@ -50,6 +62,11 @@ def write_netcdf(file: Path, dataset: xr.Dataset) -> None:
             dataset.to_netcdf(unfinished, engine="netcdf4", encoding=encoding)
         except RuntimeError as error:  # How netCDF reports a full disk.
             raise OSError(f"cannot write {file} ({error}); is the disk full?") from error
+
+
+def folders_in(parent: Path, pattern: str = "*") -> list[Path]:
+    """Less the stray files that file managers leave."""
+    return sorted(entry for entry in parent.glob(pattern) if entry.is_dir())
 
 
 def try_lock(folder: Path) -> IO[bytes] | None:
@@ -80,6 +97,6 @@ def is_locked(folder: Path) -> bool:
             fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         pass
     return False

@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 
 from .attempts import attempt_folders
-from .files import is_locked
+from .files import folders_in, is_locked
 from .store import Store
 
 QUEUE_SECONDS = 7 * 24 * 3600  # How long a submitted sweep may wait for a cluster to start it.
@@ -24,17 +24,18 @@ class Garbage:
 def find_garbage(store: Store, superseded: bool = False) -> list[Garbage]:
     """With `superseded`, results that only an experiment's earlier submissions use count as well."""
     # Folders are listed before submissions are read, so that a sweep starting meanwhile loses nothing.
-    results, failures = sorted(store.root.glob("stages/*/*")), sorted(store.root.glob("failures/*"))
+    results, failures = folders_in(store.root, "stages/*/*"), folders_in(store.root / "failures")
     attempts = attempt_folders(store.shelf)
     wanted: set[str | None] = set()
     for name in store.experiments():
-        for view in [store.view(name)] if superseded else store.history(name):
+        for view in store.latest_by_file(name) if superseded else store.history(name):
             wanted.update(map(view.finder.address, view.submission.reads))
+            wanted.update(each.folder.name for each in map(view.finder.result, view.submission.reads) if each)
 
     def is_spent(address: str) -> bool:
         return address not in wanted or store.shelf.at(address) is not None
 
-    garbage = [Garbage(folder, "replaced by a newer result") for folder in store.root.glob("retired/*")]
+    garbage = [Garbage(folder, "replaced by a newer result") for folder in folders_in(store.root / "retired")]
     garbage += [Garbage(folder, "used by no experiment") for folder in results if folder.name not in wanted]
     garbage += [Garbage(folder, "an outdated failure") for folder in failures if is_spent(folder.name)]
     garbage += [
@@ -42,7 +43,7 @@ def find_garbage(store: Store, superseded: bool = False) -> list[Garbage]:
         for address, folder in attempts
         if is_spent(address) and not is_locked(folder)
     ]
-    for folder in store.root.glob("launches/*"):
+    for folder in folders_in(store.root / "launches"):
         is_queued = (folder / "queued").exists() and time.time() - folder.stat().st_mtime < QUEUE_SECONDS
         if not is_queued and not is_locked(folder):
             garbage.append(Garbage(folder, "left by a sweep that was killed"))

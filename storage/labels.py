@@ -19,11 +19,26 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def _fits_a_double(number: float) -> bool:
+    return isinstance(number, float) or abs(number) <= 2**53
+
+
+def common_type(arrays: Sequence[np.ndarray], has_gaps: bool) -> np.dtype:
+    """One that holds all these values exactly, and NaN if there are gaps. For huge integers that is `object`."""
+    dtype = np.result_type(*{array.dtype for array in arrays} or {np.dtype(float)})
+    if has_gaps and dtype.kind in "iub":
+        dtype = np.dtype(float)
+    wide = [array for array in arrays if array.dtype.kind in "iu" and array.itemsize == 8 and array.size]
+    if dtype.kind == "f" and any(array.max() > 2**53 or array.min() < -(2**53) for array in wide):
+        return np.dtype(object)
+    return dtype
+
+
 def coordinate(labels: Sequence[Any]) -> np.ndarray:
     """Numbers or booleans if all labels are; otherwise text, since netCDF has no mixed arrays."""
     if all(isinstance(label, bool) for label in labels) or all(map(_is_number, labels)):
         array = np.array(labels)
-        if array.dtype != object:
+        if array.dtype.kind in "iub" or (array.dtype.kind == "f" and all(map(_fits_a_double, labels))):
             return array
     return np.array([text(label) for label in labels])
 
@@ -33,7 +48,7 @@ def column(values: Sequence[Any]) -> np.ndarray:
     present = [value for value in values if value is not None]
     if len(present) == len(values):
         return coordinate(values)
-    if all(map(_is_number, present)):
+    if all(map(_is_number, present)) and all(map(_fits_a_double, present)):
         return np.array([np.nan if value is None else value for value in values], float)
     return np.array(["" if value is None else text(value) for value in values])
 

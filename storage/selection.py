@@ -1,6 +1,6 @@
 """Choosing runs of one stage from a submission, before anything is read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -8,6 +8,7 @@ import attrs
 from ..errors import suggest
 from .files import StoreError
 from .labels import coordinate, locate
+from .members import coordinate_names, member_columns
 from .submission import Axis, Position, StageColumn, Submission
 
 Where = Mapping[str, Any]
@@ -21,6 +22,8 @@ class Selection:
     keys: dict[Position, str]  # Each distinct run, by its position on `axes`.
     inner: dict[str, Any]  # What was asked of the stage's own dimensions.
     single: list[str]  # Axes of which one label was asked for.
+    member_coordinates: dict[str, list[str]]  # For a group's results: their dimensions, by name.
+    members: dict[str, Any]  # What was asked of those.
 
     def dims(self, variable: str) -> list[str]:
         return self.column.variables[variable]["dims"]
@@ -28,6 +31,16 @@ class Selection:
     def description(self, variable: str) -> dict[str, str]:
         declared = self.column.variables.get(variable, {"long_name": variable})
         return {name: declared[name] for name in ("long_name", "units") if declared.get(name)}
+
+    def descriptions(self, of: str) -> dict[str, dict[str, str]]:
+        """Of a table's columns, where the one variable goes by the name `of`."""
+        (variable,) = self.variables
+        return {dim: self.description(dim) for dim in self.dims(variable)} | {of: self.description(variable)}
+
+    def label_names(self) -> list[str]:
+        """All that tells the selected values apart."""
+        dims = dict.fromkeys(dim for name in self.variables for dim in self.dims(name))
+        return [*(name for axis in self.axes for name in axis.columns()), *dims, *self.member_coordinates]
 
     def run_labels(self) -> dict[str, list[Any]]:
         """For each axis, and each path that a zip or random axis sets, every run's label or None."""
@@ -52,9 +65,11 @@ def choose_labels(submission: Submission, where: Where) -> tuple[dict[int, list[
     return chosen, single
 
 
-def matching_runs(submission: Submission, chosen: Mapping[int, Sequence[int]]) -> list[int]:
+def matching_runs(
+    submission: Submission, chosen: Mapping[int, Sequence[int]], among: Iterable[int] | None = None
+) -> list[int]:
     """A run whose case lacks an axis stands for every label on it."""
-    runs = list(range(len(submission.positions)))
+    runs = list(range(len(submission.positions)) if among is None else among)
     for number, indices in chosen.items():
         allowed = {None, *indices}
         runs = [run for run in runs if submission.positions[run][number] in allowed]
@@ -62,7 +77,45 @@ def matching_runs(submission: Submission, chosen: Mapping[int, Sequence[int]]) -
 
 
 def axis_names(submission: Submission) -> list[str]:
+    """The axes, the paths that they set, and the coordinates that group analyses take from them."""
+    derived = [
+        name
+        for stage in submission.stages.values()
+        for name in coordinate_names(submission, stage, stage.run_dims)
+    ]
+    return list(dict.fromkeys([*sweep_names(submission), *derived]))
+
+
+def sweep_names(submission: Submission) -> list[str]:
     return [name for axis in submission.axes for name in axis.columns()]
+
+
+def _of_members(submission: Submission, stage: str, variables: Sequence[str], where: Where) -> dict[str, Any]:
+    """What `where` asks of a group's members. A pooled axis stands for its coordinate on every run dimension."""
+    column, asked = submission.stages[stage], dict[str, Any]()
+    pooled = member_columns(submission, column)
+    for variable in variables:
+        dims = column.variables[variable]["dims"]
+        own = coordinate_names(submission, column, dims)
+        for name, wanted in where.items():
+            if name not in pooled and name not in coordinate_names(submission, column, column.run_dims):
+                continue
+            meant = [f"{dim}_{name}" for dim in dims] if name in pooled else [name]
+            if own.keys().isdisjoint(meant):
+                raise StoreError(
+                    f"{stage}.{variable} is taken over {', '.join(column.over)} as a whole, so it cannot be "
+                    f"narrowed by '{name}'. Choose another variable, or sweep only those runs."
+                )
+            axis = (
+                name
+                if name in pooled
+                else next((a for a in pooled for d in dims if name == f"{d}_{a}"), None)
+            )
+            locate(name, pooled[axis] if axis else [True, False], wanted)
+            for each in own.keys() & meant:
+                if asked.setdefault(each, wanted) is not wanted:
+                    raise StoreError(f"two conditions narrow '{each}'; keep one of them")
+    return asked
 
 
 def select(submission: Submission, stage: str, variables: Sequence[str] | None, where: Where) -> Selection:
@@ -77,7 +130,9 @@ def select(submission: Submission, stage: str, variables: Sequence[str] | None, 
             raise StoreError(f"the stage '{stage}' has no variable '{name}'. {suggest(name, measured)}")
     variables = measured if variables is None else list(variables)
     inner_dims = list(dict.fromkeys(dim for name in variables for dim in column.variables[name]["dims"]))
-    known = [*axis_names(submission), *inner_dims]
+    members = _of_members(submission, stage, variables, where)
+    member_coordinates = coordinate_names(submission, column, inner_dims)
+    known = [*sweep_names(submission), *inner_dims, *member_coordinates]
     for name in where:
         if name not in known:
             raise StoreError(f"there is no axis or dimension '{name}' here. {suggest(name, known)}")
@@ -97,4 +152,5 @@ def select(submission: Submission, stage: str, variables: Sequence[str] | None, 
         if (key := column.keys[run])
     }
     inner = {name: wanted for name, wanted in where.items() if name in inner_dims}
-    return Selection(column, variables, axes, keys, inner, [name for name in single if name in column.axes])
+    single = [name for name in single if name in column.axes]
+    return Selection(column, variables, axes, keys, inner, single, member_coordinates, members)

@@ -22,6 +22,7 @@ class Status:
     experiment: str
     counts: dict[str, int]  # Runs in each state.
     failures: list[Failure]
+    cautions: list[str]
 
 
 def read_status(view: View) -> Status:
@@ -35,4 +36,4 @@ def read_status(view: View) -> Status:
         failures += [
             Failure(submission.title(run), stage, **failure) for stage, failure in view.failures(run).items()
         ]
-    return Status(submission.stored_name, counts, failures)
+    return Status(submission.stored_name, counts, failures, view.cautions())

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -12,13 +13,14 @@ import xarray as xr
 
 from ..errors import suggest
 from .census import census
-from .files import StoreError, read_json, write_json
+from .files import StoreError, read_json, refuse_url, write_json
+from .origins import warn
 from .selection import Where
 from .shelf import Shelf
 from .submission import Submission
 from .view import View
 
-FORMAT = 1
+FORMAT = 2
 MARKER = "modelsys-store.json"
 
 
@@ -33,13 +35,14 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.shelf = Shelf(root)
+        self.code = root / "code"  # The snapshots of users' plug-ins.
 
     def __repr__(self) -> str:
         return f"<modelsys store at {self.root}: {', '.join(self.experiments()) or 'empty'}>"
 
     def experiments(self) -> list[str]:
         """The stored experiments' names, with `@scale` for any scale but laptop."""
-        return sorted({unquote(file.parent.name) for file in self.root.glob("experiments/*/*.json")})
+        return sorted({unquote(file.parent.name) for file in self.root.glob("experiments/*/[!.]*.json")})
 
     def load(
         self,
@@ -69,7 +72,9 @@ class Store:
 
         `where` maps any of those names to a value, a list of values, or a function that tests one.
         """
-        return census(self.views(), where or {})
+        views = self.views()
+        warn(*(note for view in views for note in view.cautions()))
+        return census(views, where or {})
 
     def view(self, experiment: str, submission: int = -1) -> View:
         files = self._submission_files(experiment)
@@ -96,6 +101,19 @@ class Store:
     def history(self, experiment: str) -> list[View]:
         return [self.view(experiment, number) for number in range(len(self._submission_files(experiment)))]
 
+    def last_spec_file(self, experiment: str) -> str | None:
+        with suppress(IndexError, StoreError):  # A damaged submission is about to be replaced.
+            return read_json(self._submission_files(experiment)[-1])["provenance"].get("spec_file")
+        return None
+
+    def latest_by_file(self, experiment: str) -> list[View]:
+        """The last submission of each spec file that has used this name, oldest first."""
+        latest: dict[str | None, View] = {}
+        for view in self.history(experiment):
+            latest.pop(view.submission.spec_file, None)
+            latest[view.submission.spec_file] = view
+        return list(latest.values())
+
     def submit(self, submission: Submission) -> None:
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:6]}.json"
         write_json(
@@ -103,7 +121,7 @@ class Store:
         )
 
     def _submission_files(self, experiment: str) -> list[Path]:
-        return sorted((self.root / "experiments" / folder_name(experiment)).glob("*.json"))
+        return sorted((self.root / "experiments" / folder_name(experiment)).glob("[!.]*.json"))
 
     def _experiments_or_refuse(self) -> list[str]:
         if not (known := self.experiments()):
@@ -113,11 +131,10 @@ class Store:
 
 def open_store(path: str | os.PathLike[str] = "results") -> Store:
     """Open an existing store for queries."""
-    root = Path(path).expanduser().resolve()
-    if not (root / MARKER).is_file():
+    root = _root(path)
+    if (version := _format(root)) is None:
         state = "is not a modelsys store" if root.exists() else "does not exist"
         raise StoreError(f"{root} {state}. `modelsys run SPEC --store DIR` makes a store.")
-    version = read_json(root / MARKER)["format"]
     if version > FORMAT:
         raise StoreError(
             f"the store at {root} has format {version}, newer than {FORMAT}. Upgrade modelsys to read it."
@@ -127,13 +144,30 @@ def open_store(path: str | os.PathLike[str] = "results") -> Store:
 
 def locate_store(path: str | os.PathLike[str]) -> Store:
     """The store at `path`, or the empty one that `create_store` would make there. Writes nothing."""
-    root = Path(path).expanduser().resolve()
-    visible = [entry.name for entry in root.glob("*") if not entry.name.startswith(".")]
-    if MARKER not in visible and (visible or root.is_file()):
+    root = _root(path)
+    if _format(root) is not None:
+        return open_store(root)
+    if root.is_file() or any(root.glob("[!.]*")):
         raise StoreError(f"{root} is not a modelsys store, and is not empty. Choose another --store.")
-    return open_store(root) if MARKER in visible else Store(root)
+    return Store(root)
 
 
 def create_store(store: Store) -> None:
-    if not (store.root / MARKER).exists():
+    """Or mark an older one as this format, which reads all that the older formats wrote."""
+    if _format(store.root) != FORMAT:
         write_json(store.root / MARKER, {"format": FORMAT})
+
+
+def _root(path: str | os.PathLike[str]) -> Path:
+    refuse_url(path)
+    return Path(path).expanduser().resolve()
+
+
+def _format(root: Path) -> int | None:
+    """None if this is no store. 0 if it is one whose marker is lost, which the next `run` writes again."""
+    try:
+        return int(read_json(root / MARKER)["format"])
+    except (FileNotFoundError, NotADirectoryError):
+        return 0 if any(root.glob("experiments/*/????????T??????.??????-??????.json")) else None
+    except (StoreError, LookupError, TypeError, ValueError):
+        return 0

@@ -27,6 +27,8 @@ class StageColumn:
     axes: list[str]  # Those that affect it.
     variables: dict[str, dict[str, Any]]  # Name -> long_name, dims, units
     keys: list[str | None]  # By run; None where the run lacks the stage.
+    over: list[str] = attrs.Factory(list)  # The axes that it pools, or that a stage which it reads pools.
+    run_dims: list[str] = attrs.Factory(list)  # Its dimensions that have an entry for each run pooled.
 
 
 @attrs.frozen(kw_only=True)
@@ -46,6 +48,11 @@ class Submission:
     @property
     def stored_name(self) -> str:
         return stored_name(self.name, self.scale)
+
+    @property
+    def spec_file(self) -> str | None:
+        """Relative to the store. None for a spec that was no file, or if that was not recorded."""
+        return self.provenance.get("spec_file")
 
     def labels(self, run: int) -> dict[str, Any]:
         return labels_at(self.axes, self.positions[run])
@@ -74,6 +81,14 @@ class Submission:
             "positions": [tuple(position) for position in data["positions"]],
             "stages": {name: StageColumn(**stage) for name, stage in data["stages"].items()},
         }
+        for name, stage in data["stages"].items():
+            if "over" not in stage and (
+                written := (data["spec"].get("analyses") or {}).get(name)
+            ):  # Format 1.
+                run_dims = ["first", "second"] if written.get("type") == "cka" else []
+                parts["stages"][name] = StageColumn(
+                    **stage, over=written.get("over") or [], run_dims=run_dims
+                )
         return cls(**(data | parts))
 
 

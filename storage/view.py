@@ -1,7 +1,9 @@
 """An experiment's results, seen through one of its submissions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import and_
 from typing import Any, Literal
 
 import numpy as np
@@ -11,12 +13,15 @@ import xarray as xr
 from ..errors import suggest
 from .assemble import Piece, as_grid, as_runs, refuse_if_too_large
 from .files import StoreError
-from .labels import locate, plain, same
-from .selection import Selection, Where, axis_names, choose_labels, matching_runs, select
+from .labels import common_type, locate, plain, same
+from .members import chosen_members, matches, with_members
+from .origins import cautions, warn
+from .selection import Selection, Where, choose_labels, matching_runs, select, sweep_names
 from .shelf import Finder, Shelf
 from .submission import Submission
 
 KEY = "stage key"  # A column of tables. The space keeps it apart from any axis or dimension.
+ROW_OVERHEAD = 3  # A cell of a table takes about this many times the 8 bytes of a number.
 
 
 class View:
@@ -39,7 +44,14 @@ class View:
         cells = math.prod(len(axis.labels) for axis in selection.axes)
         pieces = self._read(selection, cells if layout == "grid" else len(selection.keys))
         dataset = (as_grid if layout == "grid" else as_runs)(selection, pieces)
+        if notes := self.cautions(selection.keys.values()):
+            warn(*notes)
+            dataset.attrs["caution"] = " ".join(notes)
         return dataset.assign_attrs(experiment=self.submission.stored_name, stage=stage)
+
+    def cautions(self, keys: Iterable[str] | None = None) -> list[str]:
+        """Where these stages' results, or all, mix code, releases or devices."""
+        return cautions(self.submission, self.finder, self.submission.reads if keys is None else keys)
 
     def table(self, of: str, where: Where | None = None) -> pd.DataFrame:
         """`stage.variable` in long form, with no padding: a row for each value, or one for a run with none.
@@ -47,32 +59,43 @@ class View:
         Columns: the axes, `run`, `state`, `KEY`, the variable's own dimensions, and `of`. In `attrs`
         are the names of the `axes` and `dims`, and the `descriptions` of the columns.
         """
-        stage, _, variable = of.partition(".")
-        if not variable:
-            raise StoreError(f"'{of}' names no result; write stage.variable, such as training.loss")
-        selection = select(self.submission, stage, [variable], where or {})
-        pieces, dims = self._read(selection, len(selection.keys)), selection.dims(variable)
+        stage, variable = split_result(of)
+        return self.table_of(select(self.submission, stage, [variable], where or {}), of)
+
+    def table_of(self, selection: Selection, of: str) -> pd.DataFrame:
+        (variable,) = selection.variables
+        dims, labels = selection.dims(variable), selection.run_labels()
+        inner = [*dims, *selection.member_coordinates]
+        pieces = self._read(
+            selection, len(selection.keys), overhead=ROW_OVERHEAD * (len(labels) + len(inner) + 4)
+        )
         values = [np.ravel(piece.arrays.get(variable, np.nan)) for piece in pieces]
         owner = np.repeat(np.arange(len(pieces)), [len(each) for each in values])
-        labels = selection.run_labels()
         frame = pd.DataFrame({name: pd.Series(column, dtype=object) for name, column in labels.items()})
         frame = frame.reindex(range(len(pieces)))
         frame = frame.assign(run=frame.index, state=[piece.state for piece in pieces])
         frame = frame.assign(**{KEY: list(selection.keys.values())}).iloc[owner]
-        for number, dim in enumerate(dims):
-            grids = [_spread(piece, dims, number) if variable in piece.arrays else [None] for piece in pieces]
-            frame[dim] = pd.Series([label for grid in grids for label in grid], dtype=object).to_numpy()
-        frame[of] = np.concatenate(values) if values else []
-        descriptions = {dim: selection.description(dim) for dim in dims} | {
-            of: selection.description(variable)
-        }
-        frame.attrs = {"axes": list(labels), "dims": list(dims), "descriptions": descriptions}
+        for name in inner:
+            spread = [label for piece in pieces for label in _spread(piece, variable, dims, name)]
+            frame[name] = pd.Series(spread, dtype=object).to_numpy()
+        frame[of] = np.concatenate(values, dtype=common_type(values, False)) if values else []
+        if any(piece.chosen is not None for piece in pieces):
+            frame = frame[
+                np.concatenate([[True] if p.chosen is None else p.mask(variable, dims) for p in pieces])
+            ]
+        frame.attrs = {"axes": list(labels), "dims": inner, "descriptions": selection.descriptions(of)}
         return frame.reset_index(drop=True)
+
+    def in_sweep_order(self, names: Sequence[str]) -> list[str]:
+        """The axes among these names as the sweep has them, and then the rest."""
+        return list(
+            dict.fromkeys([*(name for name in sweep_names(self.submission) if name in names), *names])
+        )
 
     def runs(self, where: Where) -> list[int]:
         """The numbers of the runs with these labels."""
         for name in where:
-            if name not in (known := axis_names(self.submission)):
+            if name not in (known := sweep_names(self.submission)):
                 raise StoreError(
                     f"'{self.submission.stored_name}' has no axis '{name}'. {suggest(name, known)}"
                 )
@@ -80,7 +103,7 @@ class View:
 
     def state(self, run: int) -> str:
         states = {self.finder.state(key) for key in self.submission.keys(run).values()}
-        return next(state for state in ("failed", "pending", "done") if state in states)
+        return next(state for state in ("failed", "stale", "pending", "done") if state in states)
 
     def failures(self, run: int) -> dict[str, dict[str, Any]]:
         """The stages of a run that failed in themselves, or the first held up by a failure elsewhere."""
@@ -89,18 +112,21 @@ class View:
         own = {name: failure for name, failure in failed.items() if self.finder.address(keys[name])}
         return own or dict(list(failed.items())[:1])
 
-    def _read(self, selection: Selection, cells: int) -> list[Piece]:
+    def _read(self, selection: Selection, cells: int, overhead: int = 1) -> list[Piece]:
         sizes: dict[str, int] = {}
         for key in selection.keys.values():
             if result := self.finder.result(key):
                 sizes |= {dim: size for dim, size in result.sizes.items() if size > sizes.get(dim, 0)}
         narrowed = {dim: np.size(wanted) for dim, wanted in selection.inner.items()}
-        refuse_if_too_large(selection, cells, sizes | narrowed)
+        refuse_if_too_large(selection, cells * overhead, sizes | narrowed)
+        return list(self.pieces(selection))
+
+    def pieces(self, selection: Selection) -> Iterator[Piece]:
+        """Each selected run's results, read when they are asked for."""
         seen: dict[str, dict[Any, None]] = {}
-        pieces = [self._piece(selection, key, seen) for key in selection.keys.values()]
+        yield from (self._piece(selection, key, seen) for key in selection.keys.values())
         for dim, labels in seen.items():  # A label must exist in some run, though not in all.
             locate(dim, list(labels), selection.inner[dim])
-        return pieces
 
     def _piece(self, selection: Selection, key: str, seen: dict[str, dict[Any, None]]) -> Piece:
         result, names = self.finder.result(key), selection.variables
@@ -111,18 +137,39 @@ class View:
         dataset = result.dataset(names) if result else self.finder.shelf.partial(address) if address else None
         if dataset is None:
             return Piece(state, {}, {})
+        if result is not None and selection.member_coordinates:
+            members = [subject["labels"] for subject in result.meta()["stage"]["subjects"]]
+            dataset = chosen_members(
+                with_members(dataset, self.submission, selection.column, members), selection.members
+            )
         for dim, wanted in selection.inner.items():
             if dim in dataset.dims:
-                labels = dataset[dim].values.tolist()
+                own = dataset[dim].values.tolist()
                 if result is not None:
-                    seen.setdefault(dim, {}).update(dict.fromkeys(labels))
+                    seen.setdefault(dim, {}).update(dict.fromkeys(own))
                 asked = plain(wanted) if np.ndim(wanted) else [plain(wanted)]
-                kept = [index for each in asked for index, label in enumerate(labels) if same(label, each)]
+                kept = [index for each in asked for index, label in enumerate(own) if same(label, each)]
                 dataset = dataset.isel({dim: kept})
         arrays = {name: dataset[name].values for name in names if name in dataset and dataset[name].size}
-        return Piece(state, arrays, {str(dim): dataset[dim].values for dim in dataset.dims})
+        labels = {str(dim): dataset[dim].values for dim in dataset.dims}
+        if not (selection.member_coordinates and arrays):
+            return Piece(state, arrays, labels)
+        pairs = [name for name in selection.members if dataset[name].ndim > 1]
+        masks = [
+            dataset[name].copy(data=matches(dataset[name].values, selection.members[name])) for name in pairs
+        ]
+        return Piece(state, arrays, labels, dataset, reduce(and_, masks) if masks else None)
 
 
-def _spread(piece: Piece, dims: list[str], number: int) -> list[Any]:
-    """The label on one dimension of each element of a piece's array, in flattened order."""
-    return np.meshgrid(*(piece.labels[dim] for dim in dims), indexing="ij")[number].ravel().tolist()
+def split_result(of: str) -> tuple[str, str]:
+    stage, _, variable = of.partition(".")
+    if not variable:
+        raise StoreError(f"'{of}' names no result; write stage.variable, such as training.loss")
+    return stage, variable
+
+
+def _spread(piece: Piece, variable: str, dims: list[str], name: str) -> list[Any]:
+    """The label that a coordinate gives to each element of a piece's array, in flattened order."""
+    if variable not in piece.arrays:
+        return [None]
+    return np.broadcast_to(piece.coordinate(name, dims), piece.arrays[variable].shape).ravel().tolist()

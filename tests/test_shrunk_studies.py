@@ -9,7 +9,7 @@ from second_device import DEVICE, SecondDevice
 
 from modelsys.engine.compute import Computation
 from modelsys.engine.plan import make_plan
-from modelsys.engine.worker import do_job
+from modelsys.engine.worker import Launch, do_job
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.source import shipped
 from modelsys.storage.shelf import Finder, Shelf
@@ -81,7 +81,7 @@ def test_shipped_spec_runs_shrunk(name, tmp_path, monkeypatch):
     # A tensor that is made on the default device holds no values, so it cannot go unnoticed.
     with torch.device("meta"), SecondDevice():
         for job in plan.jobs():
-            do_job(job, shelf, None, {})
+            do_job(job, shelf, Launch())
     finder = Finder(shelf, plan.reads)
     for key, stage in stages.items():
         assert finder.result(key), f"{stage.name}: {finder.failure(key)['traceback']}"

@@ -22,6 +22,7 @@ def linear_cka(first: np.ndarray, second: np.ndarray) -> float:
 class CKA(GroupAnalysis, ActivityAnalysis):
     """Linear centred kernel alignment between every two runs, on trials drawn from one random stream."""
 
+    run_dims = ("first", "second")
     outputs = {
         "first": Variable("run", "first"),
         "second": Variable("run", "second"),

@@ -11,6 +11,7 @@ import xarray as xr
 from ..component import Component
 from ..models.base import Model
 from ..tasks.base import Task
+from ..unwritten import unwritten
 from ..variables import Results, Variables, labelled
 
 
@@ -22,6 +23,7 @@ class Fitting:
     model: Any  # Built, holding its initial weights, and changed in place.
     architecture: Any = None  # The component that built it.
     keep_checkpoint: Callable[[int], None] = lambda step: None
+    first_batch: int = 0  # A model that goes on from another has seen the batches before this one.
     resume_file: Path | None = None
     resume_seconds: float = math.inf
     partial: Results | None = None  # Set by a training that fails, so that its curves are kept.
@@ -45,7 +47,7 @@ class Training(Component, kind="training"):
         return 0
 
     def fit(self, fitting: Fitting) -> Results:
-        raise NotImplementedError
+        raise unwritten(self, "fit")
 
     def train(self, task: Task, model: Model, device: str = "cpu") -> tuple[Any, xr.Dataset]:
         """Build and fit a model from plain Python. Returns it with the training's results."""

@@ -16,7 +16,7 @@ from ..tasks.base import Step, Task
 from ..variables import Results, Variable, Variables, stacked
 from .base import Fitting, Training
 from .optimizers import Adam, Optimizer
-from .progress import Progress
+from .progress import Progress, is_intact
 from .schedules import Constant, Schedule
 
 
@@ -70,6 +70,9 @@ class Gradient(Training):
         if not isinstance(model, NeuralModel):
             what = f"the model '{model.type_name}' has no gradients" if model else "there is no model"
             raise Invalid(f"{what}, so it takes another training type, such as none or stream", "type")
+        model.check_trainable()
+        for each in [phase.task or task for phase in self.phases] or [task]:
+            each.check_trainable()
         if self.steps < task.least_steps():
             raise Invalid(f"the task needs at least {task.least_steps()} steps, not {self.steps}", "steps")
         for number, phase in enumerate(self.phases, 1):
@@ -102,7 +105,7 @@ class Gradient(Training):
         return self.steps
 
     def fit(self, fitting: Fitting) -> Results:
-        if fitting.resume_file is not None and fitting.resume_file.exists():
+        if fitting.resume_file is not None and is_intact(fitting.resume_file):
             progress, optimizer_state = Progress.load(fitting.resume_file, fitting.model)
         else:
             progress, optimizer_state = Progress(), None
@@ -132,7 +135,7 @@ class Gradient(Training):
                 optimizer.load_state_dict(optimizer_state)
                 optimizer_state = None
             while progress.step < end:
-                self._update(network, task, optimizer, rule.lr, progress)
+                self._update(fitting, task, optimizer, rule.lr, progress)
                 if progress.step == end:
                     progress.close_window()
                     progress.carry.clear()
@@ -143,11 +146,12 @@ class Gradient(Training):
                     saved_at = time.monotonic()
 
     def _update(
-        self, network: Network, task: Task, optimizer: torch.optim.Optimizer, lr: float, progress: Progress
+        self, fitting: Fitting, task: Task, optimizer: torch.optim.Optimizer, lr: float, progress: Progress
     ) -> None:
+        network = fitting.model
         if not network.training:
             network.train()
-        logged = self._backpropagate(network, task, progress)
+        logged = self._backpropagate(network, task, progress, fitting.first_batch + progress.step)
         if not math.isfinite(logged["loss"]):
             raise Diverged(f"the loss is {logged['loss']} at step {progress.step + 1}")
         if self.clip is not None:
@@ -161,13 +165,13 @@ class Gradient(Training):
         self.schedule.observe(logged["loss"], progress.schedule_memory)
         progress.window.append({**logged, "learning_rate": rate})
 
-    def _backpropagate(self, network: Network, task: Task, progress: Progress) -> dict[str, float]:
+    def _backpropagate(
+        self, network: Network, task: Task, progress: Progress, batch: int
+    ) -> dict[str, float]:
         """Accumulate one update's gradients. Returns the mean loss and terms."""
         logged: dict[str, float] = defaultdict(float)
-        step = Step(
-            progress.step, self.batch_size, stream(task.seed, "batches", progress.step), progress.carry
-        )
-        with torch_stream(task.seed, "noise", progress.step):
+        step = Step(progress.step, self.batch_size, stream(task.seed, "batches", batch), progress.carry)
+        with torch_stream(task.seed, "noise", batch):
             for _ in range(self.accumulate):
                 with torch.autocast(network.device.type, torch.bfloat16, self.precision == "bfloat16"):
                     losses = dict(task.training_loss(network, step))

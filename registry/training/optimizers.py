@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from ..component import Component, param, register, schema
+from ..unwritten import unwritten
 
 
 @schema
@@ -15,7 +16,7 @@ class Optimizer(Component, kind="optimizer"):
     decays: Literal["matrices", "all"] = param("matrices", "`matrices` spares biases and norm gains.")
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        raise NotImplementedError
+        raise unwritten(self, "build")
 
     def _groups(self, network: nn.Module) -> list[dict[str, Any]]:
         by_decay: dict[float, list[nn.Parameter]] = {}

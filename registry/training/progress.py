@@ -1,5 +1,6 @@
 """How far a gradient training has come: its curves, and the file that lets it resume."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,15 @@ import numpy as np
 import torch
 
 from ..variables import Results, Variables, stack
+
+
+def is_intact(file: Path) -> bool:
+    """Whether a resume file is there, and matches the checksums in it. `torch.load` does not look at those."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return archive.testzip() is None
+    except Exception:  # Damage to an archive's index shows as almost any error.
+        return False
 
 
 @attrs.define

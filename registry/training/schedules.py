@@ -3,6 +3,7 @@
 import math
 
 from ..component import Component, param, register, schema
+from ..unwritten import unwritten
 
 Memory = dict[str, float]  # What a schedule has learnt from the loss; saved with the training.
 
@@ -18,7 +19,7 @@ class Schedule(Component, kind="schedule"):
         """Take note of an update's loss."""
 
     def _after_warmup(self, step: int, total: int, memory: Memory) -> float:
-        raise NotImplementedError
+        raise unwritten(self, "_after_warmup")
 
 
 @register("constant")

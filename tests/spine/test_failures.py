@@ -1,5 +1,6 @@
 """Runs that fail, and stores that cannot be written."""
 
+import itertools
 import json
 import shlex
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from spine.lab import COMMAND, counts
 
 import modelsys as ms
+from modelsys.registry.training.gradient import Gradient
 
 
 def faulty_sweep(lab):
@@ -92,3 +94,66 @@ def test_a_full_disk_and_a_read_only_store_are_named_and_spoil_nothing(lab):
     assert "Traceback" not in outcome.stderr
     assert ms.run("toy.yaml", executor="local").failed == 0
     lab.assert_same_results("results", "whole")
+
+
+def interrupt_at(monkeypatch, update):
+    """Raise Ctrl-C in place of one update, counted over all runs."""
+    real, calls = Gradient._update, itertools.count()
+
+    def update_or_interrupt(*arguments):
+        if next(calls) == update:
+            raise KeyboardInterrupt
+        real(*arguments)
+
+    monkeypatch.setattr(Gradient, "_update", update_or_interrupt)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda _: b"", lambda old: old[:500], lambda old: old.replace(b"\x3c", b"\x3d")]
+)
+def test_a_damaged_resume_file_restarts_its_run(lab, monkeypatch, damage):
+    text = "resources: {resume_seconds: 0}"
+    lab.run(text, store="whole")
+    interrupt_at(monkeypatch, 10)
+    with pytest.raises(KeyboardInterrupt):
+        lab.run(text)
+    (file,) = Path("results").rglob("resume.pt")
+    file.write_bytes(damage(file.read_bytes()))
+    assert counts(lab.run(text)) == (1, 1, 0)
+    lab.assert_same_results("results", "whole")
+
+
+def test_an_interrupted_refresh_goes_on_and_a_finished_one_starts_over(lab, monkeypatch):
+    text = "sweep: {seed: [0, 1, 2]}"
+    lab.run(text)
+    interrupt_at(monkeypatch, 50)
+    with pytest.raises(KeyboardInterrupt):
+        lab.run(text, refresh=True)
+    assert [lab.run(text, refresh=True).trained for _ in range(2)] == [1, 3]
+
+
+@pytest.mark.parametrize("marker", ["", "[]", None])
+def test_a_store_outlives_its_marker_and_stray_files(lab, cli, marker):
+    lab.run()
+    for folder in ("attempts", "failures", "launches", "retired", "stages/00", "experiments/toy"):
+        Path("results", folder).mkdir(exist_ok=True)
+        for name in (".DS_Store", "._x.json", "Thumbs.db"):
+            Path("results", folder, name).touch()
+    file = Path("results/modelsys-store.json")
+    file.unlink() if marker is None else file.write_text(marker)
+    assert [cli(*command).status for command in (["status"], ["gc", "--delete"], ["report"])] == [0, 0, 0]
+    assert counts(lab.run()) == (0, 0, 0)
+    assert json.loads(file.read_text())["format"] > 1
+
+
+def test_a_failure_is_printed_before_the_next_run_ends(lab, cli):
+    said = cli("run", lab.write(faulty_sweep(lab)), "--executor", "local").err
+    assert said.index("failed: toy kind=raises: training") < said.index("2/6 runs done")
+
+
+def test_a_method_left_unwritten_is_named(lab):
+    lab.edit_plugin(
+        "    def measure(self, run):\n        if self.fails",
+        "    def other(self, run):\n        if self.fails",
+    )
+    assert "(class ToyScore) has no method `measure`" in lab.run().failures[0]

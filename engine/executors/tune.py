@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from ..storage.shelf import Finder
-from .dispatch import Dispatch, Ticket
-from .worker import Failures
+from ...storage.shelf import Finder
+from ..dispatch import Dispatch, Ticket
+from ..worker import Failures
 
 # Tune copies a grid's whole list for every trial, and keeps every trial until the end of a fit.
 BATCH = 1000

@@ -1,0 +1,1 @@
+"""The ways of doing jobs: in this process, or through Ray Tune."""
