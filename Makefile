@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := build/lowest
+NEUROGYM := neurogym==2.3.1
 SOURCE := analyses cli engine registry specs storage
 
 STUDIES := $(notdir $(wildcard specs/studies/*))
@@ -26,7 +27,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	mkdir -p build/types && ln -sfn ../.. build/types/modelsys
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
-		-m modelsys -m modelsys.errors $(SOURCE:%=-p modelsys.%)
+		-m modelsys -m modelsys.errors -m modelsys.parts $(SOURCE:%=-p modelsys.%)
 	PYTHONPATH=build/types $(BIN)/lint-imports
 
 format: .venv/.installed-dev
@@ -59,11 +60,12 @@ $(BIN)/pip:
 
 .venv/.installed-dev: constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,cluster,hf]"
+	$(BIN)/pip install --quiet --no-deps $(NEUROGYM)
 	touch $@
 
 .venv/.installed-bench: constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench]"
-	$(BIN)/pip install --quiet --no-deps neurogym==2.3.1
+	$(BIN)/pip install --quiet --no-deps $(NEUROGYM)
 	touch $@
 
 # Every `>=` of pyproject.toml as `==`. Only torch stays as in constraints.txt: another build is gigabytes.
@@ -73,4 +75,5 @@ $(LOWEST)/.installed: pyproject.toml constraints.txt
 		| sed 's/>=/==/' > $(LOWEST)/constraints.txt
 	grep -E '^(torch|ray)==' constraints.txt >> $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/pip install --quiet --no-compile -c $(LOWEST)/constraints.txt -e ".[dev,cluster,hf]"
+	$(LOWEST)/bin/pip install --quiet --no-deps $(NEUROGYM)
 	touch $@

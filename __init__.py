@@ -1,7 +1,7 @@
 """Train small models on controlled tasks, from a YAML spec to labelled results.
 
 The names below are the public API. Each is imported on first use, so that querying a store loads
-neither torch nor Ray.
+neither torch nor Ray. The shipped components are in `modelsys.parts`.
 """
 
 from importlib import import_module
@@ -22,11 +22,25 @@ _PUBLIC = {
     "Variable": "registry.variables",
     "Task": "registry.tasks.base",
     "Signals": "registry.tasks.base",
+    "Step": "registry.tasks.base",
+    "Observation": "registry.tasks.base",
+    "LanguageTask": "registry.tasks.language",
+    "Tokens": "registry.tasks.language",
+    "document_batch": "registry.tasks.language",
     "Model": "registry.models.base",
     "NeuralModel": "registry.models.base",
     "Network": "registry.models.network",
+    "SequenceNetwork": "registry.models.sequence",
+    "Trace": "registry.models.sequence",
+    "Connectivity": "registry.models.connectivity",
+    "Training": "registry.training.base",
+    "Fitting": "registry.training.base",
+    "Optimizer": "registry.training.optimizers",
+    "Schedule": "registry.training.schedules",
     "Analysis": "analyses.base",
     "GroupAnalysis": "analyses.base",
+    "ModelMaker": "analyses.base",
+    "Group": "analyses.base",
     "Run": "analyses.base",
     "reads": "analyses.base",
     "Figure": "analyses.figures.base",

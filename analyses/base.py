@@ -43,7 +43,7 @@ class Run(Generic[T, M]):
     step: int | None = None  # The checkpoint that `model` comes from, under `at`.
     checkpoints: tuple[int, ...] = ()
     model_at: Callable[[int], M] = _no_checkpoint
-    made: Any = None  # Set by an analysis that `makes` a model.
+    made: Any = None  # What a `ModelMaker` made.
 
 
 @attrs.define(kw_only=True)
@@ -80,7 +80,7 @@ class Analysis(Component, kind="analysis"):
         """The same for the stages that it reads, given each one's variables, where `needs` cannot say it."""
 
     def makes(self, task: Any, model: Any) -> Model | None:
-        """The architecture of the model that `measure` leaves in `run.made`, for later stages' `model:`."""
+        """The architecture of the model that this leaves for later stages' `model:`. See `ModelMaker`."""
         return None
 
     def measure(self, run: Any) -> Results:
@@ -94,6 +94,21 @@ class Analysis(Component, kind="analysis"):
 
     def __call__(self, run: Run[Any, Any]) -> xr.Dataset:
         return self.outcome(run)[0]
+
+
+class ModelMaker(Analysis):
+    """An analysis that also makes a model, which is stored. Write `makes` and `make`."""
+
+    def makes(self, task: Any, model: Any) -> Model | None:
+        raise unwritten(self, "makes")
+
+    def make(self, run: Any) -> tuple[Results, Any]:
+        """What `measure` would return, and the built model."""
+        raise unwritten(self, "make")
+
+    def measure(self, run: Any) -> Results:
+        results, run.made = self.make(run)
+        return results
 
 
 class GroupAnalysis(Analysis):

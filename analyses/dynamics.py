@@ -1,34 +1,31 @@
 """Fixed points and flow fields of any recurrent network, with its input held still."""
 
-from collections.abc import Callable
-from copy import deepcopy
 from functools import partial
-from typing import Any
 
-import attrs
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..registry.component import Invalid, param, register
-from ..registry.models.recurrent import RNN, RecurrentNetwork
+from ..registry.models.base import NeuralModel
+from ..registry.models.recurrent import RNN
+from ..registry.models.sequence import SequenceNetwork
+from ..registry.tasks.base import Task
 from ..registry.variables import Results, Variable, stack
-from .base import Analysis, Run
+from .base import Run
 from .general.dimensionality import principal_components
-
-Map = Callable[[Tensor], Tensor]
-STILL, SAME = 1e-8, 1e-3  # How far a fixed point may move in a step, and how far two must lie apart.
+from .general.slow_points import SAME, STILL, HeldInputs, Map, jacobians, padded
 
 
 @register("fixed_points")
-class FixedPoints(Analysis):
+class FixedPoints(HeldInputs):
     """Solve h = F(h) from states that the task visits, and draw F(h) - h in their first two components.
 
     A point is stable if its Jacobian's eigenvalues all lie inside the unit circle. Points are listed with
     the slowest first, and padded with NaN. The search costs the cube of the state's size.
+    `slow_points` gives the points in the whole state space, with their eigenvectors.
     """
 
-    needs_model = RNN
     outputs = {
         "input": Variable("held input", "input"),
         "found": Variable("fixed points found", "input"),
@@ -41,49 +38,37 @@ class FixedPoints(Analysis):
         "flow": Variable("movement in one step", "input row column component"),
     }
 
-    inputs: dict[str, tuple[float, ...]] = param(
-        attrs.Factory(dict), "Inputs to hold, by name, each with a value a channel. Default: all zero."
-    )
     starts: int = param(40, "Visited states to search from.", at_least=1)
     iterations: int = param(40, "Damped Newton steps from each.", at_least=1)
-    trials: int = param(500, "Trials whose states are sampled.", at_least=2)
     grid: int = param(15, "Points along each side of the flow field.", at_least=2)
 
-    def check(self, task: Any, model: RNN) -> None:
-        channels = task.interface().inputs
-        if model.units < 2:
+    def check(self, task: Task, model: NeuralModel) -> None:
+        super().check(task, model)
+        if (model.units if isinstance(model, RNN) else model.create(task).state_size) < 2:
             raise Invalid("a flow field needs a network of at least 2 units", "type")
-        for name, values in self.inputs.items():
-            if len(values) != channels:
-                raise Invalid(
-                    f"'{name}' has {len(values)} values, but the task has {channels} inputs", "inputs"
-                )
 
-    def measure(self, run: Run[Any, RecurrentNetwork]) -> Results:
-        visited = run.task.observe(run.model, "state", self.trials, run.rng).activity.astype(float)
-        network, pca = deepcopy(run.model).double().cpu(), principal_components(visited, 2)
+    def measure(self, run: Run[Task, SequenceNetwork]) -> Results:
+        visited, (network, held) = self.visited(run), self.held(run)
+        pca = principal_components(visited, 2)
         starts, plane = torch.from_numpy(run.rng.choice(visited, self.starts)), pca.transform(visited)
         grid = np.stack(np.meshgrid(*np.linspace(plane.min(0), plane.max(0), self.grid).T), -1)
         on_grid = torch.from_numpy(grid @ pca.components_ + pca.mean_)
-        held, rows = self.inputs or {"zero": (0,) * network.input.in_features}, []
-        for values in held.values():
-            step = partial(network.advance, inputs=starts.new_tensor(values))
+        rows = []
+        for inputs in held.values():
+            step = partial(network.advance, inputs=inputs)
             points, moduli = fixed_points(step, starts, self.iterations)
             rows.append(
                 {
                     "found": len(points),
                     "attractors": (moduli[:, 0] < 1).sum(),
-                    "eigenvalue": self._padded(moduli[:, :2]),
+                    "eigenvalue": padded(moduli[:, :2], self.starts),
                     "slowest": max(moduli[:, 0], default=np.nan),
                     "next_slowest": max(moduli[:, 1], default=np.nan),
-                    "location": self._padded((points - pca.mean_) @ pca.components_.T),
+                    "location": padded((points - pca.mean_) @ pca.components_.T, self.starts),
                     "flow": (step(on_grid) - on_grid).numpy() @ pca.components_.T,
                 }
             )
         return {"input": list(held), "grid": grid, **stack([*rows], {})}
-
-    def _padded(self, per_point: np.ndarray) -> np.ndarray:
-        return np.pad(per_point, [(0, self.starts - len(per_point)), (0, 0)], constant_values=np.nan)
 
 
 def fixed_points(step: Map, starts: Tensor, iterations: int = 40) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +77,7 @@ def fixed_points(step: Map, starts: Tensor, iterations: int = 40) -> tuple[np.nd
     Newton's method is damped by the squared residual (Levenberg-Marquardt), so that it also converges
     where the Jacobian is singular, as it is along a continuous attractor.
     """
-    jacobian = torch.func.vmap(torch.func.jacrev(step))
+    jacobian = partial(jacobians, step)
     states, identity = starts, starts.new_ones(starts.shape[1]).diag()
     for _ in range(iterations):
         residual, slope = (step(states) - states)[..., None], jacobian(states) - identity

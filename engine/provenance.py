@@ -17,7 +17,8 @@ from ..specs.code.origins import Fingerprints
 from ..specs.experiment import Experiment
 from ..storage.shelf import Result
 
-COMPUTING = ("torch", "numpy", "scipy", "scikit-learn", "transformers")  # Their versions can change a number.
+# Their versions can change a number.
+COMPUTING = ("torch", "numpy", "scipy", "scikit-learn", "transformers", "neurogym")
 
 
 def provenance(experiment: Experiment, store_root: Path, stale: Collection[str]) -> dict[str, Any]:

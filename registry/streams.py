@@ -4,6 +4,7 @@ No stream depends on how much another was used. So runs with one seed share thei
 test data, and a resumed training needs no saved generator: each step derives its own.
 """
 
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
@@ -33,3 +34,17 @@ def torch_stream(seed: int, *purpose: str | int) -> Iterator[None]:
     finally:
         for generator, state in zip(generators, saved, strict=True):
             generator.set_state(state)
+
+
+@contextmanager
+def global_streams(seed: int, *purpose: str | int) -> Iterator[None]:
+    """As `torch_stream`, with NumPy's and Python's global generators too: for code written elsewhere."""
+    saved = np.random.get_state(), random.getstate()
+    np.random.seed(_entropy(seed, purpose) % 2**32)
+    random.seed(_entropy(seed, purpose))
+    try:
+        with torch_stream(seed, *purpose):
+            yield
+    finally:
+        np.random.set_state(saved[0])
+        random.setstate(saved[1])

@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar
 import attrs
 
 from ..registry.component import Component, spec_fields
-from .code.origins import Fingerprints, Origin, fingerprints, origin_of
+from ..registry.definitions import Borrowing
+from .code.origins import Fingerprints, Origin, fingerprints, origin_of, origin_of_definition
 from .inputs import content_digest, digest
 from .structure import describe
 
@@ -59,12 +60,16 @@ class Part(Generic[C]):
 
 def make_part(component: C) -> Part[C]:
     inside = list(walk(component))
+    origin = origin_of(type(each) for each in inside if attrs.has(type(each)))
+    for each in inside:
+        if isinstance(each, Borrowing) and each.definition:
+            origin |= origin_of_definition(each.definition)
     return Part(
         component,
         describe(component),
         digest(identity(component)),
         {str(each): content_digest(each) for each in inside if isinstance(each, Path)},
-        origin_of(type(each) for each in inside if attrs.has(type(each))),
+        origin,
     )
 
 

@@ -158,6 +158,8 @@ def _mentions(annotation: Any, wanted: type) -> bool:
 def _anchored(value: Any, folder: Path, may_be_text: bool) -> Any:
     if isinstance(value, list):
         return [_anchored(each, folder, may_be_text) for each in value]
+    if isinstance(value, Block):
+        return {key: _anchored(each, value.places[key].folder, may_be_text) for key, each in value.items()}
     if not isinstance(value, str):
         return value
     path = (folder / Path(value).expanduser()).resolve()

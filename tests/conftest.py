@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -36,6 +37,13 @@ def reference():
 def lab(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Lab(tmp_path)
+
+
+@pytest.fixture
+def project(lab):
+    """A lab that also has a plain torch file."""
+    shutil.copy(Path(__file__).parent / "own" / "plain_torch.py", lab.folder)
+    return lab
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from modelsys.registry.component import Component
 from modelsys.registry.models.base import Model
 from modelsys.registry.tasks.base import Task
 from modelsys.registry.training.base import Training
+from modelsys.specs.code.plugins import in_force
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.keys import walk
 from modelsys.specs.structure import rebuild
@@ -51,7 +52,8 @@ def measure(name, case, store):
             for variable in [*results.data_vars, *results.indexes]
             if f"{stage.name}.{variable}" not in case.get("unpinned", ())
         }
-        pins[f"{name}.{stage.name}"] = {"versions": versions(experiment.stages, key), "numbers": numbers}
+        with in_force(experiment.plugins.values()):
+            pins[f"{name}.{stage.name}"] = {"versions": versions(experiment.stages, key), "numbers": numbers}
     return pins
 
 

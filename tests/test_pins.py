@@ -1,5 +1,7 @@
 """No shipped component's results change unless its `version` rises. CONTRIBUTING.md has the routine."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,6 +48,11 @@ def inputs(tmp_path_factory):
         # Drawn here, so that they do not depend on how transformers initialises.
         shapes = {name: each.shape for name, each in sorted(load_file(file).items())}
         save_file({name: rng.normal(0, 0.5, shape).astype("f") for name, shape in shapes.items()}, file)
+    a, b = np.indices((2, 2, 12)).reshape(3, -1)[:2]
+    signals = np.stack([a, b], 1)[:, None] + rng.normal(0, 0.3, (48, 3, 2))
+    np.savez(folder / "trials.npz", inputs=signals, targets=a ^ b, a=a, b=b)
+    np.savez(folder / "cells.npz", activity=signals.cumsum(1) @ rng.normal(size=(2, 5)), a=a, b=b)
+    shutil.copy(FOLDER.parent / "own" / "plain_torch.py", folder)
     return folder
 
 
@@ -56,6 +63,8 @@ def _among_the_inputs(inputs, monkeypatch):
 
 @pytest.mark.parametrize(("subject", "name"), [(each, name) for each in SUBJECTS for name in cases(each)])
 def test_results_are_as_pinned(subject, name, tmp_path, request):
+    if cases(subject)[name]["task"]["type"] == "neurogym":
+        pytest.importorskip("neurogym", reason="needs the extra `neurogym`")
     found, pins = measure(name, cases(subject)[name], tmp_path), read_pins(subject)
     old = {key: pin for key, pin in pins.items() if key.startswith(f"{name}.")}
     refusals = [f"{key}: {why}" for key in found if key in old and (why := refusal(old[key], found[key]))]

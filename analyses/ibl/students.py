@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from ...registry.component import param, register, schema
 from ...registry.models.recurrent import RNN, RecurrentNetwork
+from ...registry.models.sequence import SequenceNetwork
 from ...registry.tasks.base import Losses, Step
 from ...registry.tasks.ibl.loop import Rollout
 from ...registry.tasks.ibl.networks import replay
@@ -18,7 +19,7 @@ from ...registry.training.base import Training
 from ...registry.training.gradient import Gradient
 from ...registry.training.optimizers import SGD
 from ...registry.variables import Results, Variable
-from ..base import Analysis, Run
+from ..base import ModelMaker, Run
 from .behaviour import behaviour
 from .beliefs import FITTED, check_has_plane, network_plane
 
@@ -29,12 +30,10 @@ FIDELITY = {
 }
 
 
-def fidelity(run: Run[IBL, RecurrentNetwork]) -> Results:
-    """Compare the student, `run.made`, with its teacher on the same fresh trials."""
+def fidelity(run: Run[IBL, RecurrentNetwork], made: RecurrentNetwork) -> Results:
+    """Compare the student with its teacher on the same fresh trials."""
     seed = run.rng.integers(2**32)
-    teacher, student = (
-        behaviour(run.task.trials(m, np.random.default_rng(seed))) for m in (run.model, run.made)
-    )
+    teacher, student = (behaviour(run.task.trials(m, np.random.default_rng(seed))) for m in (run.model, made))
     return {
         "accuracy_change": student["accuracy"] - teacher["accuracy"],
         "gap_change": student["prior_gap"] - teacher["prior_gap"],
@@ -42,7 +41,7 @@ def fidelity(run: Run[IBL, RecurrentNetwork]) -> Results:
 
 
 @register("radd")
-class RADD(Analysis):
+class RADD(ModelMaker):
     """Representations and Dynamics Distillation (Schaeffer et al., 2020): two units from one regression.
 
     With z the teacher's belief coordinates scaled into (-1, 1), least squares fits
@@ -67,7 +66,7 @@ class RADD(Analysis):
     def makes(self, task: Any, model: Any) -> RNN:
         return TWO_UNITS
 
-    def measure(self, run: Run[IBL, RecurrentNetwork]) -> Results:
+    def make(self, run: Run[IBL, RecurrentNetwork]) -> tuple[Results, RecurrentNetwork]:
         rollout = run.task.test(run.model, run.rng)
         coordinates = network_plane(run.model, rollout).coordinates
         z = coordinates / (1.01 * np.abs(coordinates).max())
@@ -76,9 +75,9 @@ class RADD(Analysis):
         gain, offset = np.polyfit(z[:, 0], logits[:, 1] - logits[:, 0], 1)
         fitted = {"recurrent.weight": weight[:, :2], "input.weight": weight[:, 2:], "input.bias": bias}
         fitted |= {"readout.weight": np.array([[0, 0], [gain, 0]]), "readout.bias": np.array([0, offset])}
-        run.made = TWO_UNITS.create(run.task, run.model.device)
-        TWO_UNITS.restore(run.made, fitted)
-        free = rollout.rows(replay(run.made, rollout).hidden.cpu().numpy())
+        student = TWO_UNITS.create(run.task, run.model.device)
+        TWO_UNITS.restore(student, fitted)
+        free = rollout.rows(replay(student, rollout).hidden.cpu().numpy())
         return {
             "belief": ["stimulus", "block"],
             "source": ["stimulus", "block", "left", "right", "reward"],
@@ -86,8 +85,8 @@ class RADD(Analysis):
             "memory_lead": weight[1, 1] - weight[0, 0],
             "r_squared": r_squared,
             "free_running": np.corrcoef(free.T, z.T).diagonal(2),
-            **fidelity(run),
-        }
+            **fidelity(run, student),
+        }, student
 
 
 def fit_dynamics(z: np.ndarray, rollout: Rollout) -> tuple[np.ndarray, np.ndarray, float]:
@@ -105,7 +104,7 @@ class Imitation(IBL):
 
     teacher: RecurrentNetwork
 
-    def training_loss(self, network: Any, step: Step) -> Losses:
+    def training_loss(self, network: SequenceNetwork, step: Step) -> Losses:
         with torch.no_grad():
             rollout, logits = self.next_window(self.teacher, step)
         trace, live = replay(network, rollout, step.carry.get("student")), rollout.live
@@ -114,7 +113,7 @@ class Imitation(IBL):
 
 
 @register("trained_student")
-class TrainedStudent(Analysis):
+class TrainedStudent(ModelMaker):
     """RADD's rivals: two units trained by gradient, on the teacher's outputs or on the task itself."""
 
     needs_task = IBL
@@ -132,10 +131,10 @@ class TrainedStudent(Analysis):
     def makes(self, task: Any, model: Any) -> RNN:
         return TWO_UNITS
 
-    def measure(self, run: Run[IBL, RecurrentNetwork]) -> Results:
+    def make(self, run: Run[IBL, RecurrentNetwork]) -> tuple[Results, RecurrentNetwork]:
         lesson = run.task
         if self.target == "teacher":
             lesson = Imitation(teacher=run.model, **attrs.asdict(run.task, recurse=False))  # type: ignore[arg-type]
         with torch.enable_grad():
-            run.made, _ = self.training.train(lesson, TWO_UNITS, str(run.model.device))
-        return fidelity(run)
+            student, _ = self.training.train(lesson, TWO_UNITS, str(run.model.device))
+        return fidelity(run, student), student

@@ -15,7 +15,7 @@ class Synapses(Analysis):
     """Count the recurrent synapses, and read each unit's weight w onto itself.
 
     While it is active, a ReLU unit with 0 < w < 1 forgets with time constant -1 / ln w. At w = 1 it
-    integrates, and above that it grows.
+    integrates, and above that it grows. In a network with a time constant τ, read 1 + (w - 1) / τ for w.
     """
 
     needs_task = None
@@ -34,9 +34,10 @@ class Synapses(Analysis):
     def measure(self, run: Run[None, RecurrentNetwork]) -> Results:
         weight, count = run.model.recurrent_weight().cpu().numpy(), run.model.synapses()
         own = weight if weight.ndim == 1 else weight.diagonal()
+        kept = 1 + (own - 1) / tau if (tau := run.model.options.time_constant) > 1 else own  # In each step.
         return {
             "count": count,
             "density": count / len(own) ** 2,
             "self_weight": own,
-            "time_constant": -1 / np.log(np.where((own > 0) & (own < 1), own, np.nan)),
+            "time_constant": -1 / np.log(np.where((kept > 0) & (kept < 1), kept, np.nan)),
         }

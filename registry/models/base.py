@@ -12,6 +12,7 @@ from ..streams import torch_stream
 from ..tasks.base import Task
 from ..unwritten import unwritten
 from .network import Network
+from .sequence import SequenceNetwork, check_contract
 
 Weights = Mapping[str, np.ndarray]
 
@@ -66,6 +67,29 @@ class NeuralModel(Model):
 
     def build(self, task: Any) -> Network:
         raise unwritten(self, "build")
+
+    def check(self, task: Task) -> None:
+        super().check(task)
+        task.check_model(self)
+
+    def require_contract(self, task: Task, user: str, state: bool = False) -> None:
+        """Raise `Invalid` unless this builds a sound `SequenceNetwork`, with a state if `user` needs one."""
+        network, signals = self.create(task), task.interface()
+        if not isinstance(network, SequenceNetwork):
+            if state or not hasattr(network, "forward_packed"):  # Release 0.1 asked for that method alone.
+                raise Invalid(
+                    f"{user} needs a network that subclasses modelsys.SequenceNetwork, and "
+                    f"{type(network).__name__} does not",
+                    "type",
+                )
+        elif state and network.state_size is None:
+            raise Invalid(
+                f"{user} needs a network with a state, and {type(network).__name__} sets no `state_size`",
+                "type",
+            )
+        else:
+            with torch_stream(0, "trial pass"):
+                check_contract(network, signals.inputs, signals.outputs, signals.start)
 
     def sites(self) -> tuple[str, ...]:
         """The network's activation sites. Analyses read the last unless told otherwise."""

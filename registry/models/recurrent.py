@@ -1,7 +1,7 @@
 """The recurrent family: one network, with a choice of cell, wiring and noise."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +11,9 @@ from ..component import Invalid, param, register
 from ..tasks.base import Signals, Task
 from .base import NeuralModel
 from .connectivity import Connectivity, Dense
-from .network import Network
 from .recurrence import ACTIVATIONS, ActivationName, recur
+from .sequence import SequenceNetwork, Trace
+from .weights import StructuredWeights
 
 Initialiser = Literal["glorot_uniform", "glorot_normal", "orthogonal", "uniform"]
 GATES = {"plain": 1, "ugrnn": 2, "gru": 3, "lstm": 4}  # Blocks of `units` rows in a cell's weights.
@@ -24,6 +25,10 @@ class RNN(NeuralModel):
 
     The plain cell is h_t = φ(W h_{t-1} + U u_t + b). Gated cells use φ in place of tanh and are followed
     by a dense layer with φ, as in Schaeffer et al. (2022). The site `hidden` is what the readout sees.
+
+    With a time constant τ, the plain cell moves 1/τ of the way to that value at each step. A `rank` makes W
+    a product of two thin matrices. Under Dale's law, a unit's outgoing recurrent weights share one sign,
+    which means excitation or inhibition if φ is never negative. Input and readout weights stay free.
     """
 
     accepts = (Signals,)
@@ -44,11 +49,37 @@ class RNN(NeuralModel):
     )
     readout_dropout: float = param(0.0, "Share of units hidden from the readout.", at_least=0, below=1)
     noise: float = param(0.0, "SD of noise added to each step's drive in training.", at_least=0)
+    time_constant: float = param(1.0, "τ, in steps.", at_least=1, absent_at=1.0)
+    rank: int | None = param(None, "The rank of W, if it is limited.", at_least=1, absent_at=None)
+    excitatory: float | None = param(
+        None,
+        "Dale's law: the share of units that excite. The rest inhibit.",
+        at_least=0,
+        at_most=1,
+        absent_at=None,
+    )
 
     def __attrs_post_init__(self) -> None:
         self.connectivity.check(self.units)
         if self.self_init is not None and self.self_init[0] > self.self_init[1]:
             raise Invalid(f"self_init must run from low to high, not {list(self.self_init)}", "self_init")
+        if self.cell != "plain" and self.extensions:
+            raise Invalid(f"{self.extensions[0]} is for the plain cell, not {self.cell}", self.extensions[0])
+        if self.rank is not None and self.rank > self.units:
+            raise Invalid(f"{self.units} units cannot have a rank of {self.rank}", "rank")
+        if self.rank is not None and (self.self_init or not isinstance(self.connectivity, Dense)):
+            raise Invalid("a rank takes no mask and no self_init, since either would raise it", "rank")
+        if self.excitatory is not None and self.self_init is not None and self.self_init[0] < 0:
+            raise Invalid("under Dale's law, self_init gives sizes, which cannot be negative", "self_init")
+
+    @property
+    def extensions(self) -> list[str]:
+        """The options in use that take the plain cell beyond h_t = φ(W h_{t-1} + U u_t + b) with a free W."""
+        usual = {"time_constant": 1, "rank": None, "excitatory": None}
+        return [name for name, value in usual.items() if getattr(self, name) != value]
+
+    def require_contract(self, task: Task, user: str, state: bool = False) -> None:
+        """It meets all of it, so nothing need be built."""
 
     def sites(self) -> tuple[str, ...]:
         return ("hidden",)
@@ -57,16 +88,12 @@ class RNN(NeuralModel):
         return RecurrentNetwork(self, task.interface())
 
 
-class Trace(NamedTuple):
-    output: Tensor  # (time, batch, outputs)
-    hidden: Tensor  # (time, batch, units)
-    state: Tensor  # (batch, state size), after the last step
-
-
-class RecurrentNetwork(Network):
+class RecurrentNetwork(SequenceNetwork):
     """An LSTM's state is its output and its memory side by side; any other cell's is `units` wide."""
 
     mask: Tensor | None
+    recurrent: nn.Linear | StructuredWeights
+    state_size: int
 
     def __init__(self, options: RNN, signals: Signals) -> None:
         super().__init__()
@@ -82,8 +109,11 @@ class RecurrentNetwork(Network):
             chosen = options.recurrent_init if layer is self.recurrent else None
             _initialise(layer, chosen or options.init, units)
         self._wire(options.connectivity.mask(units), gates)
+        if options.rank is not None or options.excitatory is not None:
+            self._structure()
 
     def _wire(self, mask: Tensor | None, gates: int) -> None:
+        assert isinstance(self.recurrent, nn.Linear)
         diagonals = self.recurrent.weight.data.unflatten(0, (gates, -1)).diagonal(dim1=1, dim2=2)
         if self.options.self_init is not None:
             diagonals.uniform_(*self.options.self_init)
@@ -91,6 +121,13 @@ class RecurrentNetwork(Network):
             self.recurrent.weight = nn.Parameter(diagonals.flatten().clone())
         self.register_buffer("mask", None if mask is None else torch.cat([mask] * gates))
         self.recurrent.weight.data = self.recurrent_weight().detach()
+
+    def _structure(self) -> None:
+        options, initial = self.options, self.recurrent.weight.detach()
+        excitatory = None if options.excitatory is None else round(options.excitatory * options.units)
+        self.recurrent = StructuredWeights(initial, options.rank, excitatory)
+        if options.self_init is not None and initial.ndim == 2:
+            self.recurrent.magnitude.data.diagonal().copy_(initial.diagonal())
 
     def recurrent_weight(self) -> Tensor:
         """The weights (to, from); or their diagonal, where the connectivity has nothing else."""
@@ -104,7 +141,6 @@ class RecurrentNetwork(Network):
         return strength * self.recurrent.weight.square().sum() if strength else 0.0
 
     def forward(self, inputs: Tensor, start: Tensor | None = None, state: Tensor | None = None) -> Trace:
-        """Run `inputs` (time, batch, channels) from `state`, from the encoded cue `start`, or from zero."""
         if state is None:
             if self.encoder is not None and start is not None:
                 state = self.encoder(start)
@@ -115,15 +151,19 @@ class RecurrentNetwork(Network):
         return Trace(*self.read(states), states[-1])
 
     def forward_packed(self, inputs: Tensor, sizes: Sequence[int]) -> Tensor:
-        """Outputs for sequences of unequal length, each from zero, with no padding computed.
-
-        The layout is that of torch's `PackedSequence`: `inputs` is (rows, channels) in order of time, and
-        step t has a row for each of the `sizes[t]` longest sequences.
-        """
+        """No padding is computed."""
         return self.read(self._unroll(inputs, sizes, inputs.new_zeros(sizes[0], self.state_size)))[0]
 
+    def step(self, inputs: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
+        state = self.advance(
+            inputs.new_zeros(len(inputs), self.state_size) if state is None else state, inputs
+        )
+        return self.read(state)[0], state
+
+    def _record_states(self, *args: object, **kwargs: object) -> None:
+        """`read` has done so."""
+
     def advance(self, state: Tensor, inputs: Tensor) -> Tensor:
-        """The state one step on, in plain differentiable operations: for Jacobians and flow fields."""
         return self._cell(self.input(inputs), state, self.recurrent_weight(), 1.0)
 
     def read(self, states: Tensor) -> tuple[Tensor, Tensor]:
@@ -141,7 +181,8 @@ class RecurrentNetwork(Network):
         if self.training and self.options.noise:
             drive = drive + self.options.noise * torch.randn_like(drive)
         rate = self.options.recurrent_dropout if self.training else 0.0
-        if self.options.cell == "plain" and not rate and "hidden" not in self.edits:
+        is_plain = self.options.cell == "plain" and self.options.time_constant == 1
+        if is_plain and not rate and "hidden" not in self.edits:
             return recur(drive, sizes, state, weight, self.activation)
         kept = dropout(torch.ones_like(state[:, : self.options.units]), rate)
         states = []
@@ -155,7 +196,8 @@ class RecurrentNetwork(Network):
         source = state[..., :units] * kept
         feedback = linear(source, weight) if weight.ndim == 2 else source.tile(GATES[cell]) * weight
         if cell == "plain":
-            state = phi(drive + feedback)
+            target, tau = phi(drive + feedback), self.options.time_constant
+            state = target if tau == 1 else state + (target - state) / tau
             return self.edits["hidden"](state) if "hidden" in self.edits else state
         total = (drive + feedback).split(units, -1)
         # The + 1 starts the gates that hold the old state mostly open.

@@ -1,7 +1,8 @@
 """What a task component promises."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import attrs
 import numpy as np
@@ -9,10 +10,16 @@ import torch
 from torch import Tensor
 
 from ..component import Component, Invalid, param, schema
+from ..models.network import Network
+from ..models.sequence import SequenceNetwork
 from ..streams import stream
 from ..unwritten import unwritten
 from ..variables import Results, Variables
 
+if TYPE_CHECKING:
+    from ..models.base import NeuralModel
+
+N = TypeVar("N", bound=Network)
 Batch = dict[str, Tensor]
 Losses = Mapping[str, Tensor]  # "loss" is minimised; any other entry is a term to log.
 
@@ -44,27 +51,36 @@ class Observation:
     """Activity of shape (samples, units), beside the task's latents of shape (samples, ...).
 
     Where trials can recur, `sources` (samples,) is equal for the samples of identical trials, in any draw.
+    Where samples are steps of trials, `trial` and `time` (samples,) number those from 0, and `conditions`
+    gives each sample its trial's value of each of the task's conditions.
     """
 
     activity: np.ndarray
     latents: Mapping[str, np.ndarray]
     sources: np.ndarray | None = None
+    trial: np.ndarray | None = None
+    time: np.ndarray | None = None
+    conditions: Mapping[str, np.ndarray] = attrs.Factory(dict)
 
 
 def to_device(batch: Batch, device: torch.device) -> Batch:
-    return {name: tensor.to(device) for name, tensor in batch.items()}
+    """Labels that are text stay NumPy arrays."""
+    return {name: each.to(device) if isinstance(each, Tensor) else each for name, each in batch.items()}
 
 
 @schema
-class Task(Component, kind="task"):
+class Task(Component, Generic[N], kind="task"):
     """A source of data with a loss. Most tasks write `interface`, `sample` and `loss`.
 
-    Fixed structure (place cells, a graph) is a `cached_property` drawn from `structure_rng`.
+    Fixed structure (place cells, a graph) is a `cached_property` drawn from `structure_rng`. For a type
+    checker, `Task[SequenceNetwork]` says which networks it is given.
     """
 
     terms: ClassVar[Variables] = {}  # What `loss` logs beside "loss".
     metrics: ClassVar[Variables] = {}  # What `evaluate` returns.
-    latents: ClassVar[tuple[str, ...]] = ()  # Batch entries that activity can be decoded into.
+    latents: ClassVar[
+        tuple[str, ...]
+    ] = ()  # Batch entries, by step or by trial, that activity can be decoded into.
 
     seed: int = param(0, "The run's seed, which the spec sets at its top level.", internal=True)
 
@@ -77,6 +93,9 @@ class Task(Component, kind="task"):
 
     def check(self) -> None:
         """Raise `Invalid` for faults that need the seed or a file. Runs once a seed, before any work."""
+
+    def check_model(self, model: "NeuralModel") -> None:
+        """Raise `Invalid` if the task needs more of a network than its interface says."""
 
     def check_trainable(self) -> None:
         """Raise `Invalid` if the task cannot give a training loss."""
@@ -102,6 +121,18 @@ class Task(Component, kind="task"):
     def _writes(self, *methods: str, base: type | None = None) -> bool:
         return all(getattr(type(self), name) is not getattr(base or Task, name) for name in methods)
 
+    @cached_property
+    def trial_conditions(self) -> tuple[str, ...]:
+        """What trials can be sorted by. By default, the latents that are one number for each trial."""
+        if not (self.latents and self._writes("sample") and isinstance(self.interface(), Signals)):
+            return ()
+        batches = {size: self.sample(size, self.structure_rng("conditions")) for size in (2, 3)}
+        return tuple(
+            name
+            for name in self.latents
+            if all(each[name].shape == (size,) for size, each in batches.items())
+        )
+
     def least_steps(self) -> int:
         """The updates that a training must make for the task to be what it says, as with a timetable."""
         return 0
@@ -110,22 +141,43 @@ class Task(Component, kind="task"):
         """A fresh batch on the CPU. An entry `mask` marks the samples that are not padding."""
         raise unwritten(self, "sample")
 
-    def loss(self, network: Any, batch: Batch) -> Losses:
+    def loss(self, network: N, batch: Batch) -> Losses:
         raise unwritten(self, "loss")
 
-    def training_loss(self, network: Any, step: Step) -> Losses:
+    def training_loss(self, network: N, step: Step) -> Losses:
         """One batch's loss. Closed-loop tasks, and those that change with the step, override this."""
         return self.loss(network, to_device(self.sample(step.batch_size, step.rng), network.device))
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def evaluate(self, network: N, rng: np.random.Generator) -> Results:
         """The `metrics`, on fresh data. Called without gradients."""
         return {}
 
-    def observe(self, network: Any, site: str, size: int, rng: np.random.Generator) -> Observation:
-        """Activity at `site` over `size` fresh trials. Latents share the activation's leading shape."""
-        batch = self.sample(size, rng)
+    def observe(self, network: N, site: str, size: int, rng: np.random.Generator) -> Observation:
+        """Activity at `site` over `size` fresh trials."""
+        return self.observe_batch(network, site, self.sample(size, rng))
+
+    def observe_batch(self, network: N, site: str, batch: Batch) -> Observation:
+        """A latent has the activation's leading shape, such as (time, batch), or else a value for each trial."""
         with torch.no_grad(), network.recording(site) as recorded, network.one_pass():
             self.loss(network, to_device(batch, network.device))
-        activity = recorded[site].float().cpu()
-        keep = batch["mask"].bool() if "mask" in batch else torch.ones_like(activity[..., 0]).bool()
-        return Observation(activity[keep].numpy(), {name: batch[name][keep].numpy() for name in self.latents})
+        activity = recorded[site].float().cpu().numpy()
+        shape = activity.shape[:-1]
+        keep = np.asarray(batch["mask"], bool) if "mask" in batch else np.ones(shape, bool)
+        is_in_time = len(shape) == 2 and isinstance(self.interface(), Signals)
+        time, trial = np.indices(shape)[:, keep] if is_in_time else (None, None)
+        latents = {}
+        for name in self.latents:
+            values = np.asarray(batch[name])
+            if values.shape[: len(shape)] == shape:
+                latents[name] = values[keep]
+            elif is_in_time and values.shape[:1] == shape[1:]:
+                latents[name] = values[trial]
+            else:
+                raise Invalid(
+                    f"the latent '{name}' has the shape {values.shape}, which gives a value neither for each "
+                    f"step nor for each trial of activity with the shape {activity.shape}"
+                )
+        if not (is_in_time and isinstance(network, SequenceNetwork)):  # Only its axes are known.
+            return Observation(activity[keep], latents)
+        conditions = {name: each for name, each in latents.items() if batch[name].ndim == 1}
+        return Observation(activity[keep], latents, trial=trial, time=time, conditions=conditions)

@@ -8,7 +8,8 @@ from hashlib import sha256
 
 import attrs
 
-from ...registry.component import is_shipped
+from ...registry.component import Invalid, is_shipped
+from ...registry.definitions import Definition
 from ..inputs import digest
 from .live import live_fingerprint
 from .modules import UserModule, top_level
@@ -62,6 +63,17 @@ def origin_of(classes: Iterable[type]) -> Origin:
         for name in _without_classes(plugins):
             origin |= _of_modules(plugins.snapshot.behind(name))
     return origin
+
+
+def origin_of_definition(definition: Definition) -> Origin:
+    """It counts as a class would that the same plug-in had registered."""
+    module = definition.module
+    holder = next((each for each in IN_FORCE if module in each.imported.values()), None)
+    if module is None or holder is None:
+        raise Invalid(f"a spec can only use '{definition.name}' from a file that it lists under `plugins:`")
+    top = top_level(module.__name__)
+    defining = Origin(defining=frozenset([holder.snapshot.modules[top].source_digest]))
+    return defining | _of_modules(holder.snapshot.behind(top))
 
 
 def _of_class(cls: type) -> Origin:

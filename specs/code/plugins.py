@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakSet
 
 from ...registry.component import REGISTERED, Invalid, is_shipped
+from ...registry.definitions import LISTED
 from .modules import SnapshotFinder, is_library, locate, top_level
 from .snapshot import Plugin, Snapshot, blaming
 
@@ -101,6 +102,10 @@ class Plugins(SnapshotFinder):
             for path, content in each.data_files.items()
         }
 
+    def _listed(self) -> list[ModuleType]:
+        names = dict.fromkeys(plugin.module or plugin.top_level for plugin in self.snapshot.plugins)
+        return [self.imported[name] for name in names if name in self.imported]
+
     def _is_unread(self, name: str) -> bool:
         if any(name in other.snapshot.modules for other in IN_FORCE) or is_library(name):
             return False
@@ -128,10 +133,12 @@ class Plugins(SnapshotFinder):
         ):
             sys.meta_path[:] = [self, *(each for each in sys.meta_path if each is not self)]
             IN_FORCE.append(self)
+            LISTED.append(self._listed())
             try:
                 yield
             finally:
                 IN_FORCE.pop()
+                LISTED.pop()
                 self.imported = {
                     name: each for name, each in list(sys.modules.items()) if top_level(name) in owned
                 }

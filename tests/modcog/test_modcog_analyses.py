@@ -5,9 +5,9 @@ import xarray as xr
 from sklearn.metrics import adjusted_rand_score
 
 from modelsys.analyses.base import Run
+from modelsys.analyses.general.learning import LearningSpeed
 from modelsys.analyses.modcog.battery import DistinctTasks
 from modelsys.analyses.modcog.clusters import TaskClusters, cluster_units
-from modelsys.analyses.modcog.learning import LearningSpeed
 from modelsys.analyses.modcog.ring import RingAttractor
 from modelsys.analyses.modcog.synapses import Synapses
 from modelsys.registry.component import Invalid

@@ -1,11 +1,13 @@
 import pytest
 import torch
 
-from modelsys.registry.models.connectivity import Local
+from modelsys.registry.component import Invalid
+from modelsys.registry.models.connectivity import Autapses, Local
 from modelsys.registry.models.recurrent import RNN
 from modelsys.registry.tasks.navigation.path_integration import PathIntegration
 from modelsys.registry.tasks.navigation.readouts import Cartesian
 from modelsys.registry.training.gradient import Gradient
+from modelsys.registry.training.optimizers import Adam
 
 TASK = PathIntegration(steps=4, readout=Cartesian())
 INPUTS = torch.randn(5, 3, 2, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
@@ -67,3 +69,49 @@ def test_a_masked_network_path_integrates_through_its_mask_alone():
     network, curves = Gradient(steps=40).train(TASK, RNN(units=25, connectivity=Local(radius=1)))
     assert (network.recurrent.weight != 0).sum(1).tolist() == [5] * 25
     assert curves["loss"][-1] < curves["loss"][0]
+
+
+def test_a_time_constant_moves_the_state_part_of_the_way():
+    plain, leaky, state = (
+        build(activation="tanh"),
+        build(activation="tanh", time_constant=4),
+        INPUTS.new_zeros(3, 9),
+    )
+    for now in INPUTS:
+        state = 0.75 * state + 0.25 * plain.advance(state, now)
+    torch.testing.assert_close(leaky(INPUTS).state, state)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rank": 2},
+        {"rank": 2, "excitatory": 0.8, "time_constant": 2},
+        {"excitatory": 0.8},
+        {"excitatory": 0.8, "connectivity": Local(radius=1), "self_init": (0.3, 0.5)},
+        {"excitatory": 0.8, "connectivity": Autapses()},
+    ],
+)
+def test_rank_signs_and_masks_outlast_training(options):
+    model = RNN(units=25, recurrent_penalty=1e-4, **options)
+    network, curves = Gradient(steps=60, optimizer=Adam(lr=0.02)).train(TASK, model)
+    weight = network.recurrent_weight().detach()
+    assert curves["loss"][-1] < curves["loss"][0] and not weight.equal(model.create(TASK).recurrent_weight())
+    if "rank" in options:
+        assert torch.linalg.matrix_rank(weight) == 2
+    if "excitatory" in options:
+        assert weight[..., :20].min() >= 0 >= weight[..., 20:].max() and weight[..., 20:].min() < 0
+    assert (weight != 0).sum() == network.synapses()
+
+
+def test_excitation_and_inhibition_start_in_balance():
+    weight = build(units=400, excitatory=0.8).recurrent_weight()
+    assert (weight[:, :320].sum() / -weight[:, 320:].sum()).item() == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "options", [{"rank": 2, "connectivity": Local()}, {"rank": 10}, {"cell": "gru", "time_constant": 2}]
+)
+def test_options_that_cannot_combine_are_refused(options):
+    with pytest.raises(Invalid, match=r"rank|plain cell"):
+        RNN(units=9, **options)

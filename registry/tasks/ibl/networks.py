@@ -1,35 +1,40 @@
 """A recurrent network as a player. It plays without gradients, and its inputs are then replayed with them."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from scipy.special import expit
 from torch import Tensor
 
+from ...models.recurrent import RecurrentNetwork
+from ...models.sequence import SequenceNetwork, Trace
 from .loop import Player, Rollout
 
 
-def network_player(network: Any, streams: int, state: Tensor | None = None) -> Player:
-    state = network.readout.weight.new_zeros(streams, network.state_size) if state is None else state
-    options = network.options
-    is_usual = (options.cell, options.activation) == ("plain", "tanh") and options.bias and not network.edits
-    return (tanh_player if is_usual and network.mask is None else any_player)(network, state)
+def network_player(network: SequenceNetwork, streams: int, state: Tensor | None = None) -> Player:
+    if type(network) is RecurrentNetwork and network.mask is None and not network.edits:
+        options = network.options
+        if (
+            (options.cell, options.activation) == ("plain", "tanh")
+            and options.bias
+            and not options.extensions
+        ):
+            return tanh_player(network, torch.zeros(streams, options.units) if state is None else state)
+    return any_player(network, state)
 
 
-def any_player(network: Any, state: Tensor) -> Player:
-    like = network.readout.weight
+def any_player(network: SequenceNetwork, state: Tensor | None) -> Player:
+    like = next(network.parameters())
 
     def respond(inputs: np.ndarray, place: np.ndarray) -> np.ndarray:
         nonlocal state
-        with torch.inference_mode():
-            state = network.advance(state, torch.from_numpy(inputs).to(like))
-            return network.read(state)[0].to(like).softmax(1).cpu().numpy()[:, 1]
+        with torch.no_grad():
+            logits, state = network.step(torch.from_numpy(inputs).to(like), state)
+            return logits.to(like).softmax(1).cpu().numpy()[:, 1]
 
     return respond
 
 
-def tanh_player(network: Any, state: Tensor) -> Player:
+def tanh_player(network: RecurrentNetwork, state: Tensor) -> Player:
     """The paper's network in NumPy. At 50 units, the cost of calling torch is most of `any_player`'s time."""
     weights = {name: value.cpu().numpy().T.copy() for name, value in network.state_dict().items()}
     recurrent, feed, bias = weights["recurrent.weight"], weights["input.weight"], weights["input.bias"]
@@ -44,6 +49,6 @@ def tanh_player(network: Any, state: Tensor) -> Player:
     return respond
 
 
-def replay(network: Any, rollout: Rollout, state: Tensor | None = None) -> Any:
+def replay(network: SequenceNetwork, rollout: Rollout, state: Tensor | None = None) -> Trace:
     """A network's `Trace` on the inputs of a rollout, whether its own or another player's."""
-    return network(torch.from_numpy(rollout.inputs).to(network.readout.weight), state=state)
+    return network(network.as_input(rollout.inputs), state=state)

@@ -1,6 +1,6 @@
 """The task: how its trials are drawn, and how a network is trained on it."""
 
-from typing import Any, Literal
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,17 +8,31 @@ import torch
 from torch import Tensor
 
 from ...component import Invalid, param, register
+from ...models.base import NeuralModel
+from ...models.sequence import SequenceNetwork
 from ...variables import Results, Variable
 from ..base import Losses, Observation, Signals, Step, Task
-from .loop import BLANKS, LOOKS, STEPS, Position, Rollout, Script, play
+from .loop import BLANKS, LOOKS, STEPS, Player, Position, Rollout, Script, play
 from .networks import network_player, replay
 
 SHORTEST_BLOCK, LONGEST_BLOCK = 20, 100
 SWITCH = 0.02  # The hazard of a block's end, between those limits.
 
 
+class Strategy(Protocol):
+    """One who plays by a rule, with no network."""
+
+    def player(self, script: Script) -> Player: ...
+
+
+Contestant = SequenceNetwork | Strategy
+Participant: TypeAlias = (
+    Contestant | pd.DataFrame
+)  # An animal has played already, and comes as its trial table.
+
+
 @register("ibl")
-class IBL(Task):
+class IBL(Task[SequenceNetwork]):
     """Say which side a noisy stimulus is on, while uncued blocks favour one side (Schaeffer et al., 2020).
 
     The inputs are the two sides' observations and the last reward. A trial ends once the model gives a
@@ -30,6 +44,7 @@ class IBL(Task):
         "steps_per_trial": Variable("length of a trial", units="steps"),
     }
     latents = ("block", "side", "contrast")
+    trial_conditions = latents
 
     concordance: float = param(0.8, "Chance of a stimulus on its block's side.", at_least=0.5, below=1)
     contrasts: tuple[float, ...] = param((0, 0.5, 1, 1.5, 2, 2.5), "In units of the noise's SD.", at_least=0)
@@ -49,6 +64,9 @@ class IBL(Task):
     def interface(self) -> Signals:
         return Signals(3, 2)
 
+    def check_model(self, model: NeuralModel) -> None:
+        model.require_contract(self, f"the closed loop of the task '{self.type_name}'", state=True)
+
     def script(self, streams: int, trials: int | None, rng: np.random.Generator) -> Script:
         """Draw streams of so many trials, or of `blocks` whole blocks."""
         sizes = np.arange(SHORTEST_BLOCK, LONGEST_BLOCK + 1)
@@ -64,22 +82,25 @@ class IBL(Task):
         observations[:, :, BLANKS:] = means + rng.standard_normal((*block.shape, LOOKS, 2), np.float32)
         return Script(block, side, contrast, observations, lengths)
 
-    def test(self, model: Any, rng: np.random.Generator) -> Rollout:
+    def test(self, model: Contestant, rng: np.random.Generator) -> Rollout:
         """Let a network or an actor play the test streams."""
         script = self.script(self.test_streams, self.test_trials, rng)
-        is_network = isinstance(model, torch.nn.Module)
-        return play(network_player(model, self.test_streams) if is_network else model.player(script), script)
+        if isinstance(model, SequenceNetwork):
+            return play(network_player(model, self.test_streams), script)
+        return play(model.player(script), script)
 
-    def trials(self, model: Any, rng: np.random.Generator) -> pd.DataFrame:
+    def trials(self, model: Participant, rng: np.random.Generator) -> pd.DataFrame:
         """The trial table of a network, of an actor, or of a recording, which is one already."""
         return model if isinstance(model, pd.DataFrame) else self.test(model, rng).table()
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def evaluate(self, network: Participant, rng: np.random.Generator) -> Results:
         trials = self.trials(network, rng)
         steps = trials["steps"].mean() if "steps" in trials else np.nan
         return {"accuracy": (trials["choice"] == trials["side"]).mean(), "steps_per_trial": steps}
 
-    def observe(self, network: Any, site: str, size: int, rng: np.random.Generator) -> Observation:
+    def observe(
+        self, network: SequenceNetwork, site: str, size: int, rng: np.random.Generator
+    ) -> Observation:
         streams = -(-size // self.test_trials)
         rollout = play(network_player(network, streams), self.script(streams, -(-size // streams), rng))
         with torch.no_grad(), network.recording(site) as recorded:
@@ -87,12 +108,18 @@ class IBL(Task):
         latents = {
             name: rollout.rows(rollout.per_step(getattr(rollout.script, name))) for name in self.latents
         }
-        return Observation(rollout.rows(recorded[site].cpu().numpy()), latents)
+        return Observation(
+            rollout.rows(recorded[site].cpu().numpy()),
+            latents,
+            trial=rollout.trial_of_rows(),
+            time=rollout.rows(rollout.place) % STEPS,
+            conditions=latents,
+        )
 
-    def training_loss(self, network: Any, step: Step) -> Losses:
+    def training_loss(self, network: SequenceNetwork, step: Step) -> Losses:
         return {"loss": self.loss_of(*self.next_window(network, step))}
 
-    def next_window(self, network: Any, step: Step) -> tuple[Rollout, Tensor]:
+    def next_window(self, network: SequenceNetwork, step: Step) -> tuple[Rollout, Tensor]:
         """Play on from where the streams stood, then replay that in one pass for logits with gradients."""
         carry = step.carry
         if self.window is None or carry.get("windows_left", 0) == 0:

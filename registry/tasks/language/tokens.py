@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 import numpy as np
@@ -13,6 +13,9 @@ from torch.nn.functional import cross_entropy
 
 from ...component import Invalid
 from ..base import Batch, Losses, Observation, Task, to_device
+
+if TYPE_CHECKING:
+    from ...models.language import LanguageNetwork
 
 RECURRENCE_DRAWS = 4096  # At a share of 1%, they show a training set of up to 200,000 documents.
 MOST_RECURRING = 0.01
@@ -48,7 +51,7 @@ def _fingerprints(tokens: Tensor) -> np.ndarray:
     return np.array(found)
 
 
-class LanguageTask(Task):
+class LanguageTask(Task["LanguageNetwork"]):
     """Write `interface`, and a `sample` that returns a `document_batch`.
 
     If `sample` draws from a fixed set of documents, write `test_sample` too.
@@ -57,7 +60,7 @@ class LanguageTask(Task):
     latents: ClassVar[tuple[str, ...]] = ("next_token",)
     roles: ClassVar[tuple[str, ...]] = ()  # Kinds of token that attention may rest on.
 
-    def loss(self, network: Any, batch: Batch) -> Losses:
+    def loss(self, network: "LanguageNetwork", batch: Batch) -> Losses:
         tokens, mask = batch["tokens"], batch["mask"]
         logits = network.readout(network.features_at(tokens[:, :-1], mask))
         return {"loss": cross_entropy(logits, tokens[:, 1:][mask])}
@@ -93,7 +96,7 @@ class LanguageTask(Task):
         return 1 - len(np.unique(documents)) / len(documents)
 
     def record(
-        self, network: Any, sites: Sequence[str], size: int, rng: np.random.Generator
+        self, network: "LanguageNetwork", sites: Sequence[str], size: int, rng: np.random.Generator
     ) -> tuple[Batch, Batch]:
         """Test documents, and the activations that they cause at `sites`, all on the network's device."""
         batch = to_device(self.test_sample(size, rng), network.device)
@@ -101,13 +104,16 @@ class LanguageTask(Task):
             network.features(batch["tokens"][:, :-1])
         return batch, recorded
 
-    def observe(self, network: Any, site: str, size: int, rng: np.random.Generator) -> Observation:
+    def observe(
+        self, network: "LanguageNetwork", site: str, size: int, rng: np.random.Generator
+    ) -> Observation:
         """At the positions that predict the tokens of interest in test documents."""
         batch, recorded = self.record(network, [site], size, rng)
         batch["next_token"], mask = batch["tokens"][:, 1:], batch["mask"]
         latents = {name: batch[name][mask].cpu().numpy() for name in self.latents}
         sources = _fingerprints(batch["tokens"]).repeat(mask.sum(1).cpu().numpy())
-        return Observation(recorded[site][mask].float().cpu().numpy(), latents, sources)
+        trial, time = mask.cpu().numpy().nonzero()
+        return Observation(recorded[site][mask].float().cpu().numpy(), latents, sources, trial, time)
 
     def role_masks(self, batch: Batch) -> dict[str, Tensor]:
         """For each of `roles`, which keys have it for each query: broadcasts to (batch, query, key)."""

@@ -3,14 +3,17 @@
 from functools import cached_property
 from typing import Any, Literal
 
+import attrs
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from ...component import Invalid, param, register
+from ...models.base import NeuralModel
+from ...models.sequence import SequenceNetwork
 from ...variables import Results, Variable
-from ..base import Batch, Losses, Signals, Task
+from ..base import Batch, Losses, Observation, Signals, Task
 from .rendering import CHANNELS, CLASSES, Steps, render
 from .rules import BATTERIES, group_of, rule_table
 from .trials import RING, Style, Trials, draw_trials
@@ -20,7 +23,7 @@ TRIALS_AT_ONCE = 256  # In evaluation, to bound memory.
 
 
 @register("mod_cog")
-class ModCog(Task):
+class ModCog(Task[SequenceNetwork]):
     """A battery of cognitive tasks on two rings of 16 positions (Khona et al., 2023).
 
     The input is a fixation signal, the two rings and a one-hot rule. At each step the network says
@@ -36,6 +39,7 @@ class ModCog(Task):
         **{f"mean_{name}": Variable(f"share of {meaning}") for name, meaning in SCORES.items()},
     }
     latents = ("rule", "epoch", "labels")
+    trial_conditions = ("rule",)
 
     battery: Literal[20, 82, 93, 126, 132] = param(82, "The set of tasks, by its size.")
     tasks: tuple[str, ...] = param((), "Task names, such as dlygointr, in place of the battery.")
@@ -72,6 +76,9 @@ class ModCog(Task):
     def interface(self) -> Signals:
         return Signals(CHANNELS + len(self.names), CLASSES)
 
+    def check_model(self, model: NeuralModel) -> None:
+        model.require_contract(self, f"the task '{self.type_name}'")
+
     def draw(self, which: np.ndarray, rng: np.random.Generator) -> Trials:
         """One trial for each entry of `which`, an index into `names`."""
         return draw_trials(self.rules[which], self.style, rng)
@@ -103,11 +110,18 @@ class ModCog(Task):
         which = self.schedule(-(-size // self.in_a_row), self.in_a_row, rng).ravel()[:size]
         return self.pack(render(self.draw(which, rng), self.style, rng), which, self.in_a_row)
 
-    def loss(self, network: Any, batch: Batch) -> Losses:
+    def loss(self, network: SequenceNetwork, batch: Batch) -> Losses:
         logits = network.forward_packed(batch["inputs"], batch["sizes"].tolist())
         return {"loss": cross_entropy(logits, _shared(batch["target"]) if self.off_grid else batch["labels"])}
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def observe_batch(self, network: SequenceNetwork, site: str, batch: Batch) -> Observation:
+        seen, trial = super().observe_batch(network, site, batch), batch["trial"].numpy()
+        rows_in_trials = trial.argsort(kind="stable").argsort()
+        time = rows_in_trials - np.searchsorted(np.sort(trial), trial)
+        rules = np.array(self.names)[batch["rule"].numpy()]
+        return attrs.evolve(seen, trial=trial, time=time, conditions={"rule": rules})
+
+    def evaluate(self, network: SequenceNetwork, rng: np.random.Generator) -> Results:
         which = np.arange(len(self.names)).repeat(self.test_trials)
         parts = np.array_split(which, -(-len(which) // TRIALS_AT_ONCE))
         right = np.hstack([self._judge(network, part, rng) for part in parts])
@@ -119,7 +133,7 @@ class ModCog(Task):
             results |= {name: score, f"group_{name}": by_group, f"mean_{name}": score.mean()}
         return results
 
-    def _judge(self, network: Any, which: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _judge(self, network: SequenceNetwork, which: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Whether fresh trials, each from rest, are right at the last step and at all: (2, trial)."""
         batch = self.pack(render(self.draw(which, rng), self.style, rng), which)
         logits = network.forward_packed(batch["inputs"].to(network.device), batch["sizes"].tolist())

@@ -1,0 +1,208 @@
+"""How well a network's activity accounts for recorded neurons."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import suggest
+from ...registry.component import REQUIRED, Invalid, param, register
+from ...registry.models.base import NeuralModel
+from ...registry.tasks.base import Observation, Task
+from ...registry.variables import Results, Variable
+from ..base import Run
+from .activity import ActivityAnalysis, Alignment, check_conditions, condition_means
+from .recordings import Recording, in_words, read_recording
+from .similarity import Comparison, Distance, agreement, dissimilarities
+
+PENALTIES = np.logspace(-6, 2, 9)  # As shares of the largest squared singular value of the predictors.
+SPLITS = 10  # Random halvings of the repeats, for the ceiling of RSA.
+MAX_PATTERNS = 2000  # Of conditions and time bins, in RSA.
+
+
+def _ridge(x: np.ndarray, y: np.ndarray, new: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Predictions (penalty, condition, time, neuron) for `new`. Arrays are (condition, time, units)."""
+    x, y = (each.reshape(-1, each.shape[-1]) for each in (x, y))
+    u, s, vt = np.linalg.svd(x - x.mean(0), full_matrices=False)
+    gains = s / (s**2 + penalties[:, None] * max(s[0] ** 2, 1e-30))
+    return ((new - x.mean(0)) @ vt.T * gains[:, None, None]) @ (u.T @ (y - y.mean(0))) + y.mean(0)
+
+
+def _folds(count: int, folds: int) -> list[np.ndarray]:
+    return [np.arange(count) % folds == fold for fold in range(min(folds, count))]
+
+
+def held_out_predictions(x: np.ndarray, y: np.ndarray, folds: int) -> np.ndarray:
+    """Each condition's activity, from a ridge regression whose weights and penalty both come from the others."""
+    predicted = np.empty(y.shape)
+    for out in _folds(len(x), folds):
+        known, seen = x[~out], y[~out]
+        errors = sum(
+            np.square(_ridge(known[~inner], seen[~inner], known[inner], PENALTIES) - seen[inner]).sum(
+                (1, 2, 3)
+            )
+            for inner in _folds(len(known), folds)
+        )
+        predicted[out] = _ridge(known, seen, x[out], PENALTIES[[np.argmin(errors)]])[0]
+    return predicted
+
+
+def _explained(residual: np.ndarray, means: np.ndarray) -> tuple[float, np.ndarray]:
+    """One minus a squared error over the variance: of all neurons together, and of each."""
+    error, variance = residual.mean((0, 1)), means.var((0, 1))
+    return 1 - error.sum() / variance.sum(), 1 - error / np.where(variance > 0, variance, np.nan)
+
+
+def regression_ceiling(recording: Recording) -> tuple[float, np.ndarray]:
+    """The R² that the true means would reach. What they miss is the variance of the measured means."""
+    return _explained(np.nanvar(recording.repeats, 1, ddof=1) / recording.counts, recording.means)
+
+
+def onto_bins(activity: np.ndarray, bins: int) -> np.ndarray:
+    """(condition, step, unit) averaged over `bins` equal stretches of time, each step lasting until the next."""
+    steps = activity.shape[1]
+    edges, step = np.linspace(0, steps, bins + 1)[:, None], np.arange(steps)
+    overlap = (np.minimum(edges[1:], step + 1) - np.maximum(edges[:-1], step)).clip(min=0)
+    return overlap * bins / steps @ activity
+
+
+@register("neural_fit")
+class NeuralFit(ActivityAnalysis):
+    """Compare the mean activity in each condition with recorded neurons, by regression and by RSA.
+
+    Ridge regression predicts the neurons from the units, and is scored on whole conditions that it has not
+    seen. The control is the same network before training. Ceilings say what the neurons' true means would
+    score against the measured ones; they are NaN unless every condition was recorded at least twice.
+    """
+
+    outputs = {
+        "r_squared": Variable("held-out R²"),
+        "r_squared_untrained": Variable("held-out R² of the untrained network"),
+        "r_squared_ceiling": Variable("noise ceiling of R²"),
+        "neuron_r_squared": Variable("held-out R²", "neuron"),
+        "neuron_r_squared_untrained": Variable("held-out R² of the untrained network", "neuron"),
+        "neuron_r_squared_ceiling": Variable("noise ceiling of R²", "neuron"),
+        "rsa": Variable("agreement of dissimilarities"),
+        "rsa_untrained": Variable("agreement of the untrained network's dissimilarities"),
+        "rsa_ceiling": Variable("noise ceiling of the agreement"),
+    }
+
+    file: Path = param(REQUIRED, "The recording: netCDF, .npz or .mat.")
+    by: tuple[str, ...] = param(REQUIRED, "The task's conditions. The file has an array of each name.")
+    array: str = param(
+        "activity", "The file's array (condition, time, neuron), in which conditions may repeat."
+    )
+    steps: tuple[int, int] | None = param(
+        None, "The first and last step of a trial that the recording spans. If unset, each bin is one step."
+    )
+    align: Alignment = param("start", "Number the steps from 0 at a trial's start, or up to -1 at its end.")
+    trials: int = param(2048, "Fresh trials from which the network's means are taken.", at_least=2)
+    folds: int = param(5, "Sets of conditions that are held out in turn.", at_least=2)
+    distance: Distance = param("euclidean", "Between two patterns, for RSA. `euclidean` is squared.")
+    comparison: Comparison = param("spearman", "Between the network's dissimilarities and the neurons'.")
+
+    def __attrs_post_init__(self) -> None:
+        if not self.by:
+            raise Invalid("name at least one condition", "by")
+        if self.steps is not None and self.steps[0] > self.steps[1]:
+            raise Invalid(f"steps must run from first to last, not {list(self.steps)}", "steps")
+
+    def check(self, task: Task, model: NeuralModel) -> None:
+        super().check(task, model)
+        check_conditions(task, model, self.by, "a fit to neurons")
+        untrained = Run(task=task, model=model.create(task), architecture=model)
+        self._matched(self.observe(untrained, untrained.rng), self._recording())
+
+    def _recording(self) -> Recording:
+        recording = read_recording(self.file, self.array, self.by)
+        if len(recording.conditions) < 4:
+            raise Invalid(f"holding conditions out takes 4, and there are {len(recording.conditions)}", "by")
+        if not recording.means.var((0, 1)).any():
+            raise Invalid("no neuron's activity varies", "file")
+        return recording
+
+    def measure(self, run: Run[Task, Any]) -> Results:
+        recording, trials_seed = self._recording(), run.rng.integers(2**63)
+        order, means = run.rng.permutation(len(recording.conditions)), recording.means
+        chosen = run.rng.permutation(means[..., 0].size)[:MAX_PATTERNS]
+
+        def geometry(activity: np.ndarray) -> np.ndarray:
+            return dissimilarities(activity.reshape(-1, activity.shape[-1])[chosen], self.distance)
+
+        untrained = run.architecture.create(run.task, run.model.device)
+        results: dict[str, Any] = {}
+        for suffix, network in (("", run.model), ("_untrained", untrained)):
+            subject = Run(task=run.task, model=network, architecture=run.architecture)
+            activity = self._matched(self.observe(subject, np.random.default_rng(trials_seed)), recording)
+            missed = held_out_predictions(activity[order], means[order], self.folds) - means[order]
+            results[f"r_squared{suffix}"], results[f"neuron_r_squared{suffix}"] = _explained(missed**2, means)
+            results[f"rsa{suffix}"] = agreement(geometry(activity), geometry(means), self.comparison)
+        whole, by_neuron, rsa = np.nan, np.full(means.shape[-1], np.nan), np.nan
+        if recording.counts.min() > 1:
+            whole, by_neuron = regression_ceiling(recording)
+            halves = (map(geometry, _halves(recording, run.rng)) for _ in range(SPLITS))
+            shared = max(0.0, float(np.mean([agreement(x, y, self.comparison) for x, y in halves])))
+            rsa = np.sqrt(2 * shared / (1 + shared))  # Spearman-Brown gives the reliability of all repeats.
+        return results | {
+            "r_squared_ceiling": whole,
+            "neuron_r_squared_ceiling": by_neuron,
+            "rsa_ceiling": rsa,
+        }
+
+    def _matched(self, seen: Observation, recording: Recording) -> np.ndarray:
+        """The network's mean activity (condition, bin, unit), in the recording's conditions and bins."""
+        means, bins = condition_means(seen, self.by, self.align), recording.repeats.shape[2]
+        wanted = pd.DataFrame(
+            {name: _as_in_task(recording.conditions[name], means.index.unique(name)) for name in self.by}
+        )
+        if wanted.duplicated().any():
+            raise Invalid("two of the recording's conditions differ only by rounding", "by")
+        times = means.index.unique("time")
+        if self.steps is None and len(times) != bins:
+            raise Invalid(
+                f"the recording has {bins} time bins, and trials have up to {len(times)} steps. Say which steps "
+                f"it spans, as in `steps: [{times.min()}, {times.max()}]`",
+                "steps",
+            )
+        first, last = self.steps or (times.min(), times.max())
+        found = []
+        for _, condition in wanted.astype(object).iterrows():
+            rows = [(*condition, time) for time in range(first, last + 1)]
+            if lacking := [row[-1] for row in rows if row not in means.index]:
+                if not any((*condition, time) in means.index for time in times):
+                    raise Invalid(
+                        f"the recorded condition {in_words(condition)} is in none of {self.trials} trials of the "
+                        "task. If it is only rare, raise `trials`",
+                        "by",
+                    )
+                raise Invalid(
+                    f"no trial of the condition {in_words(condition)} has a step {lacking[0]}", "steps"
+                )
+            found.append(means.loc[rows].to_numpy(float))
+        return onto_bins(np.stack(found), bins)
+
+
+def _as_in_task(recorded: pd.Series, known: pd.Index) -> list[Any]:
+    """The task's value for each recorded one. Numbers may differ by the rounding of single precision."""
+
+    def same(a: Any, b: Any) -> bool:
+        return a == b if isinstance(a, str) or isinstance(b, str) else bool(np.isclose(a, b, 1e-6, 0))
+
+    matches = {
+        value: next((each for each in known if same(value, each)), None) for value in recorded.tolist()
+    }
+    if strays := [value for value, match in matches.items() if match is None]:
+        advice = suggest(strays[0], sorted(known))
+        raise Invalid(
+            f"the recording has {recorded.name}={strays[0]!r}, which the task never gives. {advice}", "by"
+        )
+    return [matches[value] for value in recorded.tolist()]
+
+
+def _halves(recording: Recording, rng: np.random.Generator) -> list[np.ndarray]:
+    """The means of two random halves of the repeats. Neurons that were recorded together stay together."""
+    order = rng.random(recording.repeats.shape[:2]).argsort(1)
+    shuffled = np.take_along_axis(recording.repeats, order[..., None, None], 1)
+    is_odd = np.isfinite(shuffled).cumsum(1) % 2 == 1
+    return [np.nanmean(np.where(is_odd == half, shuffled, np.nan), 1) for half in (True, False)]

@@ -1,0 +1,85 @@
+"""Reading recorded neurons: trials or condition means, over time."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...registry.arrays import read_as_saved
+from ...registry.component import Invalid
+
+
+@attrs.frozen
+class Recording:
+    conditions: pd.DataFrame  # A row for each, and a column for each name.
+    repeats: np.ndarray  # (condition, repeat, time, neuron), with NaN for repeats that a neuron lacks.
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.isfinite(self.repeats).sum(1)
+
+    @property
+    def means(self) -> np.ndarray:
+        return np.nanmean(self.repeats, 1)
+
+
+def in_words(condition: pd.Series) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in condition.to_dict().items())
+
+
+def read_recording(file: Path, array: str, by: Sequence[str]) -> Recording:
+    """Rows of `array` whose conditions are equal are repeats, and so are those along a second axis of four."""
+    activity = read_as_saved(file, array, "array")
+    if activity.dtype.kind not in "biuf":
+        raise Invalid(f"'{array}' must hold numbers", "array")
+    labels = [read_as_saved(file, name, "by") for name in by]
+    values, columns = (_named if "time" in activity.dims else _unnamed)(activity, labels)
+    table = pd.DataFrame(dict(zip(by, columns, strict=True)))
+    is_recorded = ~np.isnan(values).all((1, 2))
+    values, table = values[is_recorded], table[is_recorded]
+    if np.isinf(values).any() or table.isna().any(axis=None) or not len(values):
+        raise Invalid(f"'{array}' must have finite activity, and each of its rows a condition", "file")
+    groups = table.groupby(list(by))
+    condition, repeat = groups.ngroup().to_numpy(), groups.cumcount().to_numpy()
+    repeats = np.full((condition.max() + 1, repeat.max() + 1, *values.shape[1:]), np.nan)
+    repeats[condition, repeat] = values
+    recording = Recording(groups.size().index.to_frame(index=False), repeats)
+    if not recording.counts.all():
+        row, time, neuron = np.argwhere(recording.counts == 0)[0]
+        where = in_words(recording.conditions.astype(object).iloc[row])
+        raise Invalid(f"neuron {neuron} has no value in time bin {time} of the condition {where}", "file")
+    return recording
+
+
+def _named(activity: xr.DataArray, labels: list[xr.DataArray]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Every dimension but time and neurons counts rows, so each condition may have one of its own."""
+    cells = [dim for dim in activity.dims if dim in ("neuron", "unit", "cell")]
+    if len(cells) != 1:
+        raise Invalid(f"'{activity.name}' needs a dimension `neuron`, and has {activity.dims}", "array")
+    activity = activity.transpose(..., "time", *cells)
+    rows = activity.isel({"time": 0, cells[0]: 0}, drop=True)
+    if strays := [each.name for each in labels if not set(each.dims) <= set(rows.dims)]:
+        raise Invalid(f"'{strays[0]}' must lie along the dimensions {rows.dims} of the activity", "by")
+    columns = [each.variable.set_dims(dict(rows.sizes)).values.ravel() for each in labels]
+    return activity.values.astype(float).reshape(-1, *activity.shape[-2:]), columns
+
+
+def _unnamed(activity: xr.DataArray, labels: list[xr.DataArray]) -> tuple[np.ndarray, list[np.ndarray]]:
+    if activity.dims[:1] != ("dim_0",) or activity.ndim not in (3, 4):
+        raise Invalid(
+            f"'{activity.name}' must be (condition, time, neuron) or (condition, repeat, time, neuron), not "
+            f"{dict(activity.sizes)}. In netCDF, name the dimensions `time` and `neuron`",
+            "array",
+        )
+    if uneven := [each for each in labels if each.size != len(activity)]:
+        raise Invalid(
+            f"'{uneven[0].name}' has {uneven[0].size} values, and the first axis of '{activity.name}' has "
+            f"{len(activity)} rows",
+            "by",
+        )
+    repeats = activity.shape[1] if activity.ndim == 4 else 1
+    columns = [each.values.ravel().repeat(repeats) for each in labels]
+    return activity.values.astype(float).reshape(-1, *activity.shape[-2:]), columns

@@ -1,0 +1,1 @@
+"""Tasks from elsewhere, in which every trial has inputs and targets."""

@@ -1,0 +1,36 @@
+_data: &data {type: dataset, file: trials.npz, conditions: [a, b], held_out: 0.5}
+_rnn: &rnn {type: rnn, units: 8, activation: tanh, bias: true, init: uniform}
+_short: &short {type: gradient, steps: 6, batch_size: 8, log_every: 1, optimizer: {type: adam, lr: 0.02}}
+
+leaky:
+  task: *data
+  model: {<<: *rnn, time_constant: 2}
+  training: *short
+  analyses:
+    performance: {type: performance}
+    trials: {type: activity, trials: 4}
+    means: {type: activity, by: [a]}
+    fit: {type: neural_fit, file: cells.npz, by: [a, b]}
+    speed: {type: learning_speed, metric: loss, threshold: 5, falling: true}
+    slow: {type: slow_points, starts: 1, modes: 1, tolerance: 0.05}
+low_rank: {task: *data, model: {<<: *rnn, rank: 2}, training: *short}
+dale: {task: *data, model: {<<: *rnn, activation: relu, excitatory: 0.75}, training: *short}
+module:
+  plugins: [plain_torch.py]
+  task: *data
+  model: {type: torch_module, name: GRUNet}
+  training: *short
+  analyses: {activity: {type: dimensionality}}
+alike:
+  task: *data
+  model: *rnn
+  training: *short
+  analyses:
+    procrustes: {type: procrustes, over: [seed]}
+    rsa: {type: rsa, over: [seed], by: [a, b], comparison: pearson}
+  sweep: {seed: [0, 1]}
+neurogym:
+  task: {type: neurogym, env: ContextDecisionMaking-v0, test_trials: 16}
+  model: *rnn
+  training: *short
+  analyses: {performance: {type: performance}}
