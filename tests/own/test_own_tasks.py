@@ -81,10 +81,10 @@ def test_an_environment_that_cannot_serve_is_refused(neurogym, options, message)
 
 def test_an_environment_may_come_from_a_plug_in(neurogym, lab):
     code = "from neurogym.envs.native.gonogo import GoNogo\nclass Mine(GoNogo): ...\n"
-    (lab.folder / "mine.py").write_text(code)
-    spec = "plugins: [mine.py]\ntask: {type: neurogym, env: Mine}\nanalyses: {score: null}"
+    (lab.folder / "own_environment.py").write_text(code)
+    spec = "plugins: [own_environment.py]\ntask: {type: neurogym, env: Mine}\nanalyses: {score: null}"
     assert counts(lab.run(spec)) == (1, 0, 0)
-    (lab.folder / "mine.py").write_text(code + "EDITED = True\n")
+    (lab.folder / "own_environment.py").write_text(code + "EDITED = True\n")
     with pytest.raises(ms.ModelsysError, match="--refresh"):
         lab.run(spec)
 
