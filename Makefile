@@ -35,7 +35,7 @@ format: .venv/.installed-dev
 	$(BIN)/ruff format .
 
 docs: .venv/.installed
-	$(BIN)/modelsys describe --markdown > docs/components.md
+	$(BIN)/modelsys describe --pages docs
 
 bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,6 +13,9 @@ def describe(
     scale: Scale = "laptop",
     settings: Settings = None,
     markdown: Annotated[bool, Option("--markdown", help="Print the reference of every component.")] = False,
+    pages: Annotated[
+        Path | None, Option(help="Write that reference into a folder, a page a subject.")
+    ] = None,
 ) -> None:
     """Show a component's parameters and results, or a spec with everything that it extends merged in."""
     from ..registry.component import catalogue
@@ -19,8 +23,13 @@ def describe(
     from ..specs.document import dump
     from ..specs.source import shipped, sources
 
-    if markdown:
-        print(reference.markdown(), end="")
+    if markdown or pages:
+        for path, text in reference.pages().items():
+            if pages:
+                (pages / path).parent.mkdir(parents=True, exist_ok=True)
+                (pages / path).write_text(text, "utf-8")
+            if markdown:
+                print(text)
         return
     if name is None:
         raise ModelsysError("name a component or a spec; `modelsys list` shows both")

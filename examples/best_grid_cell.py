@@ -6,7 +6,7 @@ python examples/best_grid_cell.py [STORE] [EXPERIMENT]      (after `make demo`, 
 import sys
 
 import modelsys as ms
-from modelsys.analyses.grids.decoding import DecodingError
+from modelsys.parts import DecodingError
 
 
 def main(folder="results", experiment="no-free-lunch/readouts@quick"):

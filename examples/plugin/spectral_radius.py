@@ -3,7 +3,7 @@
 import numpy as np
 
 import modelsys as ms
-from modelsys.registry.models.recurrent import RNN
+from modelsys.parts import RNN
 
 
 @ms.register("spectral_radius")

@@ -10,6 +10,7 @@ import jsonschema
 import pytest
 
 import modelsys as ms
+from modelsys.registry.component import catalogue
 from modelsys.specs.document import read
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.source import STUDIES
@@ -83,10 +84,14 @@ def test_the_local_grids_example(lab, capsys):
     assert re.search(r"\n +31\.2 .* 0 of 1 +0 of 1\n", capsys.readouterr().out)  # Radius 1 is 5 inputs of 16.
 
 
-def test_the_component_reference_is_current(cli):
-    assert cli("describe", "--markdown").out == (ROOT / "docs" / "components.md").read_text(), (
-        "run `make docs`"
-    )
+def test_the_component_reference_is_current(cli, tmp_path):
+    assert "### `rnn`" in cli("describe", "--pages", tmp_path, "--markdown").out
+    written = {file.relative_to(tmp_path): file.read_text() for file in tmp_path.rglob("*.md")}
+    kept = [ROOT / "docs" / "components.md", *ROOT.glob("docs/components/*")]
+    assert written == {file.relative_to(ROOT / "docs"): file.read_text() for file in kept}, "run `make docs`"
+    for name in catalogue()["analysis"]:
+        section = "".join(written.values()).partition(f"### `{name}`")[2].partition("\n#")[0]
+        assert "| result |" in section or not section, name
 
 
 def test_links_in_the_docs_lead_somewhere():

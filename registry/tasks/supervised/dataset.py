@@ -28,6 +28,7 @@ class Dataset(Supervised, Borrowing):
 
     A trial's inputs are (time, channels), or (channels,) for a single step. Its target is a class or real
     numbers, for every step or for the last alone. Metrics and analyses see only the held-out trials.
+    The metrics are `test_loss`, with `accuracy` and `trial_accuracy` for classes, or else `r_squared`.
     """
 
     name: str | None = param(None, "A `Dataset` class or function in a plug-in. Items are (inputs, target).")

@@ -42,7 +42,8 @@ class Neurogym(Supervised, Borrowing):
     """An environment of neurogym that gives a target at every step. It needs the extra `neurogym`.
 
     Each trial starts from rest. The numbers and words that the environment reports of a trial are its
-    conditions. `response_accuracy` counts the steps whose target is not class 0, which means fixating.
+    conditions. The metrics are those of `dataset`. For classes there is also `response_accuracy`, on the
+    steps whose target is not class 0, which means fixating.
     """
 
     env: str = param(REQUIRED, "An id such as GoNogo-v0, or the name of a `TrialEnv` class in a plug-in.")
