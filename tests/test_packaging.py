@@ -4,6 +4,8 @@ import tomllib
 from pathlib import Path
 
 import modelsys as ms
+from modelsys import parts
+from modelsys.registry.component import catalogue, is_shipped
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ("analyses", "cli", "engine", "registry", "specs", "storage")
@@ -13,6 +15,11 @@ def test_the_package_list_is_complete():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = {file.parent.relative_to(ROOT) for top in SOURCE for file in (ROOT / top).rglob("*.py")}
     assert set(listed) == {"modelsys", *(".".join(["modelsys", *folder.parts]) for folder in folders)}
+
+
+def test_every_shipped_component_has_a_short_path():
+    shipped = {cls for named in catalogue().values() for cls in named.values() if is_shipped(cls)}
+    assert shipped <= {getattr(parts, name) for name in parts.__all__}
 
 
 def test_every_public_name_resolves_and_none_is_imported_early():

@@ -48,7 +48,10 @@ class Layout:
     is_trial_major: bool = False  # Where one axis holds both: whether a trial's steps are neighbours.
 
     def units_last(self, value: Tensor) -> Tensor:
-        moved = value.movedim(self.axes, tuple(range(len(self.axes))))
+        front = tuple(range(len(self.axes)))
+        if self.axes == front and value.ndim == len(front) + 1:
+            return value
+        moved = value.movedim(self.axes, front)
         return moved.reshape(*moved.shape[: len(self.axes)], -1)
 
     def edited(self, value: Tensor, edit: Callable[[Tensor], Tensor], batch: int) -> Tensor:

@@ -235,5 +235,6 @@ class ModuleNetwork(SequenceNetwork):
         if name in self.edits:
             value = self.survey.sites[name].edited(value, self.edits[name], batch)
             output = with_leading(output, value)
-        calls[name].append(value.clone())  # A later layer may work in place.
+        # A later layer may work in place.
+        calls[name].append(value.clone() if self._recordings else value)
         return output

@@ -38,8 +38,34 @@ def test_the_tutorial(lab, cli):
     assert len(Path("loss.csv").read_text().splitlines()) == 1 + 30
 
 
+def follow(page, cli):
+    """Save each block that the page says to save, and run the commands that use those files."""
+    text, printed = (ROOT / page).read_text(), ""
+    for name, code in re.findall(
+        r"as `(\w+\.\w+)`[^`\n]*(?:`rnn`)?:\n\n```\w+\n(.*?)^```", text, re.S | re.M
+    ):
+        Path(name).write_text(code)
+    for line in re.findall(r"^modelsys (?!.*examples/).*", text, re.M):
+        outcome = cli(*shlex.split(line)[1:])
+        assert outcome.status == 0, outcome
+        printed += outcome.out
+    return printed
+
+
+def test_the_worked_model_and_group_analysis(lab, cli):
+    assert "2 trained, 5 analysed, 0 failed" in follow("docs/extending.md", cli)
+    longest = ms.open_store("results").load("leaky", "slowest")["longest"]
+    assert longest["member_seed"].values.tolist() == [0, 1] and (longest > 2).all()
+
+
+def test_bringing_a_torch_module(lab, cli):
+    pytest.importorskip("neurogym", reason="needs the extra `neurogym`")
+    follow("docs/bring.md", cli)
+    assert ms.open_store("results").load("mine", "performance")["trial_accuracy"] == 1
+
+
 def test_components_work_without_yaml(capsys):
-    (code,) = (code for language, code in blocks("docs/extending.md") if language == "python")
+    *_, code = (code for language, code in blocks("docs/extending.md") if language == "python")
     exec(code, {})
     assert "participation_ratio" in capsys.readouterr().out
 
@@ -82,6 +108,18 @@ def test_the_local_grids_example(lab, capsys):
     ms.run(folder / "local-grids.yaml", set=small, executor="local")
     runpy.run_path(folder / "answer.py")["main"]()
     assert re.search(r"\n +31\.2 .* 0 of 1 +0 of 1\n", capsys.readouterr().out)  # Radius 1 is 5 inputs of 16.
+
+
+def test_the_context_decisions_example(lab, capsys):
+    pytest.importorskip("neurogym", reason="needs the extra `neurogym`")
+    folder = ROOT / "examples" / "context-decisions"
+    small = {"training.steps": 2, "training.checkpoints": [0, 2], "model.units": 6, "sweep.seed": [0, 1]}
+    small |= {"task.test_trials": 4, "analyses.alike.trials": 4, "sweep.rank.cases.one": None, "claims": None}
+    small |= {"analyses.slow.trials": 4, "analyses.slow.starts": 4}
+    assert load_experiments(folder / "context-decisions.yaml")[0].stages
+    assert not ms.run(folder / "context-decisions.yaml", set=small, executor="local").failures
+    runpy.run_path(folder / "answer.py")["main"]()
+    assert re.search(r"0\.\d+ within a kind, 0\.\d+ between", capsys.readouterr().out)
 
 
 def test_the_component_reference_is_current(cli, tmp_path):
