@@ -31,6 +31,11 @@ sweep:
   dale: {cases: {without: {}, with: {model.excitatory: 0.8}}}
   seed: [0, 1, 2]
 claims:
+  learns_the_task:
+    says: Every kind of network learns to report the cued stimulus.
+    value: {of: performance.accuracy, where: {step: 500}, mean_over: [seed], reduce: min}
+    control: {of: performance.accuracy, where: {step: 0}, mean_over: [seed], reduce: max}
+    expect: {above: 0.9}
   line_of_slow_points:
     says: In each context, a trained network of low rank has a line of slow points across its activity.
     value: {of: slow.line_length, where: {step: 500, rank: [one, two]}, mean_over: [seed, rank, dale], reduce: min}
@@ -47,6 +52,7 @@ claims:
       where: {step: 500, same_rank: false, same_dale: false, same_seed: false}
       minus: {of: alike.procrustes, where: {step: 500, same_rank: false, same_dale: false, same_seed: true}}
     expect: {above: 0.015}
+    known_gap: Networks of one kind differ almost as much as those of different kinds, and the gap changes with the seeds.
 figures:
   learning: {type: curves, of: training.loss, color: rank, panels: dale, log: y}
   lines: {type: distribution, of: slow.line_length, x: rank, panels: step}
