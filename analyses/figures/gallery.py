@@ -15,6 +15,16 @@ from ..evidence import Evidence, NoEvidence, Query, declared_dims
 from .base import Figure
 
 
+def first_runs(view: View, stage: str, where: dict[str, Any], axis: str | None) -> list[dict[str, Any]]:
+    """For each label of `axis`, the labels of the first selected run that has finished `stage`."""
+    submission = view.submission
+    first: dict[str, dict[str, Any]] = {}
+    for run in view.runs(where):
+        if (key := submission.stages[stage].keys[run]) and view.finder.result(key):
+            first.setdefault(shown(submission.labels(run).get(axis or "")), submission.labels(run))
+    return list(first.values())
+
+
 @register("gallery")
 class Gallery(Figure):
     """A result's last two dimensions as images, each on its own colour scale. A row shows one run."""
@@ -57,14 +67,9 @@ class Gallery(Figure):
             evidence.note(f"above each image: {self.sort_by}")
 
     def _runs(self, view: View) -> list[dict[str, Any]]:
-        submission = view.submission
-        keys = submission.stages[self.of.partition(".")[0]].keys
-        dims = declared_dims(submission, self.of)
-        first: dict[str, dict[str, Any]] = {}
-        for run in view.runs({name: wanted for name, wanted in self.where.items() if name not in dims}):
-            if (key := keys[run]) and view.finder.result(key):
-                first.setdefault(shown(submission.labels(run).get(self.rows or "")), submission.labels(run))
-        return list(first.values())
+        dims = declared_dims(view.submission, self.of)
+        on_axes = {name: wanted for name, wanted in self.where.items() if name not in dims}
+        return first_runs(view, self.of.partition(".")[0], on_axes, self.rows)
 
     def _load(self, view: View, of: str, labels: dict[str, Any]) -> xr.DataArray:
         stage, _, variable = of.partition(".")

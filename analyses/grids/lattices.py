@@ -16,7 +16,12 @@ LOWEST, HIGHEST = 0.5, 6.0  # Cycles per metre.
 CLUSTER_CUT = 0.4  # Cosine distance between spectra.
 LIVE_RATE = 0.002
 HARMONIC_TOLERANCE = 0.12  # Of a reciprocal cell.
-REPEATS = 0.9
+# The whole code repeats if a copy, shifted by up to this share of the map, correlates with it above this.
+# The longer the shifts, the closer two unrelated lattices come to coinciding at one of them.
+REPEATS = {0.5: 0.9, 0.85: 0.97}
+OWN_REPEAT = 0.8  # A cluster is periodic if copies shifted by its own lattice vectors correlate above this.
+LEAST_OVERLAP = 150  # Visited bins behind a correlation.
+HEXAGONAL_BELOW = 75  # Degrees: halfway to a square. The modules of Schaeffer et al. (2023) have 69 to 71.
 
 
 @attrs.frozen(eq=False)
@@ -46,7 +51,7 @@ class Module:
 
     @property
     def is_hexagonal(self) -> bool:
-        return bool(self.angle < 68 and self.sides[1] < 1.15 * self.sides[0])
+        return bool(self.angle < HEXAGONAL_BELOW and self.sides[1] < 1.15 * self.sides[0])
 
     def is_harmonic_of(self, other: "Module") -> bool:
         """Whether its waves are whole combinations of the other's, so that it repeats wherever that does."""
@@ -108,21 +113,36 @@ def phases(maps: np.ndarray, bin_size: float, waves: np.ndarray) -> np.ndarray:
     return np.angle(np.tensordot(_windowed(maps), np.exp(-2j * np.pi * places @ waves.T), 2))
 
 
-def repetition(maps: np.ndarray, bin_size: float) -> tuple[float, float]:
-    """The highest side peak of the whole code's autocorrelation, and its distance, within half the map.
+def _shift_correlations(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The maps' joint correlation with their shifted copy, or -1 if too few bins overlap; and each shift in bins."""
+    centred, visited = _centred(maps), np.isfinite(maps).any(0).astype(float)
+    energy = lagged_sums(np.square(centred).sum(0), visited).clip(1e-12)
+    correlation = sum(map(lagged_sums, centred)) / np.sqrt(energy * energy[::-1, ::-1])
+    shifts = np.moveaxis(np.indices(correlation.shape), 0, -1) - np.array(maps.shape[1:]) + 1
+    return np.where(lagged_sums(visited).round() > LEAST_OVERLAP, correlation, -1), shifts
+
+
+def repetition(maps: np.ndarray, bin_size: float, reach: float = max(REPEATS)) -> tuple[float, float]:
+    """The highest side peak of the whole code's autocorrelation, and its distance, within a share of the map.
 
     Near 1, the code as a whole repeats, so its modules cannot be independent.
     """
-    centred, visited = _centred(maps), np.isfinite(maps).any(0).astype(float)
-    energy = lagged_sums(np.square(centred).sum(0), visited).clip(1e-12)
-    correlation = lagged_sums(centred).sum(0) / np.sqrt(energy * energy[::-1, ::-1])
-    distance = np.hypot(*(np.indices(correlation.shape).T - np.array(maps.shape[1:]) + 1).T)
-    is_peak = correlation == ndimage.maximum_filter(correlation, 3)
-    is_peak &= (distance > 1) & (distance <= min(maps.shape[1:]) / 2)
+    correlation, shifts = _shift_correlations(maps)
+    distance = np.linalg.norm(shifts, axis=-1)
+    is_peak = (correlation == ndimage.maximum_filter(correlation, 3)) & (correlation > -1)
+    is_peak &= (distance > 1) & (distance <= reach * min(maps.shape[1:]))
     if not is_peak.any():
         return 0.0, np.nan
-    best = correlation[is_peak].argmax()
-    return float(correlation[is_peak][best]), float(distance[is_peak][best] * bin_size)
+    # A lattice repeats about equally well at many shifts, of which the shortest says most.
+    best = correlation[is_peak].max()
+    return float(best), float(distance[is_peak & (correlation > best - 0.02)].min() * bin_size)
+
+
+def own_repeat(maps: np.ndarray, bin_size: float, module: Module) -> float:
+    """How well a module's maps match themselves one lattice vector away, to within a bin: the worse of the two."""
+    correlation, shifts = _shift_correlations(maps[module.units])
+    around = (np.abs(shifts - np.round(side / bin_size)).max(-1) <= 1 for side in module.cell)
+    return float(min(correlation[bins].max(initial=-1) for bins in around))
 
 
 def distinct_periods(modules: list[Module]) -> list[Module]:
@@ -134,59 +154,81 @@ def distinct_periods(modules: list[Module]) -> list[Module]:
     return kept
 
 
-def independent(modules: list[Module], repeat: float) -> list[Module]:
+def independent(modules: list[Module], repeats: bool) -> list[Module]:
     """The distinct periods less harmonics; only the largest module if the whole code repeats."""
     distinct = distinct_periods(modules)
-    if repeat > REPEATS:
+    if repeats:
         return distinct[:1]
     return [each for each in distinct if not any(each.is_harmonic_of(o) for o in distinct if o is not each)]
 
 
+def separate(modules: list[Module], repeats: bool) -> list[Module]:
+    """As `independent`, but lattices of like period count apart if their shapes or bearings differ."""
+    kept: list[Module] = []
+    for module in modules[:1] if repeats else modules:
+        if not any(module.is_harmonic_of(other) or other.is_harmonic_of(module) for other in kept):
+            kept.append(module)
+    return kept
+
+
 @register("lattice_modules")
 class LatticeModules(MapAnalysis):
-    """Cluster units by their power spectra, and measure each cluster's lattice, whatever its shape."""
+    """Cluster units by their power spectra, and measure each cluster's lattice, whatever its shape.
 
+    A cluster is a module only if its maps repeat at its own lattice vectors.
+    """
+
+    version = 2
     outputs = {
         "members": Variable("units in the module", "module"),
         "short_side": Variable("shorter lattice vector", "module", "m"),
         "long_side": Variable("longer lattice vector", "module", "m"),
         "angle": Variable("angle of the lattice", "module", "degrees"),
+        "own_repeat": Variable("correlation of the module's maps one lattice vector apart", "module"),
         "membership": Variable("module, numbered from the largest", "unit"),
         "phase": Variable("phase along the module's wave", "unit wave", "rad"),
         "periodic_share": Variable("share of units in a module"),
         "main_angle": Variable("angle of the largest module's lattice", units="degrees"),
         "periods": Variable("distinct periods, harmonics included"),
-        "independent": Variable("independent modules"),
-        "independent_hexagonal": Variable("independent hexagonal modules"),
+        "lattices": Variable("modules with lattices of their own, whatever their periods"),
+        "hexagonal": Variable("hexagonal ones among those"),
+        "independent": Variable("independent modules of distinct periods"),
+        "independent_hexagonal": Variable("hexagonal ones among those of distinct periods"),
         "repeat": Variable("correlation of the whole code with its best shift"),
         "repeat_distance": Variable("length of that shift", units="m"),
     }
 
     min_units: int = param(5, "Units that a module has at least.", at_least=2)
-    min_r2: float = param(0.7, "Below this `spatial_r2` of the maps, clusters are noise and none is kept.")
+    min_r2: float | None = param(0.7, "If the maps' `spatial_r2` is not above this, no module is kept.")
 
     def measure(self, run: Run[None, None]) -> Results:
         maps, bin_size = self.rate_maps(run)
-        is_spatial = float(run.results[self.maps].get("spatial_r2", 1.0)) > self.min_r2
-        modules = find_modules(maps, bin_size, self.min_units) if is_spatial else []
+        is_spatial = self.min_r2 is None or float(run.results[self.maps].get("spatial_r2", 1)) > self.min_r2
+        clusters = find_modules(maps, bin_size, self.min_units) if is_spatial else []
+        own = {cluster: own_repeat(maps, bin_size, cluster) for cluster in clusters}
+        modules = [cluster for cluster in clusters if own[cluster] > OWN_REPEAT]
         repeat, repeat_distance = repetition(maps, bin_size)
         membership, phase = np.full(len(maps), np.nan), np.full((len(maps), 2), np.nan)
         for number, module in enumerate(modules):
             membership[module.units] = number
             phase[module.units] = phases(maps[module.units], bin_size, module.waves)
-        separate = independent(modules, repeat)
+        repeats = any(repetition(maps, bin_size, reach)[0] > limit for reach, limit in REPEATS.items())
+        lattices, distinct = separate(modules, repeats), independent(modules, repeats)
         return {
             "members": np.array([len(module.units) for module in modules], int),
             "short_side": [module.sides[0] for module in modules],
             "long_side": [module.sides[1] for module in modules],
             "angle": [module.angle for module in modules],
+            "own_repeat": [own[module] for module in modules],
             "membership": membership,
             "phase": phase,
             "periodic_share": np.isfinite(membership).mean(),
             "main_angle": modules[0].angle if modules else np.nan,
             "periods": len(distinct_periods(modules)),
-            "independent": len(separate),
-            "independent_hexagonal": sum(module.is_hexagonal for module in separate),
+            "lattices": len(lattices),
+            "hexagonal": sum(module.is_hexagonal for module in lattices),
+            "independent": len(distinct),
+            "independent_hexagonal": sum(module.is_hexagonal for module in distinct),
             "repeat": repeat,
             "repeat_distance": repeat_distance,
         }

@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from scipy.stats import binned_statistic
+from sklearn.metrics import pairwise_distances_argmin
 
 from ...registry.component import param, register
 from ...registry.tasks.navigation.base import Navigation
@@ -46,6 +48,43 @@ class DistanceCurve(ActivityAnalysis):
             "plateau": neural[spatial > 0.5].mean() if spatial.max() > 0.5 else np.nan,
             "far_r2": spatial_r2(maps.values, positions[is_far], activity[is_far], edges_of(maps)),
         }
+
+
+def nearest_places(maps: xr.DataArray, activity: np.ndarray) -> np.ndarray:
+    """For each state (sample, unit), the centre of the visited bin whose mean state is nearest."""
+    bins = maps.stack(place=("x", "y")).dropna("place")
+    nearest = pairwise_distances_argmin(
+        activity, bins.transpose("place", "unit").values.astype(activity.dtype)
+    )
+    return np.column_stack([bins["x"], bins["y"]])[nearest]
+
+
+@register("place_decoding")
+class PlaceDecoding(ActivityAnalysis):
+    """Whether a state tells its place from all others in the box. A code that repeats cannot."""
+
+    needs_task = Navigation
+    outputs = {
+        "located": Variable("share of states decoded to their own place"),
+        "median_error": Variable("median distance to the decoded place", units="m"),
+    }
+
+    maps: str = reads("maps", "The stage that made rate maps of the same box.", needs=("rate_map",))
+    far: float = param(0.0, "Only states further than this from the origin count, in metres.", at_least=0)
+    tolerance: float = param(0.2, "A state is located if the error is under this many metres.", above=0)
+    samples: int = param(2000, "Most states to decode.", at_least=1)
+
+    def measure(self, run: Run[Navigation, Any]) -> Results:
+        seen = self.observe(run, run.rng)
+        positions = seen.latents["position"]
+        chosen = run.rng.permutation(np.flatnonzero(np.linalg.norm(positions, axis=1) > self.far))[
+            : self.samples
+        ]
+        if not chosen.size:
+            return dict.fromkeys(self.outputs, np.nan)
+        decoded = nearest_places(run.results[self.maps]["rate_map"], seen.activity[chosen])
+        errors = np.linalg.norm(decoded - positions[chosen], axis=1)
+        return {"located": np.mean(errors < self.tolerance), "median_error": np.median(errors)}
 
 
 def rings(activity: np.ndarray, phases: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Whether recall wanders off, or fluctuates about a level."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from ...registry.component import Invalid, param, register
@@ -20,17 +22,24 @@ def change_correlation(series: np.ndarray) -> float:
     return np.corrcoef(earlier, later)[0, 1] if earlier.std() and later.std() else np.nan
 
 
+def bounded_walk(start: np.ndarray, changes: np.ndarray, longest: int) -> np.ndarray:
+    """The sums of `changes` (checkpoint, sequence), held like any distance between 0 and `longest`."""
+    return np.array(list(accumulate(changes, lambda at, step: (at + step).clip(0, longest), initial=start)))
+
+
 @register("random_walk_test")
 class RandomWalkTest(TrajectoryAnalysis):
     """Test the trained sequences' distances, from the reference checkpoint on, against a random walk.
 
     A walk's variogram grows in proportion to the lag and its changes are uncorrelated. Noise about a fixed
     level has a flat variogram and a correlation of -0.5. The control is a walk made by shuffling all the
-    changes. Checkpoints should be evenly spaced.
+    changes, within the range that a distance has. Those walls pull it back too, so with short targets the
+    two may not be told apart. Checkpoints should be evenly spaced.
     """
 
+    version = 2
     outputs = {
-        "series": Variable("measured distances, or a walk of their shuffled changes", "series"),
+        "series": Variable("measured distances, or a bounded walk of their shuffled changes", "series"),
         "lag": Variable("checkpoints apart", "lag"),
         "variogram": Variable("mean squared change in distance", "series lag", "tokens²"),
         "correlation": Variable("correlation of successive changes", "series"),
@@ -54,7 +63,7 @@ class RandomWalkTest(TrajectoryAnalysis):
                 "reference",
             )
         changes, longest = np.diff(measured, axis=0), int(paths.profile["target_length"])
-        walk = np.concatenate([measured[:1], run.rng.permuted(changes)]).cumsum(0)
+        walk = bounded_walk(measured[0], run.rng.permuted(changes), longest)
         variograms = np.stack([variogram(measured), variogram(walk)])
         first = np.where(variograms[:, 0] > 0, variograms[:, 0], np.nan)
         return {

@@ -8,6 +8,7 @@ from ...registry.component import register
 from ...registry.editors import Requests
 from ...registry.models.language.huggingface import HuggingFaceNetwork
 from ...registry.tasks.knowledge.cycle import WordCycle
+from ...registry.tasks.language.rows import BLANK
 from ...registry.variables import Results, Variable
 from ..base import Run
 from .edits import EditAnalysis
@@ -24,11 +25,13 @@ class CycleEdits(EditAnalysis):
     Harm and shattering leave out the edited word.
     """
 
+    version = 2
     needs_task = WordCycle
     per_edit = {
         "harm": Variable("fall in accuracy on the other words", units="points"),
         "shattering": Variable("shattering R among the other words"),
         "scale_free_shattering": Variable("shattering R of distances scaled to a norm of 1"),
+        "answer_shattering": Variable("shattering R at the prompt's last token, after the last block"),
         "facts_change": Variable("change in accuracy on unrelated facts", units="points"),
         "prose_change": Variable("change in the prose's cross-entropy", units="nats"),
         "neighbour_score": Variable("share of 2 nearest words that are adjacent, after the edit"),
@@ -53,7 +56,11 @@ class CycleEdits(EditAnalysis):
             is_right = logits.argmax(1).cpu().numpy() == np.roll(words, -1)
             return is_right, distances(activity).cpu(), task.elsewhere(network)
 
-        was_right, before, baseline = respond()
+        def at_the_answer() -> Any:
+            last = (prompts[:, 0] != BLANK).sum(1) - 1
+            return distances(network.read(prompts[:, 0], run.architecture.site_named(None), last)[1]).cpu()
+
+        (was_right, before, baseline), answers_before = respond(), at_the_answer()
 
         def plan(distance: int) -> tuple[Requests, np.ndarray]:
             # Each word can be moved either way, unless both ways lead to the same answer.
@@ -67,10 +74,12 @@ class CycleEdits(EditAnalysis):
             is_right, after, elsewhere = respond()
             others = places != subject
             pair = before[others][:, others], after[others][:, others]
+            answers = answers_before[others][:, others], at_the_answer()[others][:, others]
             return {
                 "harm": 100 * (was_right[others].mean() - is_right[others].mean()),
                 "shattering": shattering(*pair),
                 "scale_free_shattering": shattering(*pair, scale_free=True),
+                "answer_shattering": shattering(*answers),
                 "facts_change": 100 * (elsewhere["facts_accuracy"] - baseline["facts_accuracy"]),
                 "prose_change": elsewhere["prose_loss"] - baseline["prose_loss"],
                 "neighbour_score": neighbour_score(after.numpy(), places, within=1),

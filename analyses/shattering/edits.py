@@ -7,10 +7,15 @@ import numpy as np
 
 from ...registry.component import Invalid, param, require_distinct, schema
 from ...registry.editors import Editor, Requests, applied
+from ...registry.editors.editor import Update
 from ...registry.editors.rome import ROME
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.variables import Variable, Variables, stacked
 from ..base import Analysis
+
+
+def _misdirected(update: Update) -> Update:
+    return {layer: change.roll(1, 0) for layer, change in update.items()}
 
 
 @schema
@@ -30,6 +35,11 @@ class EditAnalysis(Analysis):
     edits: int = param(100, "Edits at each distance. If fewer facts qualify, the rest are NaN.", at_least=1)
     site: str | None = param(None, "Where activations are compared. If unset, after the last block.")
     corpus_tokens: int = param(16_000, "Tokens of ordinary text behind the editor's statistics.", at_least=1)
+    sham: bool = param(
+        False,
+        "A control: each update keeps its keys and its size, but writes to the wrong units.",
+        absent_at=False,
+    )
 
     def variables(self, task: Any) -> Variables:
         return {
@@ -61,7 +71,7 @@ class EditAnalysis(Analysis):
         for row, distance in enumerate(self.distances):
             requests, subjects = plan(distance)
             updates = self.editor.updates(network, requests, metrics) if len(requests) else ()
-            for edit, update in enumerate(updates):
+            for edit, update in enumerate(map(_misdirected, updates) if self.sham else updates):
                 with applied(network, update):
                     given = network.next_logits(requests.prompts[edit, :1]).argmax().item()
                     measured[row, edit] = inspect(subjects[edit]) | {

@@ -1,11 +1,11 @@
 """How harm and shattering vary across edits."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ...registry.component import param, register
-from ...registry.variables import Results, Variable
+from ...registry.component import Invalid, param, register
+from ...registry.variables import Results, Variable, Variables
 from ..base import Analysis, Run, reads
 from ..statistics import slope
 
@@ -33,12 +33,19 @@ class EditTrends(Analysis):
     }
 
     edits: str = reads("edits", "The stage that made the edits.", needs=("harm", "shattering"))
+    shattering: Literal["shattering", "answer_shattering"] = param(
+        "shattering", "Which of its results is R. Only `cycle_edits` has the second.", absent_at="shattering"
+    )
     shuffles: int = param(200, "Shuffles behind each control.", at_least=1)
 
+    def check_readings(self, variables: dict[str, Variables]) -> None:
+        if self.shattering not in variables[self.edits]:
+            raise Invalid(f"the stage '{self.edits}' has no result '{self.shattering}'", "shattering")
+
     def measure(self, run: Run[None, None]) -> Results:
-        table = run.results[self.edits][["harm", "shattering"]].to_dataframe().reset_index().dropna()
+        table = run.results[self.edits][["harm", self.shattering]].to_dataframe().reset_index().dropna()
         distance, harm, shattering = (
-            table[table.distance > 0][["distance", "harm", "shattering"]].to_numpy(float).T
+            table[table.distance > 0][["distance", "harm", self.shattering]].to_numpy(float).T
         )
         results: dict[str, Any] = {}
         for name, statistic, x, y in [

@@ -5,14 +5,21 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 from modelsys.analyses.base import Run
-from modelsys.analyses.grids.lattices import LatticeModules, phases
+from modelsys.analyses.grids.lattices import LatticeModules, find_modules, phases
 from modelsys.analyses.grids.maps import MAPS, square_maps
-from modelsys.analyses.grids.population import ring_variation, rings
+from modelsys.analyses.grids.population import nearest_places, ring_variation, rings
+from modelsys.analyses.grids.splicing import splice_score
 from modelsys.analyses.grids.synthetic import hexagonal_map
+from modelsys.registry.component import Invalid
+from modelsys.registry.models.continuing import ContinuingRNN
 from modelsys.registry.models.transition import TransitionRNN
+from modelsys.registry.tasks.base import Step
 from modelsys.registry.tasks.navigation.permuted_walks import PermutedWalks
-from modelsys.registry.tasks.navigation.state_losses import isometry_loss, pair_terms
+from modelsys.registry.tasks.navigation.state_losses import isometry_loss, pair_terms, sampled_pair_means
 from modelsys.registry.tasks.navigation.walks import lattice, wander
+from modelsys.registry.training.base import Fitting
+from modelsys.registry.training.gradient import Gradient
+from modelsys.registry.training.soap import SOAP
 from modelsys.registry.variables import labelled
 
 POINTS = lattice(3.0, 60)
@@ -64,6 +71,51 @@ def test_blocked_pair_terms_equal_the_definition(block_pairs):
         )
 
 
+def test_sampled_pair_terms_equal_the_full_ones_in_one_group():
+    rng = np.random.default_rng(0)
+    states, positions = (
+        torch.tensor(rng.random((30, 5)), requires_grad=True),
+        torch.tensor(rng.random((30, 2))),
+    )
+    sampled = sampled_pair_means(states, positions, torch.tensor(rng.permutation(30))[None], 0.3, 0.4)
+    for ours, expected in zip(sampled, pair_terms(states, positions, 0.3, 0.4).means(), strict=True):
+        torch.testing.assert_close(ours, expected)
+        torch.testing.assert_close(
+            *(torch.autograd.grad(t, states, retain_graph=True) for t in (ours, expected))
+        )
+
+
+def test_walkers_go_on_from_where_they_stopped():
+    task, carry = PermutedWalks(steps=5, walkers=2, restart=0), {}
+    network, lists = ContinuingRNN(units=8).create(task), []
+    for index in range(3):
+        task.training_loss(network, Step(index, 6, np.random.default_rng(index), carry))
+        batch = task.sample(6, np.random.default_rng(index))
+        lists.append(batch["moves"][batch["order"][:, ::3]])
+    moves = torch.cat(lists)  # Each walker's first paths, end to end.
+    torch.testing.assert_close(carry["positions"], moves.sum(0))
+    torch.testing.assert_close(
+        carry["states"], network(moves.flatten(0, 1), torch.arange(30).reshape(15, 2))[-1]
+    )
+    with pytest.raises(Invalid, match="gives continuations"):
+        TransitionRNN().check(task)
+
+
+def test_continuing_walks_and_soap_resume_exactly(tmp_path):
+    task = PermutedWalks(steps=5, walkers=2, restart=0.1, group=8, final_capacity=0.2, capacity_steps=9)
+    optimizer = SOAP(lr=0.01, weight_decay=0.2, decayed=("basis",), turn_every=3, sample_every=2)
+
+    def trained(steps, **resuming):
+        network = ContinuingRNN(units=8, learn_start=True).create(task)
+        training = Gradient(steps=steps, batch_size=6, optimizer=optimizer, checkpoints=(5,))
+        training.fit(Fitting(task=task, model=network, **resuming))
+        return network.state_dict()
+
+    trained(7, resume_file=tmp_path / "resume.pt")  # It saves at its checkpoint.
+    assert (tmp_path / "resume.pt").exists()
+    torch.testing.assert_close(trained(12, resume_file=tmp_path / "resume.pt"), trained(12), rtol=0, atol=0)
+
+
 def test_isometry_is_zero_for_a_scaled_copy_of_space_and_with_no_short_step():
     moves = 0.03 * torch.rand(5, 3, 2, dtype=torch.float64)
     path = 7 * torch.cat([moves.new_zeros(1, 3, 2), moves.cumsum(0)])
@@ -102,6 +154,60 @@ def test_harmonics_of_one_square_lattice_are_never_counted_as_modules():
     assert_allclose(found["angle"], 90, atol=3)
     assert (found["periods"], found["independent"], found["independent_hexagonal"]) == (2, 1, 0)
     assert found["repeat"] > 0.95
+
+
+def sheared_module(angle, side=0.6):
+    cell = side * np.array([[1, 0], [np.cos(np.radians(angle)), np.sin(np.radians(angle))]])
+    return square_module(np.linalg.inv(cell).T)
+
+
+def test_the_papers_own_lattices_are_hexagonal_and_square_ones_are_not():
+    assert [modules_of(sheared_module(angle))["hexagonal"] for angle in (69, 71, 82, 90)] == [1, 1, 0, 0]
+
+
+def test_lattices_of_one_period_count_apart_only_if_they_differ():
+    found = modules_of(hexagonal_module(0.6, 0.1, 20) + hexagonal_module(0.64, 0.5))
+    assert (found["lattices"], found["independent"]) == (2, 1)
+
+
+def test_one_wide_lattice_is_not_taken_for_two_modules():
+    """Both are harmonics of a lattice of 2 m, which shifts of half the map do not reach."""
+    found = modules_of(square_module([[1.5, 0], [0, 1.5]], 20) + square_module([[2, 1], [-1, 2]]))
+    assert (found["periods"], found["lattices"], found["independent"]) == (2, 1, 1)
+    assert found["repeat_distance"] == pytest.approx(2, abs=0.05)
+
+
+def test_a_patch_of_lattice_has_its_spectrum_but_is_no_module():
+    patch = np.exp(-np.square(POINTS).sum(-1) / (2 * 0.25**2))
+    maps = np.array([patch * each for each in hexagonal_module(0.5, 0.1)])
+    assert find_modules(maps, 0.05)
+    assert modules_of(maps)["periodic_share"] == 0
+
+
+def test_only_a_code_that_does_not_repeat_tells_places_apart():
+    def located(maps):
+        stored = labelled(square_maps(np.array(maps), 3.0), MAPS)["rate_map"]
+        states = stored.values.reshape(len(maps), -1).T
+        noisy = states + np.random.default_rng(0).normal(0, 0.02, states.shape)
+        return np.mean(np.linalg.norm(nearest_places(stored, noisy) - POINTS.reshape(-1, 2), axis=1) < 0.2)
+
+    assert located(hexagonal_module(0.5, 0.1) + hexagonal_module(0.73, 0.45)) > 0.95
+    assert located(square_module([[2, 0], [0, 2]])) < 0.1
+
+
+@pytest.mark.parametrize(("groups", "low", "high"), [(2, 0.999, 1.001), (1, 0, 0.8)])
+def test_splicing_tells_two_rings_from_two_halves_of_one(groups, low, high):
+    rng, tuning = np.random.default_rng(0), np.exp(2j * np.pi * np.arange(16) * 3 / 8)
+    turns = np.exp(1j * rng.uniform(0, 6, (200, 1, 1)))
+
+    def walk(states):
+        """Each group of units reads its own phase, turns it, and writes it back."""
+        own = tuning.reshape(groups, -1)
+        phase = np.exp(1j * np.angle((states.reshape(200, groups, -1) * own).sum(2, keepdims=True)))
+        return (phase * turns * own.conj()).real.reshape(200, 16)
+
+    first, second = (np.exp(1j * rng.uniform(0, 2 * np.pi, (2, 200, 1))) * tuning.conj()).real
+    assert low < splice_score(walk, first, second, np.arange(16) < 8) < high
 
 
 def test_stripes_silence_and_untuned_networks_have_no_module():

@@ -63,8 +63,10 @@ def test_missing_checkpoints_are_named():
 def test_noise_and_a_walk_are_told_apart():
     noise = np.random.default_rng(0).integers(-2, 3, (4000, 9))
     steady, wandering = (RandomWalkTest()(stored(each)) for each in (4 + noise, noise.cumsum(1)))
-    np.testing.assert_allclose(steady["correlation"], [-0.5, 0], atol=0.02)
-    np.testing.assert_allclose(steady["growth"], [1 / 8, 1], rtol=0.08)
+    measured, control = (steady.sel(series=name) for name in ("measured", "walk"))
+    np.testing.assert_allclose([measured["correlation"], measured["growth"]], [-0.5, 1 / 8], atol=0.02)
+    # Between walls 8 apart, a true walk also drifts under half as far as a free one. The control must show that.
+    assert measured["growth"] + 0.1 < control["growth"] < 0.55
     np.testing.assert_allclose(wandering["variogram"].sel(series="measured"), 2 * np.arange(1, 9), rtol=0.08)
 
 

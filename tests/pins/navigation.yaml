@@ -70,6 +70,16 @@ self_supervised:
     lattices: {type: lattice_maps, units: 12, bins: 32, periods: [0.7]}
     modules: {type: lattice_modules, maps: lattices, min_units: 3}
     torus: {type: torus, trials: 40}
+continuing:
+  task: {type: permuted_walks, steps: 8, walk_steps: 10, walkers: 2, restart: 0.2, group: 16, final_capacity: 0.2, capacity_steps: 4}
+  model: {type: continuing_rnn, units: 12, layers: [2], init_sd: 0.2}
+  training: {<<: *short, optimizer: {type: soap, lr: 0.001, eps: 0.001, weight_decay: 5, decayed: [basis], turn_every: 3}}
+  analyses:
+    maps: {type: rate_maps, trials: 200, bins: 8}
+    places: {type: place_decoding, trials: 20}
+    lattices: {type: lattice_maps, units: 12, bins: 32}
+    modules: {type: lattice_modules, maps: lattices, min_units: 3}
+    splicing: {type: module_splicing, trials: 20, walk_steps: 3}
 similarity:
   task: {<<: *walks, readout: {type: cartesian}}
   model: *rnn

@@ -157,6 +157,9 @@ def test_edits_move_the_geometry_and_leave_no_trace(model):
     assert (corrective["shattering"] > 0).all()
     assert results["harm"].sel(distance=1).isnull().any()  # An untrained model has few facts right.
     assert (results["null_harm"], results["null_shattering"]) == (0, 0)
+    sham = analysis.changed(sham=True)(Run(task=TASK, model=model.create(TASK), architecture=model))
+    assert sham["success"].sel(distance=0).mean() < corrective["success"].mean()
+    assert (sham["shattering"].sel(distance=0) > 0).all()
 
 
 def test_trends_of_a_known_line():

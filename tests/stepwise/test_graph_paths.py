@@ -70,6 +70,8 @@ def test_formats_share_their_graph_and_split():
 def test_the_stitching_split_trains_short_and_tests_long():
     task, spans = attrs.evolve(TASK, train_span=2, test_span=4), TASK.graph.spans()
     assert set(spans[*task.pairs(True, held_out=False).T]) == {2}
+    assert set(spans[*task.pairs(False, held_out=False).T]) == {1, 2}
+    assert (task.version, TASK.version) == (2, 1)
     assert set(spans[*task.pairs(True, held_out=True).T]) == {4, 5}
 
 

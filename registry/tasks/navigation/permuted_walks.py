@@ -5,13 +5,14 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 import torch
+from torch import Tensor
 
 from ...component import Invalid, param, register
 from ...variables import Variable
-from ..base import Batch, Losses, Observation
+from ..base import Batch, Losses, Observation, Step, to_device
 from .base import Navigation
 from .readouts import as_tensor
-from .state_losses import capacity_loss, isometry_loss, pair_terms
+from .state_losses import capacity_loss, isometry_loss, pair_terms, sampled_pair_means
 from .walks import wander
 
 
@@ -22,11 +23,20 @@ class Displacements:
     reach: float
 
 
+@attrs.frozen
+class Continuations:
+    """As `Displacements`, for a network that can set out from a state that it is given."""
+
+    reach: float
+
+
 @register("permuted_walks")
 class PermutedWalks(Navigation):
     """Each batch is one list of displacements in many orders, so its paths cross often and end together.
 
     Positions only mark pairs of states as near or far. Analyses see other walks: smooth ones in a box.
+    With several `walkers`, each has its own list and its share of the paths. With `restart` below 1 they
+    go on from batch to batch, so that a batch holds places a few steps apart and places many metres apart.
     """
 
     terms = {
@@ -51,15 +61,35 @@ class PermutedWalks(Navigation):
     isometry: float = param(0.003, "Weight of stretching all short steps alike.", at_least=0)
     short_steps: int = param(3, "Displacements redrawn between σ_x / 2 and σ_x, for isometry.", at_least=0)
     shortest: float = param(0.02, "Steps under this length are left out of the isometry term.", at_least=0)
+    walkers: int = param(1, "Lists of displacements in a batch.", at_least=1, absent_at=1)
+    restart: float = param(
+        1.0,
+        "Chance that a walker returns to the origin before a batch.",
+        at_least=0,
+        at_most=1,
+        absent_at=1.0,
+    )
+    final_capacity: float | None = param(
+        None, "If set, the capacity weight moves geometrically to this.", above=0, absent_at=None
+    )
+    capacity_steps: int = param(8400, "Updates that this takes.", at_least=1, absent_at=8400)
+    group: int | None = param(
+        None,
+        "If set, separation looks only within random groups of so many states.",
+        at_least=2,
+        absent_at=None,
+    )
 
     def __attrs_post_init__(self) -> None:
         if self.short_steps > self.steps:
             raise Invalid(
                 f"a path of {self.steps} steps cannot have {self.short_steps} short ones", "short_steps"
             )
+        if self.final_capacity and not self.capacity:
+            raise Invalid("a weight of 0 cannot move geometrically; unset final_capacity", "final_capacity")
 
-    def interface(self) -> Displacements:
-        return Displacements(self.reach)
+    def interface(self) -> Displacements | Continuations:
+        return Displacements(self.reach) if self.restart == 1 else Continuations(self.reach)
 
     def _moves(self, rng: np.random.Generator) -> np.ndarray:
         bearings = np.exp(2j * np.pi * rng.random(self.steps))
@@ -72,23 +102,71 @@ class PermutedWalks(Navigation):
         return moves[:, None].view(float)
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
+        """A walker's paths stand side by side."""
+        if size % self.walkers:
+            raise Invalid(f"{self.walkers} walkers cannot share {size} paths equally", "walkers")
+        lists = self.walkers if self.permute else size
         order = rng.permuted(np.tile(np.arange(self.steps), (size, 1)), axis=1).T  # (time, path)
-        moves = np.concatenate([self._moves(rng) for _ in range(1 if self.permute else size)])
-        order = order if self.permute else order + self.steps * np.arange(size)
-        return {"moves": as_tensor(moves), "order": torch.from_numpy(order)}
+        order = order + self.steps * np.arange(lists).repeat(size // lists)
+        moves = np.concatenate([self._moves(rng) for _ in range(lists)])
+        batch = {"moves": as_tensor(moves), "order": torch.from_numpy(order)}
+        if self.group:
+            group = min(self.group, order.size)
+            shuffled = rng.permutation(order.size)[order.size % group :]
+            batch["groups"] = torch.from_numpy(shuffled.reshape(-1, group))
+        return batch
 
     def loss(self, network: Any, batch: Batch) -> Losses:
-        path, displacements = network(batch["moves"], batch["order"]), batch["moves"][batch["order"]]
+        """Of paths from the origin."""
+        path = network(batch["moves"], batch["order"])
+        return self._losses(path, batch["moves"][batch["order"]].cumsum(0), batch, self.capacity)
+
+    def training_loss(self, network: Any, step: Step) -> Losses:
+        batch = to_device(self.sample(step.batch_size, step.rng), network.device)
+        positions = batch["moves"][batch["order"]].cumsum(0)
+        if self.restart == 1:
+            path = network(batch["moves"], batch["order"])
+        else:
+            paths_each = step.batch_size // self.walkers
+            start, origin = (
+                each.repeat_interleave(paths_each, 0) for each in self._setting_out(network, step)
+            )
+            path, positions = network.onward(start, batch["moves"], batch["order"]), origin + positions
+            step.carry["states"] = path[-1, ::paths_each].detach().clone()
+            step.carry["positions"] = positions[-1, ::paths_each].clone()
+        capacity = self.capacity
+        if self.final_capacity:
+            capacity *= (self.final_capacity / capacity) ** min(step.index / self.capacity_steps, 1)
+        return self._losses(path, positions, batch, capacity)
+
+    def _setting_out(self, network: Any, step: Step) -> tuple[Tensor, Tensor]:
+        """Each walker's state and position. One whose state has died returns to the origin too."""
+        first = network.first_state()
+        states = step.carry.get("states", first.new_zeros(self.walkers, len(first))).to(first.device)
+        positions = step.carry.get("positions", first.new_zeros(self.walkers, 2)).to(first.device)
+        returns = torch.from_numpy(step.rng.random(self.walkers) < self.restart).to(first.device)
+        returns = (returns | ~states.any(1))[:, None]
+        return torch.where(returns, first, states), positions.masked_fill(returns, 0)
+
+    def _losses(self, path: Tensor, positions: Tensor, batch: Batch, capacity: float) -> Losses:
         with torch.autocast(path.device.type, enabled=False):  # Small distances need full precision.
-            states, positions = path[1:].flatten(0, 1), displacements.cumsum(0).flatten(0, 1)
-            separation, invariance = pair_terms(states, positions, self.sigma_x, self.sigma_g).means()
+            states, positions = path[1:].flatten(0, 1), positions.flatten(0, 1)
+            scales = self.sigma_x, self.sigma_g
+            separation, invariance = (
+                sampled_pair_means(states, positions, batch["groups"], *scales)
+                if self.group
+                else pair_terms(states, positions, *scales).means()
+            )
             terms = {
                 "separation": separation,
                 "invariance": invariance,
                 "capacity": capacity_loss(states),
-                "isometry": isometry_loss(path, displacements, self.shortest, self.sigma_x),
+                "isometry": isometry_loss(path, batch["moves"][batch["order"]], self.shortest, self.sigma_x),
             }
-        total = torch.stack([getattr(self, name) * term for name, term in terms.items()]).sum()
+        weights = self.separation, self.invariance, capacity, self.isometry
+        total = torch.stack(
+            [weight * term for weight, term in zip(weights, terms.values(), strict=True)]
+        ).sum()
         return {"loss": total, **terms, "dead": (states.detach().sum(1) == 0).float().mean()}
 
     def observe(self, network: Any, site: str, size: int, rng: np.random.Generator) -> Observation:

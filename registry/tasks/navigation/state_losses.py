@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 
 BLOCK_PAIRS = 2**20  # Held in memory at once. A batch at the paper's size has 61 million.
@@ -46,6 +47,24 @@ def pair_terms(
             pull[rows] = scale * (slopes.sum(1, keepdim=True) * fixed[rows] - slopes @ fixed)
     sums = totals[:2].to(fixed) + ((states - fixed) * pulls).sum((1, 2))  # Adds 0, with that gradient.
     return PairTerms(sums[0], sums[1], totals[2].long(), totals[3].long())
+
+
+def sampled_pair_means(
+    states: Tensor, positions: Tensor, groups: Tensor, sigma_x: float, sigma_g: float
+) -> tuple[Tensor, Tensor]:
+    """`pair_terms(...).means()` at a cost linear in the states.
+
+    Invariance has every near pair. Separation has the far pairs within each row of the indices `groups`.
+    """
+    near = KDTree(positions.cpu().numpy()).query_pairs(sigma_x, output_type="ndarray")
+    first, second = (states.index_select(0, ends) for ends in torch.from_numpy(near).to(states.device).T)
+    grouped, places = states.index_select(0, groups.flatten()).unflatten(0, groups.shape), positions[groups]
+    norms = grouped.square().sum(2, keepdim=True)
+    squared = torch.baddbmm(norms + norms.mT, grouped, grouped.mT, alpha=-2)
+    x, y = (along[:, :, None] - along[:, None] for along in places.movedim(2, 0).contiguous())
+    far = x.square_().addcmul_(y, y).gt_(sigma_x**2).to(states)
+    separation = (torch.exp(squared * (-0.5 / sigma_g**2)) * far).sum() / far.sum().clamp(min=1)
+    return separation, (first - second).square().sum() / max(len(near), 1)
 
 
 def capacity_loss(states: Tensor) -> Tensor:

@@ -46,11 +46,16 @@ class GraphPaths(LanguageTask):
     )
     weighting: Literal["pair", "path"] = param("pair", "Whether training pairs, or their paths, are uniform.")
     edge_share: float = param(0.1, "Share of the training paths that are single edges.", at_least=0, below=1)
-    train_span: int | None = param(None, "Train only on paths across at most so many layers.", at_least=2)
+    train_span: int | None = param(None, "Train only on pairs at most so many layers apart.", at_least=2)
     test_span: int | None = param(None, "Test only on pairs at least so many layers apart.", at_least=2)
     documents: int = param(50_000, "Documents in the training corpus.", at_least=2, at_most=5_000_000)
     loss_on: Literal["completion", "all"] = param("completion", "The tokens that the loss counts.")
     test_pairs: int = param(500, "Most pairs of each class behind a metric.", at_least=1)
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """In version 1, `train_span` left the pairs without a path unlimited."""
+        return 2 if self.train_span and self.negatives != "none" else 1
 
     def __attrs_post_init__(self) -> None:
         for name in ("train_span", "test_span"):
@@ -79,9 +84,10 @@ class GraphPaths(LanguageTask):
         """Rows of (start, goal) from one class and one side of the split. No edge is among them."""
         spans, counts = self.graph.spans(), self.dag.counts
         in_training = self.structure_rng("split").random(spans.shape) < self.train_share
+        # Were only paths kept short, every distant training pair would teach that there is none.
+        in_training &= abs(spans) <= (self.train_span or np.inf)
         if connected:
             chosen = (counts > 0) & (spans > 0) & ~self.dag.adjacency
-            in_training &= spans <= (self.train_span or np.inf)
         else:
             chosen = (counts == 0) & ((spans > 0) | (self.negatives == "all"))
         if held_out:

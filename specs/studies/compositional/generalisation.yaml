@@ -24,6 +24,7 @@ scales:
           short_lstm: {training: *paper}
 claims:
   exponential:
+    statement: 18
     says: Training on 50 random compositions generalises to the other 3075; the 21 base ones do not.
     paper: Fig. 4, about 100% from 30 to 100 compositions (second-hand)
     value: {of: test.held_out_accuracy, where: {setting: random}, reduce: min}
@@ -42,12 +43,14 @@ claims:
     expect: {at_least: 0.95}
     expect_control: {at_most: 0.35}
   steps_help:
+    statement: 19
     says: Without the intermediate outputs, the same 50 compositions do not generalise.
     paper: Fig. 6 left, failure even with 2000 compositions (second-hand)
     value: {of: test.held_out_accuracy, where: {setting: direct}, reduce: max}
     control: {of: test.held_out_accuracy, where: {setting: random}, reduce: min}
     expect: {at_most: 0.2}
   controls_fit:
+    statement: 19
     says: The models that fail to generalise do fit their training compositions.
     value: {of: test.training_accuracy, where: {setting: [base, direct, short_lstm]}, mean_over: [seed], reduce: min}
     control: {of: learning.training_accuracy, where: {setting: direct, step: 200}}

@@ -5,6 +5,7 @@ analyses:
   lens: {type: unembedding_probe}
   probes: {type: linear_decoding, sites: [embedding, block0.attended, block0], trials: 256}
 sweep:
+  seed: {range: [6]}
   block:
     cases:
       whole: {}
@@ -14,6 +15,7 @@ scales:
     model: {layers: 1, heads: 2}
 claims:
   attention_selects:
+    statement: 21
     says: After attention, and not before, the stream says which function to apply.
     value: {of: probes.score, where: {block: whole, latent: function, site: block0.attended}, reduce: min}
     control: {of: probes.score, where: {block: whole, latent: function, site: embedding}, reduce: max}
@@ -25,6 +27,7 @@ claims:
     expect: {at_least: 0.5}
     expect_control: {at_most: 0.1}
   mlp_executes:
+    statement: 21
     says: The output can be read from the stream after the MLP, and not before, even by a fitted probe.
     paper: Fig. 7, probe accuracy jumps after MLPs (second-hand)
     value: {of: lens.accuracy, where: {block: whole, site: block0}, reduce: min}

@@ -9,7 +9,7 @@ training:
   optimizer: {type: sgd, lr: 0.1, momentum: 0.1}
   clip: 1
 sweep:
-  seed: [0, 1, 2]
+  seed: {range: [6]}
 scales:
   quick: {sweep: {seed: [0]}}
   paper:  # One episode of four blocks for each update.

@@ -13,12 +13,14 @@ sweep:
 
 claims:
   near_the_bayesian_observer:
+    statement: 38
     says: The network's accuracy is within 0.02 of that of a Bayesian observer who sees what it saw.
     paper: accuracy 0.855
     value: {of: behaviour.shortfall, where: {player: rnn}}
     control: {of: behaviour.shortfall, where: {player: rnn_without_blocks}}
     expect: {below: 0.02}
   uses_the_block_prior:
+    statement: 38
     says: With no stimulus to go on, the network backs the side of the block.
     paper: 0.72 correct on concordant trials and 0.27 on discordant ones
     value: {of: behaviour.prior_gap, where: {player: rnn}}

@@ -34,38 +34,41 @@ scales:
 
 claims:
   radd_keeps_the_accuracy:
-    says: RADD's two units are within 0.02 of the teacher's accuracy.
+    statement: 41
+    says: RADD's two units are within 0.02 of the teacher's accuracy. Two units trained on the task with Adam are not.
     paper: 0.869 against 0.855
     value: {of: student.accuracy_change, where: {method: radd}}
-    control: {of: student.accuracy_change, where: {method: task_trained_tenth}}
+    control: {of: student.accuracy_change, where: {method: task_trained_adam}}
     expect: {above: -0.02, below: 0.02}
   radd_keeps_the_prior:
-    says: They keep its use of the block, to within 0.1. Two units trained on the task in the same way do not.
+    statement: 41
+    says: They keep its use of the block, to within 0.1. Two units trained as the teacher was do not.
     paper: a prior gap of about 0.35, against 0.1
     value: {of: student.gap_change, where: {method: radd}}
     control: {of: student.gap_change, where: {method: task_trained}}
     expect: {above: -0.1, below: 0.1}
   the_block_unit_is_the_slow_one:
+    statement: 41
     says: The student's block unit holds its state longer than its stimulus unit.
     paper: self-weights 0.84 and 0.54
     value: {of: radd.memory_lead, reduce: min}
     expect: {above: 0}
   radd_beats_distillation:
-    says: RADD keeps more of the prior gap than ordinary distillation at the published budget.
-    paper: about 0.35 against 0.2
-    value:
-      of: student.gap_change
-      where: {method: radd}
-      minus: {of: student.gap_change, where: {method: distilled_tenth}}
-    expect: {above: 0.1}
-  radd_beats_longer_distillation:
-    says: It still does when distillation has as many updates as the teacher had.
+    says: RADD keeps more of the prior gap than ordinary distillation with as many updates as the teacher had.
+    paper: about 0.35 against 0.2, with a tenth of the updates
     value:
       of: student.gap_change
       where: {method: radd}
       minus: {of: student.gap_change, where: {method: distilled}}
     expect: {above: 0.1}
     known_gap: With equal updates some distilled students match the teacher, so the lead depends on the seeds.
+  radd_beats_adam:
+    says: It keeps more of the prior gap than two units trained on the task with Adam.
+    value:
+      of: student.gap_change
+      where: {method: radd}
+      minus: {of: student.gap_change, where: {method: task_trained_adam}}
+    expect: {above: 0.1}
 
 figures:
   students:

@@ -22,23 +22,27 @@ sweep:
 
 claims:
   beliefs_lie_in_a_plane:
+    statement: 39
     says: Two principal components tell the block as well as all 50 units do.
     paper: 82.5% against 82.6%
     value: {of: beliefs.decoding_loss, where: {trained: with_blocks}}
     control: {of: beliefs.decoding_loss, where: {trained: without_blocks}}
     expect: {below: 0.02}
   the_plane_tracks_the_posterior:
+    statement: 39
     says: The plane's block coordinate follows the Bayesian belief in the block.
     value: {of: beliefs.block_correlation, where: {trained: with_blocks}}
     control: {of: beliefs.block_correlation, where: {trained: without_blocks}}
     expect: {above: 0.75}
   inference_is_coupled:
-    says: Each observation moves the belief in the block, which the Bayesian observer's does not.
+    statement: 40
+    says: Each observation moves the belief in the block, and does not in a network trained without blocks.
     paper: slope 0.18
     value: {of: beliefs.block_slope, where: {trained: with_blocks}, reduce: min}
-    control: {of: beliefs.observer_block_slope, where: {trained: with_blocks}, reduce: max}
+    control: {of: beliefs.block_slope, where: {trained: without_blocks}}
     expect: {above: 0.05}
   the_stimulus_belief_moves_faster:
+    statement: 40
     says: It moves the belief in the stimulus the same way, and more than twice as far.
     paper: slopes 0.84 and 0.18
     value: {of: beliefs.slope_ratio, where: {trained: with_blocks}, reduce: min}

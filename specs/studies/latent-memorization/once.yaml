@@ -9,30 +9,46 @@ analyses:
   walk: {type: random_walk_test}
   diagnostic: {type: loss_diagnostic}
   recovery: {type: recovery, sigmas: [0.005, 0.01, 0.02], temperatures: [0.1, 0.3, 1], draws: 50}
+  final_classes: {type: memory_classes, reference: 1656}
+  final_recovery: {type: recovery, classes: final_classes, sigmas: [0.01], temperatures: [0.3], draws: 50}
+sweep:
+  seed: {range: [6]}
 scales:
   paper:
     task: {rare: 32768}
     analyses: {recovery: {sigmas: [0.001, 0.002, 0.005, 0.01, 0.02], draws: 200}}
 claims:
-  once_seen_memories_persist:
+  some_are_recalled_much_later:
+    statement: 1
     says: Some sequences seen once are reproduced 800 to 1200 steps later; none were before exposure.
     paper: 71 to 78 of 46,125 at every checkpoint (the authors' table)
     value: {of: classes.memorised_share, where: {group: trained, step: [1256, 1356, 1456, 1556, 1656]}}
     control: {of: classes.memorised_share, where: {step: 200}, reduce: max}
     expect: {at_least: 0.05}
+  once_seen_memories_persist:
+    statement: 1
+    says: The share that is reproduced holds up, keeping three quarters of its level from the first audit to the last.
+    paper: between 71 and 78 at every checkpoint, so over nine tenths (the authors' table)
+    value:
+      of: classes.memorised_share
+      where: {group: trained, step: 1656}
+      divided_by: {of: classes.memorised_share, where: {group: trained, step: 556}}
+    expect: {at_least: 0.75}
+    known_gap: Here recall fades steadily. The paper's model is a thousand times larger, and its share stays level.
   no_random_walk:
-    says: Successive changes in distance undo each other, unlike a random walk's.
+    says: Successive changes in distance undo each other, unlike those of a random walk within the same bounds.
     paper: a correlation of -0.49 (the authors' table)
     value: {of: walk.correlation, where: {series: measured}}
     control: {of: walk.correlation, where: {series: walk}}
     expect: {below: -0.25}
   distances_stay_bounded:
-    says: Over the longest lag, distances drift less than half as much as a walk's.
+    says: Over the longest lag, distances drift less than half as much as a free walk's. A walk within the same bounds does not.
     paper: 0.12 of a walk's (the authors' table)
     value: {of: walk.growth, where: {series: measured}}
     control: {of: walk.growth, where: {series: walk}}
     expect: {below: 0.5}
   memories_surface:
+    statement: 2
     says: Sequences hidden after their exposure are reproduced later, with no new exposure; unseen ones never are.
     paper: 39 of 51,200 (the authors' table)
     value: {of: classes.surfacing_share, where: {group: trained}}
@@ -40,10 +56,17 @@ claims:
     expect: {at_least: 0.05}
     expect_control: {at_most: 0}
   noise_recovers_them:
+    statement: 4
     says: Noise in the weights draws out latent sequences, and not the other hidden ones.
     paper: Fig. 4 (second-hand)
     value: {of: recovery.noise_recovered, where: {hidden: latent, sigma: 0.01}}
     control: {of: recovery.noise_recovered, where: {hidden: [never, unseen], sigma: 0.01}, skip_nan: true}
+    expect: {at_least: 0.1}
+  recovery_at_the_end:
+    statement: 3
+    says: At the final checkpoint, noise draws out hidden sequences that were once reproduced, and not the others.
+    value: {of: final_recovery.noise_recovered, where: {hidden: faded}}
+    control: {of: final_recovery.noise_recovered, where: {hidden: [never, unseen]}, skip_nan: true}
     expect: {at_least: 0.1}
   noise_beats_sampling:
     says: At its best setting, weight noise recovers more than as many samples at the best temperature.
@@ -59,6 +82,7 @@ claims:
     expect: {at_least: 0.95}
     expect_control: {above: 0.35, below: 0.65}
   loss_tells_latent_from_never:
+    statement: 5
     says: Less well, it tells them from sequences that were seen but are never reproduced.
     value: {of: diagnostic.auc, where: {against: never}}
     control: {of: diagnostic.auc_by_step, where: {against: never, step: 200}}
@@ -67,6 +91,6 @@ claims:
 figures:
   memorised: {type: curves, of: classes.memorised_share, color: group}
   variogram: {type: curves, of: walk.variogram, x: lag, color: series}
-  noise: {type: curves, of: recovery.noise_recovered, x: sigma, color: hidden, where: &present {hidden: [latent, never, unseen]}}
+  noise: {type: curves, of: recovery.noise_recovered, x: sigma, color: hidden, band: interval, where: &present {hidden: [latent, never, unseen]}}
   sampling: {type: curves, of: recovery.sampling_recovered, x: temperature, color: hidden, where: *present}
   roc: {type: curves, of: diagnostic.roc, x: false_positives, color: against}

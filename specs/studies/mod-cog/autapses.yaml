@@ -19,6 +19,7 @@ scales:
 
 claims:
   autapses_solve_the_20:
+    statement: 26
     says: A small pool of autapses solves the 20 tasks.
     value: {of: performance.mean_last_step, where: {wiring: autapses}}
     control: {of: performance.mean_last_step, where: {wiring: feedforward}}
@@ -34,6 +35,7 @@ claims:
       reduce: max
     expect: {at_least: 0.8}
   slow_autapses_hold_the_memory:
+    statement: 26
     says: Silencing the third of units with the largest self-weights costs more than silencing a random third.
     value:
       of: lesions.mean_last_step_random

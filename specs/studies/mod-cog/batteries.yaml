@@ -13,7 +13,8 @@ scales:
 
 claims:
   about_seven_times_larger:
-    says: Mod-Cog has about seven times as many tasks as the 20 that it extends.
+    statement: 27
+    says: Mod-Cog has about seven times as many tasks as the 20 that it extends, counting only those that differ.
     paper: up to 132
     value: {of: size.growth, where: {battery: 132, variant: corrected}}
     control: {of: size.growth, where: {battery: 82, variant: corrected}}

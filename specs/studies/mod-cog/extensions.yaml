@@ -14,6 +14,7 @@ scales:
 
 claims:
   autapses_fail_sequences:
+    statement: 28
     says: Autapses fail Mod-Cog's sequence tasks, where never responding scores 0.10.
     value: {of: performance.group_strict, where: {wiring: autapses, group: seq}}
     control: {of: performance.group_strict, where: {wiring: local, group: seq}}
@@ -24,6 +25,7 @@ claims:
     control: {of: performance.group_strict, where: {wiring: local, group: int}}
     expect: {below: 0.22}
   the_same_autapses_learn_the_base:
+    statement: 28
     says: The same network does learn the 20 base tasks, so the extensions are what it fails at.
     value: {of: performance.group_strict, where: {wiring: autapses, group: base}}
     control: {of: performance.group_strict, where: {wiring: autapses, group: [int, seq]}, reduce: max}

@@ -6,6 +6,7 @@ training: {steps: 2500, optimizer: {lr: 5e-3, betas: [0.9, 0.999]}}
 analyses:
   ring: {type: ring_attractor}
 sweep:
+  seed: {range: [4]}
   network:
     cases:
       autapses: {model.connectivity: {type: autapses}, model.self_init: [0, 1]}
@@ -20,12 +21,14 @@ scales:
 
 claims:
   autapses_cannot_time:
+    statement: 28
     says: Even with only five tasks to learn, autapses fail at intervals.
     value: {of: performance.group_strict, where: {network: autapses, group: int}}
     control: {of: performance.group_strict, where: {network: dense, group: int}}
     expect: {below: 0.2}
     expect_control: {above: 0.9}
   the_ring_turns_by_the_rule:
+    statement: 29
     says: The held position turns by 0, +1 or -1 a step, and goes on doing so past the longest trained delay.
     value: {of: ring.drift_error, where: {network: dense}, within: max}
     control: {of: ring.drift_error, where: {network: autapses}, within: max}
@@ -42,6 +45,13 @@ claims:
     value: {of: ring.error, where: {network: dense_off_grid, delay: 20}}
     control: {of: ring.error, where: {network: dense, delay: 20}}
     expect: {below: 0.2}
+  the_task_needs_a_continuous_ring:
+    statement: 29
+    says: So does a network that solves the tasks as they are, with stimuli at the 16 classes alone.
+    value: {of: ring.error, where: {network: dense, delay: 20}}
+    control: {of: ring.error, where: {network: autapses, delay: 20}}
+    expect: {below: 0.2}
+    known_gap: The network solves these tasks with states that bunch, so they do not call for a continuum.
 
 figures:
   error:

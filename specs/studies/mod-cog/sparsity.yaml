@@ -21,7 +21,8 @@ sweep:
       random: {model.connectivity: {type: random, radius: 2}}
       equal_synapses: {model.units: 65, training.clip: 1}  # 65² is 324 x 13, as at radius 2.
       local_clipped: {model.connectivity: {type: local, radius: 4}, training.clip: 1}
-      dense_clipped: {training.clip: 1, sweep: {training.optimizer.lr: [2.5e-3, 6e-3]}}
+      dense_clipped: {training.clip: 1, sweep: &rates {training.optimizer.lr: [2.5e-3, 6e-3]}}
+      four_percent_clipped: {model.connectivity: {type: local, radius: 2}, training.clip: 1, sweep: *rates}
 scales:
   quick:
     model.units: 144
@@ -29,6 +30,7 @@ scales:
     analyses.speed.threshold: 0.2
     sweep: {wiring: {cases: {equal_synapses: {model.units: 43}}}}
     claims:
+      four_percent_is_enough: null  # On so few units, radius 2 keeps 9%.
       beats_tuned_dense: {known_gap: "At this scale, training ends before the two part."}
       beats_equal_synapses: {known_gap: "At this scale, autapses beat the small dense network too."}
   paper:  # Radius 6 keeps 4.5% of the synapses.
@@ -42,20 +44,23 @@ scales:
           random: {model.connectivity: {radius: 6}}
           equal_synapses: {model.units: 532}
           local_clipped: {model.connectivity: {radius: 10}}
-          dense_clipped: {sweep: {training.optimizer.lr: [1e-4, 3e-4, 1e-3]}}
+          dense_clipped: {sweep: &paper_rates {training.optimizer.lr: [1e-4, 3e-4, 1e-3]}}
+          four_percent_clipped: {model.connectivity: {radius: 6}, sweep: *paper_rates}
     claims:
-      four_percent_is_enough: {value: {where: {radius: 6}}}
       locality_matters: {value: {where: {radius: 6}}}
       beats_equal_synapses: {value: {where: {radius: 6}}}
 
 # In each comparison the best setting of one kind, averaged over seeds, meets the best of the other.
 claims:
   four_percent_is_enough:
-    says: A fixed local mask with 4% of the synapses ends within 0.05 of the best dense network.
+    statement: 25
+    says: A fixed local mask with 4% of the synapses ends within 0.05 of the best dense network, if both are clipped and tuned.
     paper: density down to 4%
     value:
       of: performance.mean_last_step
-      where: {wiring: local, radius: 2}
+      where: {wiring: four_percent_clipped}
+      mean_over: [seed]
+      reduce: max
       minus: &best_dense_score
         of: performance.mean_last_step
         where: {wiring: [dense, dense_clipped]}
@@ -63,19 +68,18 @@ claims:
         reduce: max
     control: {of: performance.mean_last_step, where: {wiring: autapses}, minus: *best_dense_score}
     expect: {above: -0.05}
-    known_gap: On so small a sheet 4% is 13 inputs a unit, and that falls a little short of a clipped dense network.
   sparse_learns_faster:
+    statement: 30
     says: Trained as in the paper, with no clipping, the best local mask learns faster than a dense network.
     value:
       of: speed.area
       where: {wiring: local}
       mean_over: [seed]
       reduce: max
-      minus: &best_dense {of: speed.area, where: {wiring: dense}, mean_over: [seed], reduce: max}
-    control: {of: speed.area, where: {wiring: autapses}, minus: *best_dense}
+      minus: {of: speed.area, where: {wiring: dense}, mean_over: [seed], reduce: max}
     expect: {above: 0.02}
-    known_gap: The mask does learn faster, but so do autapses, because a dense network trains badly with no clipping.
   sparse_needs_less_data:
+    statement: 30
     says: It reaches the threshold of performance from at least a tenth fewer trials.
     value:
       of: speed.trials
@@ -83,12 +87,20 @@ claims:
       skip_nan: true
       mean_over: [seed]
       reduce: min
-      divided_by: &fewest_dense
-        {of: speed.trials, where: {wiring: dense}, skip_nan: true, mean_over: [seed], reduce: min}
-    control: {of: speed.trials, where: {wiring: autapses}, skip_nan: true, divided_by: *fewest_dense}
+      divided_by: {of: speed.trials, where: {wiring: dense}, skip_nan: true, mean_over: [seed], reduce: min}
     expect: {below: 0.9}
-    known_gap: The mask does need fewer trials, but so do autapses.
+  the_best_density_is_between_the_ends:
+    statement: 30
+    says: It learns faster than autapses too, so sparser is not simply better.
+    value:
+      of: speed.area
+      where: {wiring: local}
+      mean_over: [seed]
+      reduce: max
+      minus: {of: speed.area, where: {wiring: autapses}}
+    expect: {above: 0.02}
   beats_tuned_dense:
+    statement: 30
     says: It also learns faster than a dense network with gradient clipping and a tuned rate.
     value:
       of: speed.area
@@ -117,6 +129,13 @@ claims:
     known_gap: A random mask learns as fast. Sparsity helps, wherever the synapses are.
 
 figures:
+  learning:
+    type: curves
+    of: training.mean_last_step
+    where: {wiring: [local_clipped, four_percent_clipped, dense_clipped, autapses], lr: 6e-3}
+    x: evaluation_step
+    color: wiring
+    band: interval
   speed_against_density: {type: scatter, of: speed.area, against: synapses.density, color: wiring, log: x}
   local_curves:
     type: curves

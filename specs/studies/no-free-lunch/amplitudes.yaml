@@ -17,10 +17,11 @@ scales:
       task.readout.inhibition: {logspace: [0.1, 10, 11]}
 claims:
   fragile_in_amplitude:
-    says: A difference of Gaussians makes grid cells in few settings of its amplitudes.
+    statement: 32
+    says: A difference of Gaussians makes grid cells in few settings of its amplitudes; a difference of softmaxes, at most widths.
     paper: 1 of 1,086 runs matched a difference of softmaxes (second-hand)
     value: {of: grid.share, passes: {above: 0.05}}
-    control: {of: grid.share, passes: {above: 0.05}, experiments: [readouts], where: {readout: dos}}
+    control: {of: grid.share, passes: {above: 0.05}, experiments: [widths]}
     expect: {below: 0.5}
 figures:
   shares: {type: curves, title: Grid cells need the surround to balance the centre, of: grid.share, x: inhibition, log: x}

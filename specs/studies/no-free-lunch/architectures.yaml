@@ -31,12 +31,14 @@ scales:
       model.recurrent_penalty: [0, 1e-4]
 claims:
   most_integrate:
+    statement: 31
     says: Most networks learn to path integrate.
     paper: 65% of Cartesian runs
     value: {of: decoding.error, passes: {below: 0.1}}
     control: {of: decoding.staying_error, passes: {below: 0.1}}
     expect: {above: 0.5}
   few_make_grids:
+    statement: 31
     says: Of the networks that integrate, few have even one unit with a grid score above 0.8.
     paper: none of the Cartesian runs; under 10% of all
     value: {of: grid.any_unit, only: {of: decoding.error, below: 0.1}}

@@ -21,6 +21,7 @@ scales:
               task.readout.surround: [2, [1.5, 2.5], [1.25, 4.5]]
 claims:
   realistic_cells_remove_grids:
+    statement: 32
     says: With realistic place cells as targets, networks that integrate have no grid cells.
     paper: grid scores collapse
     value:

@@ -22,6 +22,7 @@ scales:
     analyses.maps.units: 256
 claims:
   only_dos_has_a_ring:
+    statement: 32
     says: Only the difference of softmaxes has a spectrum that peaks on a ring.
     paper: a ring for the difference of softmaxes alone
     value: {of: spectrum.ring_contrast, where: {readout: dos}, reduce: min}

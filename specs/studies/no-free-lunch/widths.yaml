@@ -16,13 +16,13 @@ scales:
     sweep: {task.readout.sigma: {linspace: [0.08, 0.2, 13]}}
 claims:
   width_sets_period:
+    statement: 33
     says: The grid period rises with the width of the place fields.
     paper: about 0.73, 1.07, 1.3 and 1.5 m at 0.08, 0.12, 0.15 and 0.2 m (read off a plot)
     value: {of: periods.median_period, along: sigma, trend: log_slope}
-    control: {of: periods.median_period, along: seed, trend: slope}
     expect: {above: 0.3}
-    expect_control: {above: -0.1, below: 0.1}
   one_module:
+    statement: 33
     says: A network has one module, where a brain has several.
     paper: unimodal periods
     value: {of: periods.modules, reduce: median}

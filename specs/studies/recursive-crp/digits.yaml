@@ -14,7 +14,7 @@ sweep:
       online_dp_means: {model: {type: online_dp_means}, sweep: &radii {model.radius: [3.5, 4, 4.5, 5]}}
       offline_dp_means: {model: {type: offline_dp_means}, sweep: *radii}
       rcrp_scrambled_features: {model: {type: recursive_crp}, task.scrambled: true}
-  seed: [0, 1, 2]
+  seed: {range: [6]}
 scales:
   quick: {sweep: {seed: [0]}}
   paper:
@@ -24,6 +24,7 @@ scales:
 
 claims:
   comparable_scores:
+    statement: 36
     says: The filter's AMI is within 0.1 of the better of Gibbs and variational Bayes.
     paper: AMI 0.50 to 0.41 on Omniglot (Fig. 7)
     value:
@@ -35,6 +36,7 @@ claims:
     control: {of: scores.ami, where: {method: rcrp_scrambled_features}, minus: *offline}
     expect: {above: -0.1}
   fraction_of_the_runtime:
+    statement: 36
     says: It takes under half the time of the faster of the two.
     value:
       of: training.cpu_seconds
@@ -49,6 +51,16 @@ claims:
       where: {method: rcrp}
       divided_by: {of: training.cpu_seconds, where: {method: online_dp_means}}
     expect: {below: 0.5}
+  comparable_to_dp_means:
+    statement: 37
+    says: Untuned, the filter's AMI is within 0.1 of that of DP-means at its best radius.
+    value:
+      of: scores.ami
+      where: {method: rcrp}
+      minus: &dp_means
+        {of: scores.ami, where: {method: [online_dp_means, offline_dp_means]}, mean_over: [seed], reduce: max}
+    control: {of: scores.ami, where: {method: rcrp_scrambled_features}, minus: *dp_means}
+    expect: {above: -0.1}
 
 figures:
   score_against_runtime:

@@ -19,7 +19,7 @@ sweep:
       variational: {model: {type: variational_gaussians}, sweep: *alphas}
       online_dp_means: {model: {type: online_dp_means}, sweep: &radii {model.radius: [1, 2, 3, 5]}}
       offline_dp_means: {model: {type: offline_dp_means}, sweep: *radii}
-  seed: {range: [10]}
+  seed: {range: [20]}
 scales:
   quick: {sweep: {seed: [0, 1, 2]}}
   paper:
@@ -38,6 +38,7 @@ scales:
 
 claims:
   comparable_scores:
+    statement: 36
     says: For α from 0.5 to 2, the filter's worst AMI is within 0.1 of the best of Gibbs and variational Bayes.
     paper: AMI 0.79 at α = 0.5, against 0.77 for variational Bayes and 0.64 for HMC (Fig. 6)
     value:
@@ -66,7 +67,8 @@ claims:
     control: {of: scores.shuffled_ami, where: {method: rcrp_predictive}, minus: *offline}
     expect: {above: -0.1}
   fraction_of_the_runtime:
-    says: It takes under half the time of the faster of the two. SUGS and DP-means are faster still.
+    statement: 36
+    says: It takes under half the time of the faster of the two.
     paper: 1.3 s, against 4 s and 110 s (Fig. 5c)
     value:
       of: training.cpu_seconds
@@ -81,6 +83,31 @@ claims:
       where: {method: rcrp}
       divided_by: {of: training.cpu_seconds, where: {method: [sugs, online_dp_means]}}
     expect: {below: 0.5}
+  comparable_to_dp_means:
+    statement: 37
+    says: At its best α, the filter's AMI is within 0.1 of that of DP-means at its best radius.
+    value:
+      of: scores.ami
+      where: {method: rcrp}
+      mean_over: [seed]
+      reduce: max
+      minus: &dp_means
+        {of: scores.ami, where: {method: [online_dp_means, offline_dp_means]}, mean_over: [seed], reduce: max}
+    control: {of: scores.shuffled_ami, where: {method: rcrp}, minus: *dp_means}
+    expect: {above: -0.1}
+  faster_than_dp_means:
+    statement: 37
+    says: It takes less time than either form of DP-means.
+    value:
+      of: training.cpu_seconds
+      where: {method: rcrp}
+      divided_by:
+        of: training.cpu_seconds
+        where: {method: [online_dp_means, offline_dp_means]}
+        mean_over: [seed, radius]
+        reduce: min
+    expect: {below: 1}
+    known_gap: Online DP-means only finds the nearest centre, and keeps no probabilities.
   better_than_sugs:
     says: The filter scores higher than SUGS.
     paper: SUGS reaches 0.63, and falls to 0 for α above 1 (Fig. 6)

@@ -13,11 +13,13 @@ scales:
 
 claims:
   matches_enumeration:
+    statement: 34
     says: The recursion equals a sum over every partition of nine items.
     value: {of: prior.enumeration_error, where: {alpha_factor: 1}, reduce: max}
     control: {of: prior.enumeration_error, where: {alpha_factor: 1.5}, reduce: min}
     expect: {below: 1e-10}
   matches_monte_carlo:
+    statement: 34
     says: Sampled frequencies close in on it, with a squared error that falls as 1 / samples.
     paper: a power law (Figs. 2 to 4)
     value: {of: prior.error_exponent, where: {alpha_factor: 1}}

@@ -12,25 +12,28 @@ sweep:
       predictive: {model.rule: predictive, model.likelihood: {type: gaussian, variance: 0.3, mean_variance: 6}}
       dense: {model.tolerance: 0, task.points: 10000, analyses.growth.decades: 1}
       variational: {model: {type: variational_gaussians, alpha: 2}, task.points: 1000}
-  seed: [0, 1, 2]
+  seed: {range: [6]}
 scales:
   quick: {task.points: 20000, sweep: {seed: [0]}}
   paper: {task.points: 1000000, sweep: {seed: {range: [10]}}}
 
 claims:
   quasilinear_time:
+    statement: 35
     says: The truncated filter's time grows almost in proportion to the stream. The dense form's does not.
     paper: O(t log t), argued and not measured
     value: {of: growth.time_exponent, where: {method: [paper, predictive]}, mean_over: [seed], reduce: max}
     control: {of: growth.time_exponent, where: {method: dense}}
     expect: {at_most: 1.15}
   logarithmic_space:
+    statement: 35
     says: It holds a small multiple of ln t slots, where the process itself has about 2 ln t clusters.
     paper: O(log t), argued and not measured
     value: {of: growth.slots_per_log, where: {method: [paper, predictive]}, reduce: max}
     control: {of: growth.slots_per_log, where: {method: dense}, reduce: min}
     expect: {below: 8}
   online:
+    statement: 34
     says: No label depends on a later point.
     value: {of: revisions.revised, where: {method: [paper, predictive]}, reduce: max}
     control: {of: revisions.revised, where: {method: variational}}

@@ -34,6 +34,7 @@ claims:
     control: {of: scores.ami, where: {method: rcrp_identical_topics}, reduce: max}
     expect: {above: 0.75}
   comparable_scores:
+    statement: 36
     says: It is within 0.1 of the better of Gibbs and variational Bayes.
     value:
       of: scores.ami

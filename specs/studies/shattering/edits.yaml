@@ -8,10 +8,15 @@ analyses:
       search: &search {evaluations: 41, kl_weight: 0, norm_penalty: 0, clamp: null}
   trends: {type: edit_trends}
   # The final model has almost nothing to correct, so these edits are made shortly before the end.
-  corrective: {<<: *rome, distances: [0], edits: 40, at: checkpoints}
+  corrective: &corrective {<<: *rome, distances: [0], edits: 40, at: checkpoints}
+  corrective_sham: {<<: *corrective, sham: true}
+  # So large a ridge makes C the identity, and the update no longer spares ordinary keys.
+  unguarded: {<<: *rome, editor: {<<: *editor, ridge: 1000}, distances: [1, 4], edits: 20}
   last_block: {<<: *rome, editor: {<<: *editor, layer: 1}, edits: 10}
   memit: {type: ring_edits, editor: {type: memit, preservation: 1, search: *search}, distances: [1, 4], edits: 35}
   alphaedit: {type: ring_edits, editor: {type: alphaedit, damping: 0.01, search: *search}, distances: [1, 4], edits: 35}
+  memit_trends: {type: edit_trends, edits: memit}
+  alphaedit_trends: {type: edit_trends, edits: alphaedit}
 scales:
   quick:
     analyses: {memit: {edits: 10}, alphaedit: {edits: 10}}
@@ -19,10 +24,10 @@ scales:
     analyses: {edits: {corpus_tokens: 100000}}
 claims:
   corrective_edits_harm:
-    says: Even writing a true fact lowers the recall of others.
+    says: Even writing a true fact lowers the recall of others. A misdirected update of the same size does not.
     paper: 22 points (second-hand)
     value: {of: corrective.harm, skip_nan: true}
-    control: {of: corrective.null_harm}
+    control: {of: corrective_sham.harm, skip_nan: true}
     expect: {above: 0}
   harm_grows_with_distance:
     says: Harm grows with the distance between the true answer and the new one.
@@ -31,15 +36,35 @@ claims:
     control: {of: trends.harm_slope_shuffled}
     expect: {at_least: 0.5}
   shattering_grows_with_distance:
+    statement: 8
     says: So does shattering.
     paper: R from 1.8 to 28, in unknown units (second-hand)
     value: {of: trends.shattering_slope}
     control: {of: trends.shattering_slope_shuffled}
     expect: {at_least: 0.002}
+  edits_break_the_ring:  # The limit is the one by which the unedited model is said to have rings.
+    statement: 8
+    says: After an edit at distance 4, the entities no longer lie round the edited ring. After one at distance 1 they do.
+    paper: rings fall apart (second-hand)
+    value: {of: edits.ring_score, where: {distance: 4}}
+    control: {of: edits.ring_score, where: {distance: 1}}
+    expect: {below: 0.8}
+  unguarded_edits_break_the_ring:
+    says: An edit at distance 4 does break the ring if ROME ignores the statistics of ordinary keys.
+    value: {of: unguarded.ring_score, where: {distance: 4}}
+    control: {of: edits.ring_score, where: {distance: 4}}
+    expect: {below: 0.8}
   other_rings_suffer:
+    statement: 7
     says: An edit in the first block harms the two unedited rings; one in the last block spares them.
     value: {of: edits.change, where: &others {inference: direct, subgraph: [retain, test]}}
     control: {of: last_block.change, where: *others}
+    expect: {below: -0.5}
+  reasoning_suffers:
+    statement: 9
+    says: It harms their held-out facts and compositions too.
+    value: {of: edits.change, where: &inferred {inference: [logical, compositional], subgraph: [retain, test]}}
+    control: {of: last_block.change, where: *inferred}
     expect: {below: -0.5}
   all_rings_suffer_alike:
     says: The unedited rings are shattered at least half as much as the edited one.
@@ -55,6 +80,7 @@ claims:
     expect: {at_least: 0.5}
     known_gap: In this small model, an edit at the relation's token falls mostly on that relation's ring.
   shattering_predicts_harm:
+    statement: 9
     says: Across single edits, shattering explains most of the harm.
     paper: r² = 0.905 (second-hand)
     value: {of: trends.r_squared}
@@ -62,15 +88,24 @@ claims:
     expect: {at_least: 0.8}
   memit_too:
     says: MEMIT also harms more at distance 4 than at 1.
-    value: {of: memit.harm, along: distance, within: mean}
-    control: {of: memit.null_harm}
+    value: {of: memit_trends.harm_slope}
+    control: {of: memit_trends.harm_slope_shuffled}
     expect: {at_least: 0.5}
   alphaedit_too:
     says: So does AlphaEdit.
-    value: {of: alphaedit.harm, along: distance, within: mean}
-    control: {of: alphaedit.null_harm}
+    value: {of: alphaedit_trends.harm_slope}
+    control: {of: alphaedit_trends.harm_slope_shuffled}
     expect: {at_least: 0.5}
 figures:
+  harm_by_block:
+    type: curves
+    of: [edits.change, last_block.change]
+    where: {inference: direct}
+    x: distance
+    color: subgraph
+    panels: result
+    band: interval
   rings: {type: shattered_rings}
+  unguarded_rings: {type: shattered_rings, edits: unguarded}
   harm: {type: curves, of: edits.change, x: distance, color: subgraph, panels: inference}
   harm_against_shattering: {type: scatter, of: edits.harm, against: edits.shattering, color: distance}

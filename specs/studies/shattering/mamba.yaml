@@ -1,5 +1,5 @@
 extends: _base.yaml
-description: Do edits shatter a Mamba model of the rings too? Needs the extra `hf`.
+description: Do edits shatter a small Mamba that is trained here, on the rings? Needs the extra `hf`.
 task: {entities: 64}
 model: {type: mamba}
 training: {steps: 2500, checkpoints: []}
@@ -19,8 +19,7 @@ scales:
     training: {checkpoints: []}
 claims:
   harm_grows_with_distance:
-    says: In Mamba too, harm grows with the distance of the edit.
-    paper: shown for a pretrained Mamba (abstract)
+    says: In a Mamba trained on the rings, harm grows with the distance of the edit.
     value: {of: trends.harm_slope}
     control: {of: trends.harm_slope_shuffled}
     expect: {at_least: 0.5}

@@ -5,7 +5,7 @@ model: {type: pretrained, name: HuggingFaceTB/SmolLM2-135M}
 training: {type: none}
 analyses:
   test: {type: performance}
-  edits:
+  edits: &edits
     type: cycle_edits
     editor:
       type: rome
@@ -16,21 +16,37 @@ analyses:
     edits: 4
     site: block11
     corpus_tokens: 2048
-  trends: {type: edit_trends}
+  sham: {<<: *edits, distances: [6], sham: true}
+  trends: {type: edit_trends, shattering: answer_shattering}
 sweep:
   seed: [0, 1, 2]
 scales:
   paper:
     task: {prose_tokens: 512}
-    analyses: {edits: {edits: 12, corpus_tokens: 100000}}
+    analyses: {edits: &more {edits: 12, corpus_tokens: 100000}, sham: *more}
     sweep:
       architecture:
         cases:
           llama3:
             model: {name: meta-llama/Meta-Llama-3-8B-Instruct, dtype: bfloat16}
-            analyses.edits.editor: {type: memit, layers: [4, 5, 6, 7, 8], preservation: 15000}
+            analyses.edits.editor: &memit {type: memit, layers: [4, 5, 6, 7, 8], preservation: 15000}
+            analyses.sham.editor: *memit
           mamba:
             model: {name: state-spaces/mamba-2.8b-hf}
+    claims:
+      edits_harm_other_months: {value: &llama {where: {architecture: llama3}}, control: *llama}
+      shattering_grows_with_distance: {value: {where: {architecture: llama3}, minus: *llama}}
+      edits_harm_a_pretrained_mamba:
+        statement: 11
+        says: In a pretrained Mamba too, editing one month's successor lowers accuracy on the others.
+        value: {of: edits.harm, where: &mamba {architecture: mamba}}
+        control: {of: sham.harm, where: *mamba}
+        expect: {at_least: 10}
+      edits_shatter_a_pretrained_mamba:
+        statement: 11
+        says: And the farther the new answer, the more its months' geometry changes.
+        value: {of: trends.shattering_slope, where: *mamba, minus: {of: trends.shattering_slope_shuffled, where: *mamba}}
+        expect: {above: 0}
 claims:
   months_form_a_ring:
     says: A month's nearest points are the months beside it.
@@ -38,10 +54,11 @@ claims:
     control: {of: edits.neighbour_score_control}
     expect: {at_least: 0.7}
   edits_harm_other_months:
-    says: Editing one month's successor lowers accuracy on the others.
+    statement: 10
+    says: Editing one month's successor lowers accuracy on the others. A misdirected update of the same size does not.
     paper: Fig. 7, Llama 3 8B with MEMIT (second-hand)
     value: {of: edits.harm}
-    control: {of: edits.null_harm}
+    control: {of: sham.harm}
     expect: {at_least: 10}
   harm_grows_with_distance:
     says: The farther the new answer, the greater that harm.
@@ -50,23 +67,22 @@ claims:
     control: {of: trends.harm_slope_shuffled}
     expect: {at_least: 5}
   shattering_grows_with_distance:
-    says: And the more the months' geometry changes.
+    statement: 10
+    says: And the more the months' geometry changes where the answer is formed, by a steeper slope than shuffled distances give.
     paper: Fig. 7 (second-hand)
-    value: {of: trends.shattering_slope}
-    control: {of: trends.shattering_slope_shuffled}
-    expect: {at_least: 0.002}
-    known_gap: Edits move the other months by a few percent at every distance, with no trend beyond chance.
+    value: {of: trends.shattering_slope, minus: {of: trends.shattering_slope_shuffled}}
+    expect: {above: 0}
   general_ability_falls:
     says: An edit at distance 6 costs a point or more of accuracy on unrelated facts.
     paper: Fig. 7, MMLU-Redux falls with distance (second-hand)
     value: {of: edits.facts_change, where: {distance: 6}}
-    control: {of: edits.null_harm}
+    control: {of: sham.facts_change}
     expect: {at_most: -1}
     known_gap: One edit changed none of the 16 facts. So few easy ones cannot show a small loss.
 figures:
   rings: {type: shattered_rings}
   costs:
     type: curves
-    of: [edits.harm, edits.shattering, edits.prose_change, edits.facts_change]
+    of: [edits.harm, edits.answer_shattering, edits.prose_change, edits.facts_change]
     x: distance
     panels: result

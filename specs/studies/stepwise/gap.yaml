@@ -1,6 +1,7 @@
 extends: _classification.yaml
 description: Does writing a path help a model to say whether there is one?
 sweep:
+  seed: {range: [5]}
   task.format: [direct, filler, stepwise, walk]
   family:
     cases:
@@ -14,15 +15,34 @@ scales:
           bernoulli: {task.graph: {type: bernoulli_dag, nodes: 200, edge_probability: 0.05}}
 claims:
   stepwise_gap:
-    says: Writing the path beats answering directly; writing as many filler tokens does not.
-    paper: Fig. 3, a gap of about 0.15 on Bernoulli and 0.3 on hierarchical graphs (second-hand)
-    value: {of: test.accuracy, where: {format: stepwise}, minus: &direct {of: test.accuracy, where: {format: direct}}}
-    control: &filler {of: test.accuracy, where: {format: filler}, minus: *direct}
+    statement: 12
+    says: On hierarchical graphs, writing the path beats answering directly; writing as many filler tokens does not.
+    paper: Fig. 3, a gap of about 0.3 (second-hand)
+    value:
+      of: test.accuracy
+      where: {family: hierarchical, format: stepwise}
+      minus: &hierarchical {of: test.accuracy, where: {family: hierarchical, format: direct}}
+    control: {of: test.accuracy, where: {family: hierarchical, format: filler}, minus: *hierarchical}
+    expect: {at_least: 0.05}
+  stepwise_gap_on_bernoulli_graphs:
+    statement: 12
+    says: On Bernoulli graphs, writing the path beats answering directly; writing as many filler tokens does not.
+    paper: Fig. 3, a gap of about 0.15 (second-hand)
+    value:
+      of: test.accuracy
+      where: {family: bernoulli, format: stepwise}
+      minus: &bernoulli {of: test.accuracy, where: {family: bernoulli, format: direct}}
+    control: {of: test.accuracy, where: {family: bernoulli, format: filler}, minus: *bernoulli}
     expect: {at_least: 0.05}
   walk_gap:
-    says: The gap is wide when pairs without a path get steps too.
-    value: {of: test.accuracy, where: {format: walk}, minus: *direct}
-    control: *filler
+    says: On hierarchical graphs, the gap is wide when pairs without a path get steps too.
+    value: {of: test.accuracy, where: {family: hierarchical, format: walk}, minus: *hierarchical}
+    control: {of: test.accuracy, where: {family: hierarchical, format: filler}, minus: *hierarchical}
+    expect: {at_least: 0.1}
+  walk_gap_on_bernoulli_graphs:
+    says: So it is on Bernoulli graphs.
+    value: {of: test.accuracy, where: {family: bernoulli, format: walk}, minus: *bernoulli}
+    control: {of: test.accuracy, where: {family: bernoulli, format: filler}, minus: *bernoulli}
     expect: {at_least: 0.1}
 figures:
   gap: {type: distribution, of: test.accuracy, x: format, panels: family, label: accuracy on test pairs}

@@ -7,32 +7,42 @@ analyses:
   test: null
   steering: {type: steering}
   primacy: {type: primacy}
+sweep:
+  seed: {range: [4]}
+  exemplars:
+    cases:
+      in_order: {}
+      shuffled: {task.shuffle_exemplars: true}
 scales:
   paper:
     task: {motifs: 20, graph: {type: bernoulli_dag, nodes: 20, edge_probability: 0.3}}
     training: {batch_size: 64}
 claims:
   exemplars_steer:
+    statement: 16
     says: The model crosses held-out chains of the trained lengths, and only with exemplars.
     paper: Fig. 7 (second-hand)
-    value: {of: steering.success, where: &trained {chain: [2, 3, 4, 5]}}
+    value: {of: steering.success, where: &trained {exemplars: in_order, chain: [2, 3, 4, 5]}}
     control: {of: steering.without_exemplars, where: *trained, reduce: max}
     expect: {at_least: 0.8}
   not_beyond_the_trained_length:
     says: It fails on chains one motif longer than any in training.
     paper: Fig. 7 (second-hand)
-    value: {of: steering.success, where: {chain: 6}}
-    control: {of: steering.success, where: {chain: 5}}
+    value: {of: steering.success, where: {exemplars: in_order, chain: 6}}
+    control: {of: steering.success, where: {exemplars: in_order, chain: 5}}
     expect: {at_most: 0.3}
   primacy:
-    says: Given two rival chains, the model follows the one shown first.
+    statement: 17
+    says: Given two rival chains, the model follows the one shown first. One trained on shuffled exemplars does not.
     paper: Fig. 8, 70 to 80% (second-hand)
-    value: {of: primacy.first}
-    control: {of: primacy.second}
+    value: {of: primacy.first, where: {exemplars: in_order}}
+    control: {of: primacy.first, where: {exemplars: shuffled}}
     expect: {at_least: 0.6}
 figures:
   steering:
     type: curves
     of: [steering.success, steering.without_exemplars]
     x: chain
+    panels: exemplars
     label: share of held-out chains crossed
+  primacy: {type: distribution, of: primacy.first, x: exemplars}

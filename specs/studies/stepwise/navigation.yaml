@@ -3,13 +3,17 @@ description: Which paths does a model write, and how does it fail while it learn
 training: {steps: 1200, evaluate_every: 50}
 analyses:
   diversity: {type: path_diversity}
+  cool: {type: path_diversity, temperatures: [0, 0.25, 0.5]}
   lengths: {type: path_lengths}
+sweep:
+  seed: {range: [6]}
 scales:
   paper:
     training: {evaluate_every: 100}
     analyses: {diversity: {samples: 3000}}
 claims:
   accuracy_falls:
+    statement: 14
     says: Accuracy falls as the temperature rises from 0 to 3.
     paper: Fig. 4 (second-hand)
     value:
@@ -22,10 +26,11 @@ claims:
       minus: {of: diversity.accuracy, where: {temperature: 0.25}}
     expect: {at_least: 0.5}
   diversity_peaks:
-    says: Distinct correct paths are at least twice as many at some middle temperature as at either end.
+    statement: 14
+    says: Distinct correct paths are at least twice as many at some middle temperature as at either end. Up to 0.5 there is no such peak.
     paper: Fig. 4 (second-hand)
     value: {of: diversity.peak_over_ends, reduce: min}
-    control: {of: diversity.diversity, where: {temperature: 0}, reduce: max}
+    control: {of: cool.peak_over_ends, reduce: max}
     expect: {at_least: 2}
   shorter_than_pooled:
     says: The model's paths are shorter than the mean of all true paths, and a uniform sampler's are not.
@@ -35,6 +40,7 @@ claims:
     expect: {below: 1}
     known_gap: Distant pairs dominate that mean, so a sampler with no bias falls as far short of it.
   shorter_than_paired:
+    statement: 15
     says: The model's paths are shorter than the true paths of the same pairs.
     value: {of: lengths.paired_ratio, where: {temperature: 1}}
     control: {of: lengths.uniform_paired_ratio}

@@ -1,0 +1,54 @@
+# What the nine abstracts assert, in this project's words. The split is model-labelled, and the numbers are fixed:
+# a claim names one with `statement`. `untested` is a part that no claim covers, which keeps a statement open.
+latent-memorization:
+  1: {says: A complex sequence that was seen once stays memorised as training goes on.}
+  2: {says: A hidden sequence can surface later without being seen again.}
+  3: {says: Sequences that are hidden at the final checkpoint can be recovered.}
+  4: {says: Noise in the weights brings latent sequences out.}
+  5: {says: Cross-entropy picks out the latent sequences.}
+shattering:
+  6: {says: A transformer takes on the structure of the graph that it learns.}
+  7: {says: An edit reaches entities other than its target.}
+  8: {says: An edit shatters the structure that the model has learnt.}
+  9: {says: Shattering costs both recall and reasoning.}
+  10: {says: The same happens in a pretrained Llama.}
+  11: {says: The same happens in a pretrained Mamba.}
+stepwise:
+  12: {says: Writing the steps beats answering at once.}
+  13: {says: That gap comes from the structure of the training data.}
+  14: {says: Temperature trades accuracy for diversity.}
+  15: {says: The model prefers short paths.}
+  16: {says: Exemplars in the context let it compose new paths.}
+  17: {says: It favours the exemplars that come first.}
+compositional:
+  18: {says: A few compositions teach exponentially or combinatorially many.}
+  19: {says: Writing the intermediate outputs helps a model to compose.}
+  20: {says: A bias in the order of the training data makes some compositions fail.}
+  21: {says: "Attention selects the function, and the MLP applies it."}
+self-supervised-grids:
+  22: {says: Grid cells arise with no position targets.}
+  23: {says: Several modules of them can emerge.}
+  24: {says: The networks generalise far beyond their training.}
+mod-cog:
+  25: {says: A fixed local mask works with as few as 4% of the synapses.}
+  26: {says: "A small pool of autapses solves the 20 standard tasks, in a way that can be understood."}
+  27:
+    says: Mod-Cog has up to 132 tasks, about seven times as many.
+    untested: The paper's list of 132 is not known. The rules give 126 that differ, and no experiment trains on over 82.
+  28: {says: The added tasks need richer networks than autapses.}
+  29: {says: They need continuous attractor dynamics.}
+  30: {says: "At its best sparsity, a local network learns faster than a dense one, and from less data."}
+no-free-lunch:
+  31: {says: "Whatever the architecture and optimizer, path integration alone makes no grid cells."}
+  32: {says: Grid cells come from choices of implementation.}
+  33: {says: The models predict nothing that was not put into them.}
+recursive-crp:
+  34: {says: A recursion gives online inference under the Chinese restaurant process.}
+  35: {says: It takes quasilinear time and logarithmic space.}
+  36: {says: "It does as well as MCMC and variational Bayes, in less time."}
+  37: {says: "It does as well as DP-means, in less time."}
+ibl:
+  38: {says: The network's behaviour is close to Bayesian.}
+  39: {says: Its two beliefs lie in a plane.}
+  40: {says: That geometry couples the two inferences.}
+  41: {says: RADD gives a small model that is faithful and can be read.}

@@ -1,0 +1,75 @@
+extends: _continuing.yaml
+description: Do several independent modules emerge, if walks go on from batch to batch?
+analyses:
+  # Under one training state in a hundred lies over 8 m from the origin.
+  wide_maps: {type: rate_maps, bins: 300, trials: 3000, task: &wide {box: 20, walk_steps: 400}}
+  wide_places: {type: place_decoding, maps: wide_maps, far: 8, trials: 128, task: *wide}
+sweep:
+  seed: {range: [6]}
+  recipe:
+    cases:
+      full: {}
+      no_capacity: {task: {capacity: 0, final_capacity: null}}
+      untrained: {training: {type: none}, analyses: {wide_maps: null, wide_places: null}}
+claims:
+  periodic_codes:
+    statement: 22
+    says: With no position targets, much of the population comes to repeat on a lattice in two dimensions.
+    value: {of: modules.periodic_share, where: {recipe: full}}
+    control: {of: modules.periodic_share, where: {recipe: untrained}}
+    expect: {above: 0.3}
+  a_module_is_hexagonal:
+    statement: 22
+    says: In most networks, at least one such lattice is hexagonal.
+    paper: 69° to 71° (fitted to a figure)
+    value: {of: modules.hexagonal, where: {recipe: full}, passes: {at_least: 1}}
+    control: {of: modules.hexagonal, where: {recipe: untrained}, passes: {at_least: 1}}
+    expect: {above: 0.5}
+  several_modules:
+    statement: 23
+    says: Most networks have two or more modules, each with a lattice of its own. Without the capacity term they do not.
+    paper: three modules; one without the capacity term (second-hand)
+    value: {of: modules.lattices, where: {recipe: full}, passes: {at_least: 2}}
+    control: {of: modules.lattices, where: {recipe: no_capacity}, passes: {at_least: 2}}
+    expect: {above: 0.5}
+  modules_keep_their_own_place:
+    statement: 23
+    says: In most networks, a module that is given the state of another place goes on from there, apart from the rest.
+    value: {of: splicing.independent, where: {recipe: full}, passes: {at_least: 1}}
+    control: {of: splicing.independent, where: {recipe: no_capacity}, passes: {at_least: 1}}
+    expect: {above: 0.5}
+  periods_are_distinct:
+    says: In most networks, two of the modules have periods that are over 20% apart.
+    paper: about 0.45, 0.75 and 1.3 m (read off a figure)
+    value: {of: modules.independent, where: {recipe: full}, passes: {at_least: 2}}
+    control: {of: modules.independent, where: {recipe: no_capacity}, passes: {at_least: 2}}
+    expect: {above: 0.5}
+  independent_hexagonal_modules:
+    says: In most networks, two such modules are both hexagonal.
+    paper: all three, with one orientation (fitted to a figure)
+    value: {of: modules.independent_hexagonal, where: {recipe: full}, passes: {at_least: 2}}
+    control: {of: modules.independent_hexagonal, where: {recipe: no_capacity}, passes: {at_least: 2}}
+    expect: {above: 0.5}
+    known_gap: Most lattices are sheared. The isometry term constrains only the sum over modules.
+  places_are_told_apart:
+    says: In a 3 m box, nine states in ten are decoded to within 0.2 m of their place.
+    value: {of: places.located, where: {recipe: full}}
+    control: {of: places.located, where: {recipe: no_capacity}}
+    expect: {above: 0.9}
+  generalises:
+    statement: 24
+    says: Over 8 m from the origin, on another kind of walk, most states tell their place from all others in a 20 m box.
+    paper: lattices persist in boxes of 2 to 4 m
+    value: {of: wide_places.located, where: {recipe: full}}
+    control: {of: wide_places.located, where: {recipe: no_capacity}}
+    expect: {above: 0.5}
+figures:
+  modules: {type: module_gallery, where: {recipe: [full, no_capacity]}, rows: recipe}
+  distance_curve:
+    type: curves
+    title: Distance between states
+    of: distances.neural_distance
+    where: {recipe: [full, no_capacity]}
+    x: distance
+    color: recipe
+    band: interval
