@@ -48,17 +48,18 @@ PICTURES = {  # In docs/studies: the experiment, and its figure.
 SCOREBOARD = """\
 # Scoreboard
 
-**{reproduced} of {total} statements** in the nine abstracts are reproduced, {contradicted} are contradicted at this scale, and {open} are open.
+**{reproduced} of {total} statements** in the nine abstracts are reproduced, {contradicted} are contradicted at this
+scale, and {open} are open.
 
-- A statement is **reproduced** if all its claims hold [firmly](claims.md#intervals-and-firm-verdicts). That means in kind, in
-  small models, and not in size.
+- A statement is **reproduced** if all its claims hold [firmly](claims.md#intervals-and-firm-verdicts). That means in
+  kind, in small models, and not in size.
 - It is **contradicted** if the value of one of them firmly misses its limit. That speaks of the scale named, and
   not of the paper's own models, which are mostly far larger.
 - Otherwise it is **open**: a verdict is not firm, a control passes too, or a test has not been run.
 
-`make reproduce` runs every study at laptop scale into one store, and writes this page from it. Where the store lacks a run that
-a claim needs, the quick scale stands in, and failing that the claim is shown as not run. The statements are
-paraphrases, and their split is model-labelled."""
+`make reproduce` runs every study at laptop scale into one store, and writes this page from it. Where the store lacks
+a run that a claim needs, the quick scale stands in, and failing that the claim is shown as not run. The statements
+are paraphrases, and their split is model-labelled."""
 CLAIMS = """\
 In the tables below, a value or control is followed by its 95% interval over seeds. The value must meet *Needs*, and the
 control must not ([claims](claims.md)). Lengths are in metres, and shares run from 0 to 1."""
@@ -69,8 +70,8 @@ No abstract asserts these, or the test is not a fair one of what it asserts. The
 COSTS = """\
 ## Costs
 
-CPU time on one thread ({hardware}). A stage that several experiments share counts in each of them, and once in the total of
-{total} CPU-minutes."""
+CPU time on one thread ({hardware}). A stage that several experiments share counts in each of them, and once in
+the total of {total} CPU-minutes."""
 FRESH_SEEDS = """\
 # Fresh seeds
 

@@ -9,6 +9,7 @@ import attrs
 import pandas as pd
 
 from ...registry.component import REQUIRED, Component, param, schema
+from ...registry.unwritten import unwritten
 from ...storage.submission import Submission
 from ..evidence import VALUE, Evidence, Filter, NoEvidence, Query
 
@@ -32,7 +33,7 @@ class Figure(Component, kind="figure"):
         """Raise `Invalid` if the experiment will lack what is to be drawn."""
 
     def draw(self, canvas: "Canvas", evidence: Evidence) -> None:
-        raise NotImplementedError
+        raise unwritten(self, "draw")
 
     def render(self, evidence: Evidence, file_format: str = "png") -> bytes:
         # Imported here so that validating a spec does not wait for matplotlib.

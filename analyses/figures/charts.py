@@ -10,6 +10,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
 from ...registry.component import REQUIRED, param, register, schema
+from ...registry.unwritten import unwritten
 from ...storage.labels import shown
 from ...storage.submission import Submission
 from ..evidence import VALUE, Evidence, reduce_by
@@ -44,7 +45,7 @@ class Chart(Plot):
     log: Literal["x", "y", "xy"] | None = param(None, "Which scales are logarithmic.")
 
     def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series]) -> None:
-        raise NotImplementedError
+        raise unwritten(self, "draw_panel")
 
     def draw(self, canvas: Canvas, evidence: Evidence) -> None:
         table = self.table(evidence)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ...component import Component, Invalid, param, register, schema
+from ...unwritten import unwritten
 from .dag import Dag
 
 MOST_DRAWS = 2000
@@ -23,15 +24,15 @@ class Graph(Component, kind="graph"):
             raise Invalid(f"a graph may have {MOST_NODES} nodes at most, not {self.size()}")
 
     def size(self) -> int:
-        raise NotImplementedError
+        raise unwritten(self, "size")
 
     def ranks(self) -> np.ndarray:
         """A number for each node that rises along every edge."""
-        raise NotImplementedError
+        raise unwritten(self, "ranks")
 
     def permits(self, spans: np.ndarray) -> np.ndarray:
         """Whether an edge may join nodes whose ranks are so far apart."""
-        raise NotImplementedError
+        raise unwritten(self, "permits")
 
     def spans(self) -> np.ndarray:
         """The goal's rank less the start's: (start, goal)."""
