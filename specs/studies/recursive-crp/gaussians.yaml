@@ -17,7 +17,7 @@ sweep:
       online_crp: {model: {type: online_crp, likelihood: *told}, sweep: *alphas}
       gibbs: {model: {type: collapsed_gibbs, likelihood: *told}, sweep: *alphas}
       variational: {model: {type: variational_gaussians}, sweep: *alphas}
-      online_dp_means: {model: {type: online_dp_means}, sweep: &radii {model.radius: [1, 2, 3, 5]}}
+      online_dp_means: {model: {type: online_dp_means}, sweep: &radii {model.radius: [0.5, 1, 2, 3, 5]}}
       offline_dp_means: {model: {type: offline_dp_means}, sweep: *radii}
   seed: {range: [20]}
 scales:
@@ -95,6 +95,19 @@ claims:
         {of: scores.ami, where: {method: [online_dp_means, offline_dp_means]}, mean_over: [seed], reduce: max}
     control: {of: scores.shuffled_ami, where: {method: rcrp}, minus: *dp_means}
     expect: {above: -0.1}
+  better_than_untuned_dp_means:
+    statement: 37
+    says: With no labels to tune by, over the same values of α and of the radius, it scores above either form of DP-means.
+    value:
+      of: scores.ami
+      where: {method: rcrp, alpha: [0.5, 1, 2, 5]}
+      minus: &untuned
+        of: scores.ami
+        where: {method: [online_dp_means, offline_dp_means], radius: [0.5, 1, 2, 5]}
+        mean_over: [seed, radius]
+        reduce: max
+    control: {of: scores.shuffled_ami, where: {method: rcrp}, minus: *untuned}
+    expect: {above: 0}
   faster_than_dp_means:
     statement: 37
     says: It takes less time than either form of DP-means.
