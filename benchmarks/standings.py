@@ -91,7 +91,10 @@ class Statement:
 def statements(entries: Sequence[Entry]) -> list[Statement]:
     return [
         Statement(
-            number=number, study=study, **words, entries=[e for e in entries if e.claim.statement == number]
+            number=int(number),
+            study=study,
+            **words,
+            entries=[entry for entry in entries if entry.claim.statement == int(number)],
         )
         for study, own in read(STATEMENTS).items()
         for number, words in own.items()

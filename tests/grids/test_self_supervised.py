@@ -15,7 +15,12 @@ from modelsys.registry.models.continuing import ContinuingRNN
 from modelsys.registry.models.transition import TransitionRNN
 from modelsys.registry.tasks.base import Step
 from modelsys.registry.tasks.navigation.permuted_walks import PermutedWalks
-from modelsys.registry.tasks.navigation.state_losses import isometry_loss, pair_terms, sampled_pair_means
+from modelsys.registry.tasks.navigation.state_losses import (
+    isometry_loss,
+    isotropy_loss,
+    pair_terms,
+    sampled_pair_means,
+)
 from modelsys.registry.tasks.navigation.walks import lattice, wander
 from modelsys.registry.training.base import Fitting
 from modelsys.registry.training.gradient import Gradient
@@ -122,6 +127,21 @@ def test_isometry_is_zero_for_a_scaled_copy_of_space_and_with_no_short_step():
     assert isometry_loss(path, moves, 0, 0.05) == pytest.approx(0, abs=1e-12)
     assert isometry_loss(path * torch.tensor([1, 3]), moves, 0, 0.05) > 1
     assert isometry_loss(path, moves + 1, 0, 0.05) == 0
+
+
+@pytest.mark.parametrize(
+    ("bearings", "expected"), [((0, 60, 120), 0), ((0, 90), 0), ((0, 60), 1 / 16), ((20,), 1 / 4)]
+)
+def test_isotropy_objects_to_shear_and_bands_but_not_to_squares(bearings, expected):
+    rng = np.random.default_rng(0)
+    starts, moves = (
+        rng.uniform(0, 50, (20000, 2)),
+        0.01 * np.exp(2j * np.pi * rng.random((20000, 1))).view(float),
+    )
+    waves = 10 * np.array([np.cos(np.radians(bearings)), np.sin(np.radians(bearings))])
+    path = torch.tensor(np.cos(np.stack([starts, starts + moves]) @ waves).sum(2, keepdims=True))
+    assert isotropy_loss(path, torch.tensor(moves)[None], 0) == pytest.approx(expected, abs=0.01)
+    assert isotropy_loss(path, torch.tensor(moves)[None], 1) == 0
 
 
 def hexagonal_module(period, orientation, count=16):

@@ -71,7 +71,7 @@ self_supervised:
     modules: {type: lattice_modules, maps: lattices, min_units: 3}
     torus: {type: torus, trials: 40}
 continuing:
-  task: {type: permuted_walks, steps: 8, walk_steps: 10, walkers: 2, restart: 0.2, group: 16, final_capacity: 0.2, capacity_steps: 4}
+  task: {type: permuted_walks, steps: 8, walk_steps: 10, walkers: 2, restart: 0.2, group: 16, final_capacity: 0.2, capacity_steps: 4, isotropy: 0.1}
   model: {type: continuing_rnn, units: 12, layers: [2], init_sd: 0.2}
   training: {<<: *short, optimizer: {type: soap, lr: 0.001, eps: 0.001, weight_decay: 5, decayed: [basis], turn_every: 3}}
   analyses:

@@ -12,7 +12,7 @@ from ...variables import Variable
 from ..base import Batch, Losses, Observation, Step, to_device
 from .base import Navigation
 from .readouts import as_tensor
-from .state_losses import capacity_loss, isometry_loss, pair_terms, sampled_pair_means
+from .state_losses import capacity_loss, isometry_loss, isotropy_loss, pair_terms, sampled_pair_means
 from .walks import wander
 
 
@@ -59,6 +59,9 @@ class PermutedWalks(Navigation):
     invariance: float = param(0.1, "Weight of keeping near positions' states together.", at_least=0)
     capacity: float = param(0.5, "Weight of drawing all states together.", at_least=0)
     isometry: float = param(0.003, "Weight of stretching all short steps alike.", at_least=0)
+    isotropy: float = param(
+        0.0, "Weight of each unit changing alike along all axes. Not in the paper.", at_least=0, absent_at=0.0
+    )
     short_steps: int = param(3, "Displacements redrawn between σ_x / 2 and σ_x, for isometry.", at_least=0)
     shortest: float = param(0.02, "Steps under this length are left out of the isometry term.", at_least=0)
     walkers: int = param(1, "Lists of displacements in a batch.", at_least=1, absent_at=1)
@@ -151,7 +154,7 @@ class PermutedWalks(Navigation):
     def _losses(self, path: Tensor, positions: Tensor, batch: Batch, capacity: float) -> Losses:
         with torch.autocast(path.device.type, enabled=False):  # Small distances need full precision.
             states, positions = path[1:].flatten(0, 1), positions.flatten(0, 1)
-            scales = self.sigma_x, self.sigma_g
+            moves, scales = batch["moves"][batch["order"]], (self.sigma_x, self.sigma_g)
             separation, invariance = (
                 sampled_pair_means(states, positions, batch["groups"], *scales)
                 if self.group
@@ -161,13 +164,14 @@ class PermutedWalks(Navigation):
                 "separation": separation,
                 "invariance": invariance,
                 "capacity": capacity_loss(states),
-                "isometry": isometry_loss(path, batch["moves"][batch["order"]], self.shortest, self.sigma_x),
+                "isometry": isometry_loss(path, moves, self.shortest, self.sigma_x),
             }
+            added = self.isotropy * isotropy_loss(path, moves, self.shortest) if self.isotropy else 0
         weights = self.separation, self.invariance, capacity, self.isometry
         total = torch.stack(
             [weight * term for weight, term in zip(weights, terms.values(), strict=True)]
         ).sum()
-        return {"loss": total, **terms, "dead": (states.detach().sum(1) == 0).float().mean()}
+        return {"loss": total + added, **terms, "dead": (states.detach().sum(1) == 0).float().mean()}
 
     def observe(self, network: Any, site: str, size: int, rng: np.random.Generator) -> Observation:
         """Every walk starts at the origin, since nothing tells the network of any other start."""

@@ -78,3 +78,19 @@ def isometry_loss(path: Tensor, displacements: Tensor, shortest: float, longest:
     is_short = (lengths > shortest) & (lengths < longest)
     stretch = path.diff(dim=0)[is_short].norm(dim=-1) / lengths[is_short]
     return stretch.var(correction=0) if len(stretch) else path.new_zeros(())
+
+
+def isotropy_loss(path: Tensor, displacements: Tensor, shortest: float) -> Tensor:
+    """How much a unit's squared slope depends on the step's axis: about 0 if not at all, and 1/4 for bands.
+
+    It is the mean over units of |Σ s·exp(2iθ) / Σ s|², for steps of bearing θ and squared slope s. Square
+    lattices, hexagonal ones and round blobs all score 0. This term is not in the paper.
+    """
+    steps = torch.view_as_complex(displacements.flatten(0, 1))
+    is_long = steps.abs() > shortest
+    if not is_long.any():
+        return path.new_zeros(())
+    steps, changes = steps[is_long], path.diff(dim=0).flatten(0, 1)[is_long]
+    slopes, axes = (changes / steps.abs()[:, None]).square(), torch.view_as_real(steps.sgn().square())
+    # Centring the axes keeps a batch's own uneven bearings from counting against the units.
+    return ((axes - axes.mean(0)).T.to(slopes) @ slopes / (slopes.sum(0) + 1e-6)).square().sum(0).mean()

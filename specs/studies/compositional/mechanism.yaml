@@ -11,6 +11,7 @@ sweep:
       whole: {}
       no_mlp: {model.mlp_width: 0, analyses.probes.sites: [embedding, block0]}
 scales:
+  quick: {claims: {mlp_is_needed: null}}  # One seed cannot decide it.
   paper:
     model: {layers: 1, heads: 2}
 claims:
@@ -39,6 +40,7 @@ claims:
     value: {of: test.held_out_accuracy, where: {block: no_mlp}, reduce: max}
     control: {of: test.held_out_accuracy, where: {block: whole}, reduce: min}
     expect: {at_most: 0.2}
+    known_gap: Attention alone learns a little on some seeds, though it stays far below the whole block.
 figures:
   probes: {type: curves, of: probes.score, where: {block: whole}, x: site, color: latent}
   attention: {type: gallery, of: attention.pattern, where: {block: whole, layer: 0}, vertical: query}

@@ -24,6 +24,7 @@ sweep:
         analyses.student.target: task
         analyses.student.training.optimizer: {type: adam, lr: 0.02}
 scales:
+  quick: {claims: {radd_beats_distillation: null, radd_beats_adam: null}}  # One seed cannot decide these.
   paper:
     analyses.student.training: {steps: 100001, batch_size: 1, optimizer: {lr: 1e-3}, clip: null}
     sweep:
@@ -69,6 +70,7 @@ claims:
       where: {method: radd}
       minus: {of: student.gap_change, where: {method: task_trained_adam}}
     expect: {above: 0.1}
+    known_gap: Those two units keep most of the prior gap too, though they are less accurate.
 
 figures:
   students:

@@ -41,6 +41,7 @@ claims:
     value: {of: beliefs.block_slope, where: {trained: with_blocks}, reduce: min}
     control: {of: beliefs.block_slope, where: {trained: without_blocks}}
     expect: {above: 0.05}
+    known_gap: Observations move the block axis of the control too, though that axis tracks the block poorly.
   the_stimulus_belief_moves_faster:
     statement: 40
     says: It moves the belief in the stimulus the same way, and more than twice as far.

@@ -14,6 +14,14 @@ analyses:
 sweep:
   seed: {range: [6]}
 scales:
+  quick:  # One seed cannot decide these.
+    claims:
+      once_seen_memories_persist: null
+      distances_stay_bounded: null
+      noise_recovers_them: null
+      recovery_at_the_end: null
+      noise_beats_sampling: null
+      loss_tells_latent_from_never: null
   paper:
     task: {rare: 32768}
     analyses: {recovery: {sigmas: [0.001, 0.002, 0.005, 0.01, 0.02], draws: 200}}
@@ -47,6 +55,7 @@ claims:
     value: {of: walk.growth, where: {series: measured}}
     control: {of: walk.growth, where: {series: walk}}
     expect: {below: 0.5}
+    known_gap: With targets of 8 tokens, the bounds alone hold a walk under this limit.
   memories_surface:
     statement: 2
     says: Sequences hidden after their exposure are reproduced later, with no new exposure; unseen ones never are.

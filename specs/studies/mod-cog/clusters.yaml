@@ -13,6 +13,8 @@ sweep:
       local: {model.connectivity: {type: local, radius: 3}}
   task.battery: [20, 82]
 scales:
+  quick:  # The silhouettes differ more between seeds than between batteries.
+    claims: {more_distinct_on_mod_cog: null, more_distinct_with_local_masks: null}
   paper:
     sweep:
       network: {cases: {dense_noisy: {training.optimizer.lr: 3e-4}, local: {model.connectivity: {radius: 6}}}}

@@ -6,10 +6,8 @@ sweep:
       autapses: {model.connectivity: {type: autapses}}
       local: {model.connectivity: {type: local, radius: 3}}
 scales:
-  quick:
-    claims:
-      autapses_fail_intervals: {known_gap: "At this scale, the local network has not begun to learn intervals either."}
-      the_same_autapses_learn_the_base: {known_gap: "At this scale, training ends too soon."}
+  quick:  # Too short for the local network to learn intervals, or for autapses to master the base tasks.
+    claims: {autapses_fail_intervals: null, the_same_autapses_learn_the_base: null}
   paper: {sweep: {wiring: {cases: {local: {model.connectivity: {radius: 6}}}}}}
 
 claims:

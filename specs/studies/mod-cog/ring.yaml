@@ -13,10 +13,8 @@ sweep:
       dense: {}
       dense_off_grid: {task.off_grid: true}
 scales:
-  quick:
-    claims:
-      autapses_cannot_time: {known_gap: "At this scale, the dense control has not finished learning."}
-      the_ring_is_continuous: {known_gap: "At this scale, the ring drifts during so long a delay."}
+  quick:  # Too short for the dense networks to finish learning.
+    claims: {autapses_cannot_time: null, the_ring_is_continuous: null, the_task_needs_a_continuous_ring: null}
   paper: {model.units: 400, training.clip: 1}
 
 claims:

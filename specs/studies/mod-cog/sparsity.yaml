@@ -29,10 +29,13 @@ scales:
     training: {steps: 750}
     analyses.speed.threshold: 0.2
     sweep: {wiring: {cases: {equal_synapses: {model.units: 43}}}}
-    claims:
-      four_percent_is_enough: null  # On so few units, radius 2 keeps 9%.
-      beats_tuned_dense: {known_gap: "At this scale, training ends before the two part."}
-      beats_equal_synapses: {known_gap: "At this scale, autapses beat the small dense network too."}
+    claims:  # On so few units radius 2 keeps 9%, and training ends before the curves part.
+      four_percent_is_enough: null
+      sparse_learns_faster: null
+      the_best_density_is_between_the_ends: null
+      beats_tuned_dense: null
+      beats_equal_synapses: null
+      locality_matters: null
   paper:  # Radius 6 keeps 4.5% of the synapses.
     training.evaluate_every: 250
     analyses.speed.threshold: 0.5

@@ -16,7 +16,7 @@ sweep:
       rcrp_scrambled_features: {model: {type: recursive_crp}, task.scrambled: true}
   seed: {range: [6]}
 scales:
-  quick: {sweep: {seed: [0]}}
+  quick: {sweep: {seed: [0, 1, 2]}}
   paper:
     sweep:
       seed: {range: [10]}

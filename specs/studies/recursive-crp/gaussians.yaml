@@ -21,7 +21,13 @@ sweep:
       offline_dp_means: {model: {type: offline_dp_means}, sweep: *radii}
   seed: {range: [20]}
 scales:
-  quick: {sweep: {seed: [0, 1, 2]}}
+  quick:
+    sweep: {seed: [0, 1, 2]}
+    claims:  # Three data sets cannot decide these.
+      comparable_scores: null
+      comparable_scores_when_predictive: null
+      comparable_to_dp_means: null
+      better_than_sugs: null
   paper:
     sweep:
       method:

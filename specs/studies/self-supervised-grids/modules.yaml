@@ -1,6 +1,8 @@
 extends: _continuing.yaml
 description: Do several independent modules emerge, if walks go on from batch to batch?
 analyses:
+  outer_maps: {type: rate_maps, bins: 150, trials: 1500, task: &outer {box: 10, walk_steps: 160}}
+  outer_places: {type: place_decoding, maps: outer_maps, far: 3.5, trials: 128, task: *outer}
   # Under one training state in a hundred lies over 8 m from the origin.
   wide_maps: {type: rate_maps, bins: 300, trials: 3000, task: &wide {box: 20, walk_steps: 400}}
   wide_places: {type: place_decoding, maps: wide_maps, far: 8, trials: 128, task: *wide}
@@ -9,8 +11,9 @@ sweep:
   recipe:
     cases:
       full: {}
+      isotropic: {task.isotropy: 0.01}  # A fifth loss, which the paper does not have.
       no_capacity: {task: {capacity: 0, final_capacity: null}}
-      untrained: {training: {type: none}, analyses: {wide_maps: null, wide_places: null}}
+      untrained: {training: {type: none}, analyses: {outer_maps: null, outer_places: null, wide_maps: null, wide_places: null}}
 claims:
   periodic_codes:
     statement: 22
@@ -25,6 +28,7 @@ claims:
     value: {of: modules.hexagonal, where: {recipe: full}, passes: {at_least: 1}}
     control: {of: modules.hexagonal, where: {recipe: untrained}, passes: {at_least: 1}}
     expect: {above: 0.5}
+    known_gap: &sheared Many lattices are sheared. The isometry term constrains only the sum over modules.
   several_modules:
     statement: 23
     says: Most networks have two or more modules, each with a lattice of its own. Without the capacity term they do not.
@@ -50,12 +54,28 @@ claims:
     value: {of: modules.independent_hexagonal, where: {recipe: full}, passes: {at_least: 2}}
     control: {of: modules.independent_hexagonal, where: {recipe: no_capacity}, passes: {at_least: 2}}
     expect: {above: 0.5}
-    known_gap: Most lattices are sheared. The isometry term constrains only the sum over modules.
+    known_gap: *sheared
+  isotropy_makes_hexagons:
+    says: With the added isotropy term, a network has over two hexagonal modules on average. With the paper's four it has not.
+    value: {of: modules.hexagonal, where: {recipe: isotropic}}
+    control: {of: modules.hexagonal, where: {recipe: full}}
+    expect: {above: 2}
+  isotropy_gives_distinct_hexagonal_modules:
+    says: With it, most networks have two hexagonal modules whose periods are over 20% apart.
+    paper: three, with a ratio of about 1.6 (fitted to a figure)
+    value: {of: modules.independent_hexagonal, where: {recipe: isotropic}, passes: {at_least: 2}}
+    control: {of: modules.independent_hexagonal, where: {recipe: no_capacity}, passes: {at_least: 2}}
+    expect: {above: 0.5}
   places_are_told_apart:
     says: In a 3 m box, nine states in ten are decoded to within 0.2 m of their place.
     value: {of: places.located, where: {recipe: full}}
     control: {of: places.located, where: {recipe: no_capacity}}
     expect: {above: 0.9}
+  outer_places_are_told_apart:
+    says: In a 10 m box, most states over 3.5 m from the origin are. About a sixth of training lies that far out.
+    value: {of: outer_places.located, where: {recipe: full}}
+    control: {of: outer_places.located, where: {recipe: no_capacity}}
+    expect: {above: 0.5}
   generalises:
     statement: 24
     says: Over 8 m from the origin, on another kind of walk, most states tell their place from all others in a 20 m box.
@@ -63,8 +83,9 @@ claims:
     value: {of: wide_places.located, where: {recipe: full}}
     control: {of: wide_places.located, where: {recipe: no_capacity}}
     expect: {above: 0.5}
+    known_gap: Over the 400 steps of these walks the modules drift, and the state then fits another place better.
 figures:
-  modules: {type: module_gallery, where: {recipe: [full, no_capacity]}, rows: recipe}
+  modules: {type: module_gallery, where: {recipe: [full, isotropic, no_capacity]}, rows: recipe}
   distance_curve:
     type: curves
     title: Distance between states

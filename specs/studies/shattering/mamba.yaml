@@ -12,8 +12,7 @@ analyses:
 scales:
   quick:
     analyses: {edits: {edits: 10}}
-    claims:
-      harm_grows_with_distance: {known_gap: "The slope differs widely between models, and this is one model."}
+    claims: {harm_grows_with_distance: null, shattering_grows_with_distance: null}  # One model cannot decide these.
   paper:
     model: {width: 64, state: 16}
     training: {checkpoints: []}

@@ -34,6 +34,7 @@ claims:
       minus: &bernoulli {of: test.accuracy, where: {family: bernoulli, format: direct}}
     control: {of: test.accuracy, where: {family: bernoulli, format: filler}, minus: *bernoulli}
     expect: {at_least: 0.05}
+    known_gap: On these graphs filler helps too, by about half as much.
   walk_gap:
     says: On hierarchical graphs, the gap is wide when pairs without a path get steps too.
     value: {of: test.accuracy, where: {family: hierarchical, format: walk}, minus: *hierarchical}

@@ -6,6 +6,8 @@ training: {steps: 2000, optimizer: {lr: 1e-2}}
 analyses:
   attention: {type: attention_maps}
   rule: {type: navigation_rule}
+scales:
+  quick: {claims: {two_tokens_suffice: null}}  # One seed cannot decide it.
 claims:
   two_tokens_suffice:
     says: A rule that sees only the goal and the current node navigates; without the goal it does not.

@@ -7,6 +7,8 @@ sweep:
   seed: {range: [4]}
   task.format: [direct, stepwise, walk]
   task.train_span: [3, 5, 9]
+scales:
+  quick: {claims: {stitching: null}}  # One seed cannot decide it.
 claims:
   gap_grows_as_paths_shorten:
     statement: 13

@@ -3,6 +3,8 @@ description: Does the stepwise gap come from scarce training pairs?
 sweep:
   task.format: [direct, walk]
   task.train_share: [0.1, 0.8]
+scales:
+  quick: {claims: {gap_needs_scarce_data: null}}  # One seed cannot decide it.
 claims:
   gap_needs_scarce_data:
     says: The gap is wide when a tenth of the pairs is trained on, and not when most are.
