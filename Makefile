@@ -7,7 +7,7 @@ SOURCE := analyses cli engine registry specs storage
 STUDIES := $(notdir $(wildcard specs/studies/*))
 FRESH := 'sweep.seed=[11,12,13]'
 
-.PHONY: demo test test-lowest pins lint format docs bench reproduce fresh-seeds
+.PHONY: demo test test-lowest pins lint format docs bench reproduce fresh-seeds scoreboard
 
 demo: .venv/.installed
 	$(BIN)/modelsys run no-free-lunch/readouts --scale quick
@@ -40,15 +40,21 @@ docs: .venv/.installed
 bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-# Hours on two cores. Interrupt it at will: it goes on from what is stored.
+# Hours on two cores. Interrupt it at will: it goes on from what is stored. STUDIES may name a few studies or experiments.
 reproduce: .venv/.installed-dev
-	for study in $(STUDIES); do $(BIN)/modelsys run $$study || exit; done
+	for study in $(STUDIES); do \
+		$(BIN)/modelsys run $$study && $(BIN)/python benchmarks/scoreboard.py laptop --judge $$study || exit; done
 	$(BIN)/modelsys report --scale laptop
-	$(BIN)/python benchmarks/scoreboard.py laptop
 
 # The quick scales, on seeds that no recipe was tuned on.
 fresh-seeds: .venv/.installed-dev
-	for study in $(STUDIES); do $(BIN)/modelsys run $$study --scale quick --set $(FRESH) || exit; done
+	for study in $(STUDIES); do \
+		$(BIN)/modelsys run $$study --scale quick --set $(FRESH) \
+		&& $(BIN)/python benchmarks/scoreboard.py quick $(FRESH) --judge $$study || exit; done
+
+# Both pages from the recorded verdicts, after a change to a shipped spec. Nothing is run.
+scoreboard: .venv/.installed-dev
+	$(BIN)/python benchmarks/scoreboard.py laptop
 	$(BIN)/python benchmarks/scoreboard.py quick $(FRESH)
 
 $(BIN)/pip:

@@ -1,7 +1,7 @@
-"""Judge every shipped claim on a store, and write the verdicts into the docs.
+"""Write the recorded verdicts into the docs, after judging any studies or experiments named with --judge.
 
-python benchmarks/scoreboard.py laptop               docs/scoreboard.md, the README's counts and the studies' pictures
-python benchmarks/scoreboard.py quick PATH=VALUE     docs/fresh-seeds.md
+python benchmarks/scoreboard.py laptop --judge ibl     docs/scoreboard.md, the README's counts and the pictures
+python benchmarks/scoreboard.py quick PATH=VALUE       docs/fresh-seeds.md
 """
 
 import argparse
@@ -10,19 +10,16 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import hardware
+from records import Records
 from standings import Entry, Outcome, Statement, outcome, statements
 
 from modelsys import open_store
-from modelsys.analyses.evidence import NoEvidence
-from modelsys.analyses.measurement import Measurement
-from modelsys.engine.answers import current_findings
-from modelsys.specs.experiment import load_experiments
+from modelsys.analyses.findings import Findings
 from modelsys.specs.reference import markdown_table
 from modelsys.specs.source import scales_of, shipped
-from modelsys.storage.store import Store
 
 ROOT = Path(__file__).resolve().parents[1]
+VERDICTS = Path(__file__).with_name("verdicts")
 README_COUNT = re.compile(r"\*\*\d+ of \d+ statements\*\*")
 README_ROW = re.compile(r"^(\| \[`([\w-]+)`\]\(docs/studies/[^|]*\|[^|]*\|).*$", re.MULTILINE)
 PICTURES = {  # In docs/studies: the experiment, and its figure.
@@ -57,9 +54,9 @@ scale, and {open} are open.
   not of the paper's own models, which are mostly far larger.
 - Otherwise it is **open**: a verdict is not firm, a control passes too, or a test has not been run.
 
-`make reproduce` runs every study at laptop scale into one store, and writes this page from it. Where the store lacks
-a run that a claim needs, the quick scale stands in, and failing that the claim is shown as not run. The statements
-are paraphrases, and their split is model-labelled."""
+`make reproduce` runs every study at laptop scale, and writes this page from the
+[recorded verdicts](claims.md#the-scoreboard). Where a claim has none at that scale, the quick scale stands in, and failing
+that the claim is shown as not run. The statements are paraphrases, and their split is model-labelled."""
 CLAIMS = """\
 In the tables below, a value or control is followed by its 95% interval over seeds. The value must meet *Needs*, and the
 control must not ([claims](claims.md)). Lengths are in metres, and shares run from 0 to 1."""
@@ -70,23 +67,21 @@ No abstract asserts these, or the test is not a fair one of what it asserts. The
 COSTS = """\
 ## Costs
 
-CPU time on one thread ({hardware}). A stage that several experiments share counts in each of them, and once in
-the total of {total} CPU-minutes."""
+CPU time on one thread ({hardware}). The rows add up to {total:.0f} CPU-minutes. A stage that several experiments share
+counts in each of them, though one store computes it once."""
 FRESH_SEEDS = """\
 # Fresh seeds
 
 `make fresh-seeds` runs every quick scale with `--set '{settings}'`, and writes this page. It lists each claim
 that does not hold on those seeds together, or whose value misses its limit on one of them alone. A quick scale is
-smaller than the one on the [scoreboard](scoreboard.md), and leaves some claims out."""
+smaller than the one on the [scoreboard](scoreboard.md), and leaves some claims out.
+
+Of the {total} claims, {tested} have been run on these seeds, and {holding} of those hold. The [costs](#costs) name the
+experiments that have not been run."""
 
 
 def tally(own: Sequence[Statement]) -> Counter[str]:
     return Counter(statement.standing for statement in own)
-
-
-def minutes(*outcomes: Outcome) -> str:
-    stages = {key: cost for each in outcomes for key, cost in each.cpu_seconds.items()}
-    return f"{sum(stages.values()) / 60:.1f}"
 
 
 def label(entry: Entry) -> str:
@@ -94,11 +89,12 @@ def label(entry: Entry) -> str:
 
 
 def in_brief(entry: Entry) -> str:
-    if entry.verdict is None:
+    if (ruling := entry.ruling) is None:
         return "not run"
-    if entry.verdict.verdict == "fails" and entry.claim.expect.holds(entry.verdict.value.value):
-        return "fails on its control"
-    return entry.verdict.verdict + ("" if entry.verdict.is_firm() else ", not firmly")
+    verdict = (
+        "fails on its control" if ruling.verdict == "fails" and not ruling.value_misses else ruling.verdict
+    )
+    return verdict + (", not firmly" if ruling.doubt else "")
 
 
 def statement_row(statement: Statement) -> list[object]:
@@ -110,31 +106,24 @@ def statement_row(statement: Statement) -> list[object]:
         grounds = " ".join([*(f"{label(each)} ({in_brief(each)})." for each in against), statement.untested])
     else:
         grounds = "Its claims are at paper scale, which has not been run."
-    scales = ", ".join(sorted({entry.scale for entry in entries if entry.verdict}))
+    scales = ", ".join(sorted({entry.scale for entry in entries if entry.ruling}))
     study = f"[`{statement.study}`](#{statement.study})"
     return [statement.number, study, statement.says, f"**{standing}**", scales, grounds.strip()]
 
 
-def measured(measurement: Measurement | None) -> str:
-    if measurement is None:
-        return ""
-    interval = measurement.interval()
-    return f"{measurement.value:.3g}" + (f" ({interval})" if interval else "")
-
-
-def verdict_cells(entry: Entry) -> list[object]:
-    """Ours, Needs, Control, Seeds and Verdict."""
-    if (verdict := entry.verdict) is None:
-        return ["", entry.claim.expect, "", "", "not run"]
-    claim = verdict.claim
-    control = measured(verdict.control) + (f", needs {claim.expect_control}" if claim.expect_control else "")
-    words = "holds" if verdict.verdict == "holds" else "**fails**"
-    if not verdict.is_firm():
-        words += f" (*{'; '.join(filter(None, [verdict.firmness, verdict.passing_seeds]))}*)"
-    if verdict.verdict == "fails":
-        words += f": {claim.known_gap or verdict.notes[0]}"
-    seeds = f"{verdict.value.seed_count}" + ("" if entry.scale == "laptop" else f", {entry.scale} scale")
-    return [measured(verdict.value), claim.expect, control, seeds, words]
+def verdict_cells(entry: Entry, scale: str = "laptop") -> list[object]:
+    """Ours, Needs, Control, Seeds and Verdict. A scale is named if it is not the page's."""
+    claim, ruling = entry.claim, entry.ruling
+    if ruling is None:
+        return ["", claim.expect, "", "", "not run"]
+    control = ruling.control + (f", needs {claim.expect_control}" if claim.expect_control else "")
+    words = ("holds" if ruling.verdict == "holds" else "**fails**") + (
+        f" (*{ruling.doubt}*)" if ruling.doubt else ""
+    )
+    if ruling.verdict == "fails":
+        words += f": {claim.known_gap or ruling.objection}"
+    seeds = f"{ruling.seeds}" + ("" if entry.scale == scale else f", {entry.scale} scale")
+    return [ruling.value, claim.expect, control, seeds, words]
 
 
 def claim_cells(entry: Entry) -> list[object]:
@@ -142,14 +131,15 @@ def claim_cells(entry: Entry) -> list[object]:
 
 
 def costs(outcomes: Sequence[Outcome]) -> list[str]:
-    def runs(each: Outcome) -> str:
-        return "; ".join(f"{done} of {size} at {scale} scale" for scale, (done, size) in each.runs.items())
+    def row(each: Outcome) -> list[str]:
+        runs = [f"{cost.done} of {cost.runs} at {scale} scale" for scale, cost in each.costs.items()]
+        minutes = [f"{cost.cpu_minutes:.1f}" for cost in each.costs.values()]
+        return [f"`{each.name}`", "; ".join(runs) or "not run", "; ".join(minutes)]
 
-    rows = [
-        [f"`{each.name}`", runs(each) or "not run", minutes(each) if each.runs else ""] for each in outcomes
-    ]
-    heading = COSTS.format(hardware=hardware(), total=minutes(*outcomes))
-    return [heading, markdown_table(["Experiment", "Runs done", "CPU-minutes"], rows)]
+    spent = [cost for each in outcomes for cost in each.costs.values()]
+    hardware = "; ".join(sorted({cost.hardware for cost in spent})) or "none yet"
+    heading = COSTS.format(hardware=hardware, total=sum(cost.cpu_minutes for cost in spent))
+    return [heading, markdown_table(["Experiment", "Runs done", "CPU-minutes"], map(row, outcomes))]
 
 
 def scoreboard(outcomes: Sequence[Outcome]) -> str:
@@ -181,47 +171,69 @@ def with_counts(readme: str, stated: Sequence[Statement]) -> str:
 
 
 def fresh_seeds(outcomes: Sequence[Outcome], settings: Sequence[str]) -> str:
+    entries = [entry for each in outcomes for entry in each.entries]
+    tested = [entry for entry in entries if entry.ruling]
     rows = [
-        [f"`{entry.experiment}`", f"`{entry.name}`", verdict.value.seeds(), *verdict_cells(entry)]
-        for each in outcomes
-        for entry in each.entries
-        if (verdict := entry.verdict)
-        and not (
-            verdict.verdict == "holds" and all(map(entry.claim.expect.holds, verdict.value.by_seed.values()))
-        )
+        [f"`{entry.experiment}`", f"`{entry.name}`", entry.ruling.by_seed, *verdict_cells(entry, "quick")]
+        for entry in tested
+        if entry.ruling.verdict == "fails" or entry.ruling.by_seed
     ]
-    headings = ["Experiment", "Claim", "By seed", "Ours", "Needs", "Control", "Seeds", "Verdict"]
-    heading = FRESH_SEEDS.format(settings=" ".join(settings))
+    headings = [
+        "Experiment",
+        "Claim",
+        "By seed, if one misses",
+        "Ours",
+        "Needs",
+        "Control",
+        "Seeds",
+        "Verdict",
+    ]
+    holding = sum(entry.ruling.verdict == "holds" for entry in tested)
+    heading = FRESH_SEEDS.format(
+        settings=" ".join(settings), total=len(entries), tested=len(tested), holding=holding
+    )
     return "\n\n".join([heading, markdown_table(headings, rows), *costs(outcomes)]) + "\n"
 
 
-def draw_pictures(store: Store) -> None:
-    for picture, (name, figure) in PICTURES.items():
-        findings = current_findings(store, load_experiments(name)[0], (), False)
-        try:
+def draw_pictures(name: str, findings: Findings) -> None:
+    for picture, (experiment, figure) in PICTURES.items():
+        if experiment == name:
             image = findings.figures[figure].render(findings.evidence)
-        except NoEvidence as error:
-            print(f"{picture}.png is left as it was: {error}")
-        else:
             (ROOT / "docs" / "studies" / f"{picture}.png").write_bytes(image)
+
+
+def outcomes_of(records: Records, scale: str) -> list[Outcome]:
+    names = [name for name, file in shipped().items() if scale in scales_of(file)]
+    return [outcome(name, scale, records.settings, records.of(name, [scale, "quick"])) for name in names]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("scale")
+    parser.add_argument("scale", choices=["laptop", "quick"])
     parser.add_argument("settings", nargs="*", metavar="PATH=VALUE")
+    parser.add_argument("--judge", nargs="*", default=[], metavar="NAME", help="Studies or experiments.")
     parser.add_argument("--store", default="results")
     given = parser.parse_args()
-    store, scales = open_store(given.store), [given.scale, "quick"]
-    names = [name for name, file in shipped().items() if given.scale in scales_of(file)]
-    outcomes = [outcome(store, name, scales, given.settings) for name in names]
-    if given.settings:
-        (ROOT / "docs" / "fresh-seeds.md").write_text(fresh_seeds(outcomes, given.settings))
-    else:
-        (ROOT / "docs" / "scoreboard.md").write_text(scoreboard(outcomes))
+    if bool(given.settings) != (given.scale == "quick"):
+        parser.error("the fresh seeds need their settings, and the scoreboard takes none")
+    page = "fresh-seeds" if given.settings else "scoreboard"
+    records = Records(VERDICTS / f"{page}.json", given.settings)
+    for wanted in given.judge:
+        if not (names := [name for name in shipped() if wanted in (name, name.partition("/")[0])]):
+            parser.error(f"no shipped study or experiment is called '{wanted}'")
+        for name in names:
+            for scale in (each for each in scales_of(shipped()[name]) if each in (given.scale, "quick")):
+                complete = records.judge(open_store(given.store), name, scale)
+                if complete and scale == "laptop":
+                    draw_pictures(name, complete)
+                    break
+    records.save()
+    outcomes = outcomes_of(records, given.scale)
+    text = fresh_seeds(outcomes, given.settings) if given.settings else scoreboard(outcomes)
+    (ROOT / "docs" / f"{page}.md").write_text(text)
+    if page == "scoreboard":
         stated = statements([entry for each in outcomes for entry in each.entries])
         (ROOT / "README.md").write_text(with_counts((ROOT / "README.md").read_text(), stated))
-        draw_pictures(store)
     if missing := [each.name for each in outcomes if any(e.scale != given.scale for e in each.entries)]:
         print(f"Claims not tested at {given.scale} scale are in: {', '.join(missing)}")
 

@@ -1,29 +1,27 @@
-"""How each shipped claim, and each statement of the papers, stands on the results in a store."""
+"""How each shipped claim, and each statement of the papers, stands on the recorded verdicts."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
+from records import Cost, Record, Ruling, questions_of
 
-from modelsys.analyses.claims import Claim, Verdict
-from modelsys.engine.answers import current_findings
+from modelsys.analyses.claims import Claim
 from modelsys.specs.document import read
-from modelsys.specs.experiment import load_experiments
-from modelsys.specs.source import scales_of, shipped
-from modelsys.storage.store import Store
+from modelsys.specs.source import from_file, shipped
 
 STATEMENTS = Path(__file__).with_name("statements.yaml")
 
 
 @attrs.frozen
 class Entry:
-    """A claim, with its verdict if its experiment has been run."""
+    """A claim, with its ruling if its experiment has been run."""
 
     experiment: str
     name: str
     claim: Claim
     scale: str | None
-    verdict: Verdict | None
+    ruling: Ruling | None
 
     @property
     def study(self) -> str:
@@ -31,15 +29,12 @@ class Entry:
 
     @property
     def holds_firmly(self) -> bool:
-        return self.verdict is not None and self.verdict.verdict == "holds" and self.verdict.is_firm()
+        return self.ruling is not None and self.ruling.verdict == "holds" and not self.ruling.doubt
 
     @property
     def contradicts(self) -> bool:
         """Whether the value itself firmly misses. A control that passes shows only that the test cannot tell."""
-        return (
-            self.verdict is not None
-            and self.verdict.claim.expect.decides(self.verdict.value.interval()) is False
-        )
+        return self.ruling is not None and self.ruling.value_misses_firmly
 
 
 @attrs.frozen
@@ -47,29 +42,18 @@ class Outcome:
     """One experiment."""
 
     name: str
-    runs: dict[str, tuple[int, int]]  # By scale: those that are done, and all.
-    cpu_seconds: dict[str, float]  # By stage key.
+    costs: dict[str, Cost]  # By scale.
     entries: list[Entry]
 
 
-def outcome(store: Store, name: str, scales: Sequence[str], settings: Sequence[str] = ()) -> Outcome:
-    """The claims of the first scale, each judged at the first scale that has all the runs it needs."""
-    runs, cpu_seconds, entries = {}, {}, {}
-    for scale in dict.fromkeys(scale for scale in scales if scale in scales_of(shipped()[name])):
-        (experiment,) = load_experiments(name, scale, settings)
-        findings = current_findings(store, experiment, settings, False)
-        claims, states = findings.claims, list(map(findings.view.state, range(len(experiment.resources))))
-        entries = entries or {key: Entry(name, key, claim, None, None) for key, claim in claims.items()}
-        tested = [each for each in findings.verdicts() if each.verdict != "untested" and each.name in entries]
-        new = [each for each in tested if entries[each.name].verdict is None]
-        entries |= {each.name: attrs.evolve(entries[each.name], scale=scale, verdict=each) for each in new}
-        if new or set(states) == {"done"}:
-            runs[scale] = states.count("done"), len(states)
-            results = {key: findings.view.finder.result(key) for key in experiment.stages}
-            cpu_seconds |= {key: result.cpu_seconds for key, result in results.items() if result}
-        if all(entry.verdict for entry in entries.values()):
-            break
-    return Outcome(name, runs, cpu_seconds, list(entries.values()))
+def outcome(name: str, scale: str, settings: Sequence[str], records: dict[str, Record]) -> Outcome:
+    """The claims of `scale`, each with its ruling from the first of the scales in `records` that has one."""
+    entries = []
+    for key, claim in questions_of(from_file(shipped()[name], scale, settings)).claims.items():
+        rulings = ((at, record.rulings[key]) for at, record in records.items() if key in record.rulings)
+        entries.append(Entry(name, key, claim, *next(rulings, (None, None))))
+    used = {scale, *(entry.scale for entry in entries)}
+    return Outcome(name, {at: record.cost for at, record in records.items() if at in used}, entries)
 
 
 @attrs.frozen(kw_only=True)

@@ -14,9 +14,10 @@ from .activity import ActivityAnalysis
 def principal_components(activity: np.ndarray, count: int | None = None) -> PCA:
     """Of `activity`, shaped (samples, units). If nothing varies, the shares of variance are NaN."""
     mean = activity.mean(0, dtype=float)
-    # This solver is the fastest for many samples, but loses small variances unless they come centred.
+    # The covariance is the fastest route for many samples, but loses small variances unless they come centred.
+    solver = "covariance_eigh" if len(activity) >= activity.shape[1] else "full"
     with np.errstate(invalid="ignore"):
-        pca = PCA(count, svd_solver="covariance_eigh").fit(activity - mean)
+        pca = PCA(count, svd_solver=solver).fit(activity - mean)
     pca.mean_ += mean
     return pca
 

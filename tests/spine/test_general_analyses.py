@@ -18,6 +18,8 @@ def test_principal_components_recover_known_variances():
     assert participation_ratio(found) == pytest.approx(36 / 18)
     assert abs(found.components_[0] @ ROTATION[0]) == pytest.approx(1)
     assert np.isnan(participation_ratio(principal_components(np.ones((5, 3)))))
+    wide = np.outer([1, -1, 0], np.ones(50_000))  # Its covariance would take 20 GB.
+    assert principal_components(wide, 1).explained_variance_ == pytest.approx([50_000])
     assert found.transform(np.full((1, 6), 5)) == pytest.approx(0, abs=1e-9)
 
 

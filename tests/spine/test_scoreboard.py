@@ -1,6 +1,7 @@
 """The scoreboard says what `check` says, of every shipped claim and every statement of the papers."""
 
 import re
+import shutil
 from importlib import import_module
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from modelsys.specs.merge import present
 from modelsys.specs.source import from_file, shipped
 
 ROOT = Path(__file__).parents[2]
+BATTERIES = "mod-cog/batteries"
 SMALL = ["sweep.seed=[0, 1]", "sweep.task.variant=[corrected]"]
 CLAIM = "claims.about_seven_times_larger"
 
@@ -27,37 +29,69 @@ def shipped_claims(scale):
             yield name.partition("/")[0], claim
 
 
-def test_a_statement_stands_by_its_claims(lab, board):
-    ms.run("mod-cog/batteries", scale="quick", set=SMALL, executor="local")
+def judged(board, *settings, scale="quick"):
+    """The outcome of the batteries, after their records have been brought up to date from the store."""
+    records = board.Records(Path("records.json"), settings)
+    records.judge(ms.open_store("results"), BATTERIES, scale)
+    records.save()
+    return recorded(board, *settings)
 
-    def judged(*settings):
+
+def recorded(board, *settings):
+    records = board.Records(Path("records.json"), settings).of(BATTERIES, ["laptop", "quick"])
+    return [board.outcome(BATTERIES, "laptop", settings, records)]
+
+
+def test_a_statement_stands_by_its_claims(lab, board):
+    ms.run(BATTERIES, set=SMALL, executor="local")
+
+    def found(*settings):
         """With the claim on the batteries' sizes standing in for those of statement 26."""
-        settings = [*SMALL, f"{CLAIM}.statement=26", *settings]
-        return [board.outcome(ms.open_store("results"), "mod-cog/batteries", ["laptop", "quick"], settings)]
+        return judged(board, *SMALL, f"{CLAIM}.statement=26", *settings, scale="laptop")
 
     def standing(*settings):
-        return re.search(r"^\| 26 \|.*\*\*(\w+)\*\*", board.scoreboard(judged(*settings)), re.MULTILINE)[1]
+        return re.search(r"^\| 26 \|.*\*\*(\w+)\*\*", board.scoreboard(found(*settings)), re.MULTILINE)[1]
 
-    page = board.scoreboard(judged())
+    page = board.scoreboard(found())
     assert "**1 of 41 statements**" in page
-    assert (
-        "| up to 132 | 6.3 (6.3 to 6.3) | > 6 | 4.1 (4.1 to 4.1) | 2 | holds |" in page
-    )  # 126 and 82, over 20.
+    assert "| 6.3 (6.3 to 6.3) | > 6 | 4.1 (4.1 to 4.1) | 2 | holds |" in page  # 126 and 82, over 20.
     assert standing() == "reproduced"
     assert standing(f"{CLAIM}.expect.above=7") == "contradicted"
     assert standing(f"{CLAIM}.expect.above=4") == "open"  # The control passes too.
     assert standing("sweep.seed=[0]") == "open"
     assert standing("sweep.seed=[0, 1, 2]") == "open"  # Not run.
-    assert "**0 of 41 statements**" in board.scoreboard(judged(f"{CLAIM}.statement=27"))  # Partly untested.
+    assert "**0 of 41 statements**" in board.scoreboard(found(f"{CLAIM}.statement=27"))  # Partly untested.
 
-    assert "about_seven" not in board.fresh_seeds(judged(), SMALL)
-    assert "**fails**: the value is not > 7 |" in board.fresh_seeds(judged(f"{CLAIM}.expect.above=7"), SMALL)
+    assert "about_seven" not in board.fresh_seeds(found(), SMALL)
+    assert "**fails**: the value is not > 7 |" in board.fresh_seeds(found(f"{CLAIM}.expect.above=7"), SMALL)
 
 
 def test_a_quick_scale_stands_in_under_its_own_name(lab, board):
-    ms.run("mod-cog/batteries", scale="quick", executor="local")
-    found = board.outcome(ms.open_store("results"), "mod-cog/batteries", ["laptop", "quick"])
-    assert "| 1, quick scale | holds (*not firm" in board.scoreboard([found])
+    ms.run(BATTERIES, scale="quick", executor="local")
+    assert "| 1, quick scale | holds (*not firm" in board.scoreboard(judged(board))
+
+
+def test_a_verdict_outlives_its_store_but_not_its_test(lab, board):
+    ms.run(BATTERIES, scale="quick", set=SMALL, executor="local")
+    page = board.scoreboard(judged(board, *SMALL))
+    shutil.rmtree("results")
+    ms.run(BATTERIES, scale="quick", set=[*SMALL, "sweep.seed=[0]"], executor="local")
+    assert board.scoreboard(judged(board, *SMALL)) == page  # From a store with half of the runs.
+
+    def is_kept(setting):
+        return recorded(board, *SMALL, setting)[0].entries[0].ruling is not None
+
+    assert is_kept(f"{CLAIM}.says=In other words.")
+    assert not is_kept(f"{CLAIM}.expect.above=5")
+    assert not is_kept(f"{CLAIM}.control.where.battery=20")
+    assert not is_kept("task.test_trials=8")
+
+
+def test_a_verdict_depends_on_the_specs_that_it_pools(board):
+    records, source = import_module("records"), from_file(shipped()["no-free-lunch/architectures"])
+    # Given apart from the source, a setting reaches only the pooled specs.
+    before, after = (records.tests_of(source, settings) for settings in ([], ["training.steps=7"]))
+    assert [name for name in before if before[name] != after[name]] == ["few_make_grids"]
 
 
 def test_every_statement_has_a_claim_in_its_own_study(board):
@@ -67,12 +101,23 @@ def test_every_statement_has_a_claim_in_its_own_study(board):
     assert sorted(number for _, number in named) == list(range(1, 42))
 
 
-def test_the_scoreboard_has_every_shipped_claim():
-    page = (ROOT / "docs" / "scoreboard.md").read_text()
-    claims = [claim for _, claim in shipped_claims("laptop")]
-    missing = [claim["says"] for claim in claims if f"| {claim['says']} |" not in page]
-    assert missing == [], "run `make reproduce`"
-    assert len(re.findall(r"^\| (\d+ \| )?`[\w-]+`: `\w+` \|", page, re.MULTILINE)) == len(claims)
+def test_the_pages_say_what_the_records_say_of_the_specs_as_they_are(board):
+    pages = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in ("scoreboard", "fresh-seeds")}
+    outcomes = board.outcomes_of(board.Records(board.VERDICTS / "scoreboard.json"), "laptop")
+    assert pages["scoreboard"] == board.scoreboard(outcomes), "run `make scoreboard`"
+    rows = re.findall(r"^\| (\d+ \| )?`[\w-]+`: `\w+` \|", pages["scoreboard"], re.MULTILINE)
+    assert len(rows) == len(list(shipped_claims("laptop")))
+
+    fresh = re.findall(r"^FRESH := '(.*)'", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    outcomes = board.outcomes_of(board.Records(board.VERDICTS / "fresh-seeds.json", fresh), "quick")
+    assert pages["fresh-seeds"] == board.fresh_seeds(outcomes, fresh), "run `make scoreboard`"
+
+
+def test_every_drawn_picture_is_shown_and_has_a_figure(board):
+    pages = "".join(file.read_text() for file in (ROOT / "docs" / "studies").glob("*.md"))
+    for picture, (name, figure) in board.PICTURES.items():
+        assert f"({picture}.png)" in pages
+        assert figure in from_file(shipped()[name]).data["figures"]
 
 
 def test_the_readme_has_the_scoreboards_counts(board):

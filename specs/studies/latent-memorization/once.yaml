@@ -42,7 +42,7 @@ claims:
       where: {group: trained, step: 1656}
       divided_by: {of: classes.memorised_share, where: {group: trained, step: 556}}
     expect: {at_least: 0.75}
-    known_gap: Here recall fades steadily. The paper's model is a thousand times larger, and its share stays level.
+    known_gap: Here recall holds for a while and then falls. The paper's model is a thousand times larger, and its share stays level.
   no_random_walk:
     says: Successive changes in distance undo each other, unlike those of a random walk within the same bounds.
     paper: a correlation of -0.49 (the authors' table)
@@ -66,14 +66,14 @@ claims:
     expect_control: {at_most: 0}
   noise_recovers_them:
     statement: 4
-    says: Noise in the weights draws out latent sequences, and not the other hidden ones.
+    says: Noise in the weights draws out latent sequences. The control is the mean of those never reproduced and those never seen.
     paper: Fig. 4 (second-hand)
     value: {of: recovery.noise_recovered, where: {hidden: latent, sigma: 0.01}}
     control: {of: recovery.noise_recovered, where: {hidden: [never, unseen], sigma: 0.01}, skip_nan: true}
     expect: {at_least: 0.1}
   recovery_at_the_end:
     statement: 3
-    says: At the final checkpoint, noise draws out hidden sequences that were once reproduced, and not the others.
+    says: At the final checkpoint, noise draws out hidden sequences that were once reproduced. The control is the mean of those never reproduced and those never seen.
     value: {of: final_recovery.noise_recovered, where: {hidden: faded}}
     control: {of: final_recovery.noise_recovered, where: {hidden: [never, unseen]}, skip_nan: true}
     expect: {at_least: 0.1}

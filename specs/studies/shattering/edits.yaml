@@ -20,6 +20,13 @@ analyses:
 scales:
   quick:
     analyses: {memit: {edits: 10}, alphaedit: {edits: 10}}
+    claims:  # One model cannot decide these.
+      corrective_edits_harm: null
+      edits_break_the_ring: null
+      unguarded_edits_break_the_ring: null
+      all_rings_suffer_alike: null
+      memit_too: null
+      alphaedit_too: null
   paper:
     analyses: {edits: {corpus_tokens: 100000}}
 claims:
@@ -29,6 +36,7 @@ claims:
     value: {of: corrective.harm, skip_nan: true}
     control: {of: corrective_sham.harm, skip_nan: true}
     expect: {above: 0}
+    known_gap: The misdirected update does about as much harm, so the harm is that of any change of this size.
   harm_grows_with_distance:
     says: Harm grows with the distance between the true answer and the new one.
     paper: from 1.5 points at distance 1 to 78 at distance 4 (second-hand)
@@ -37,7 +45,7 @@ claims:
     expect: {at_least: 0.5}
   shattering_grows_with_distance:
     statement: 8
-    says: So does shattering.
+    says: Shattering grows with the distance between the true answer and the new one.
     paper: R from 1.8 to 28, in unknown units (second-hand)
     value: {of: trends.shattering_slope}
     control: {of: trends.shattering_slope_shuffled}
@@ -49,11 +57,13 @@ claims:
     value: {of: edits.ring_score, where: {distance: 4}}
     control: {of: edits.ring_score, where: {distance: 1}}
     expect: {below: 0.8}
+    known_gap: Edits move the entities, but most leave them in order round the ring.
   unguarded_edits_break_the_ring:
     says: An edit at distance 4 does break the ring if ROME ignores the statistics of ordinary keys.
     value: {of: unguarded.ring_score, where: {distance: 4}}
     control: {of: edits.ring_score, where: {distance: 4}}
     expect: {below: 0.8}
+    known_gap: The ring survives these edits about as well as guarded ones.
   other_rings_suffer:
     statement: 7
     says: An edit in the first block harms the two unedited rings; one in the last block spares them.
@@ -62,7 +72,7 @@ claims:
     expect: {below: -0.5}
   reasoning_suffers:
     statement: 9
-    says: It harms their held-out facts and compositions too.
+    says: An edit in the first block harms the held-out facts and compositions of the unedited rings too.
     value: {of: edits.change, where: &inferred {inference: [logical, compositional], subgraph: [retain, test]}}
     control: {of: last_block.change, where: *inferred}
     expect: {below: -0.5}
@@ -91,19 +101,21 @@ claims:
     value: {of: memit_trends.harm_slope}
     control: {of: memit_trends.harm_slope_shuffled}
     expect: {at_least: 0.5}
+    known_gap: &few_edits The slope is there, but with 35 edits a distance, shuffling gives slopes above the limit too.
   alphaedit_too:
     says: So does AlphaEdit.
     value: {of: alphaedit_trends.harm_slope}
     control: {of: alphaedit_trends.harm_slope_shuffled}
     expect: {at_least: 0.5}
+    known_gap: *few_edits
 figures:
   harm_by_block:
     type: curves
     of: [edits.change, last_block.change]
     where: {inference: direct}
     x: distance
-    color: subgraph
-    panels: result
+    panels: subgraph
+    label: change in recall (points)
     band: interval
   rings: {type: shattered_rings}
   unguarded_rings: {type: shattered_rings, edits: unguarded}
