@@ -55,8 +55,8 @@ scale, and {open} are open.
 - Otherwise it is **open**: a verdict is not firm, a control passes too, or a test has not been run.
 
 `make reproduce` runs every study at laptop scale, and writes this page from the
-[recorded verdicts](claims.md#the-scoreboard). Where a claim has none at that scale, the quick scale stands in, and failing
-that the claim is shown as not run. The statements are paraphrases, and their split is model-labelled."""
+[recorded verdicts](claims.md#the-scoreboard). Where a claim has none at that scale, the quick scale stands in, and
+failing that the claim is shown as not run. The statements are paraphrases, and their split is model-labelled."""
 CLAIMS = """\
 In the tables below, a value or control is followed by its 95% interval over seeds. The value must meet *Needs*, and the
 control must not ([claims](claims.md)). Lengths are in metres, and shares run from 0 to 1."""
