@@ -6,7 +6,9 @@ import pandas as pd
 
 from ..storage.labels import shown
 from ..storage.selection import select
-from ..storage.tabulate import grouped, records, tabulate
+from ..storage.summary import summarise
+from ..storage.tabulate import records
+from ..storage.trials import SearchLog
 from ..storage.view import View
 
 MOST_ROWS = 40
@@ -20,7 +22,7 @@ class TextTable(NamedTuple):
 
 
 def as_text(table: pd.DataFrame) -> TextTable:
-    """A table from `tabulate` or `grouped`. Each mean, SD and count of missing values share a cell."""
+    """A table from `tabulate` or `summarise`. Each mean, SD and count of missing values share a cell."""
     described = table.attrs["descriptions"]
     names = [str(name) for name in table.columns if " " not in name]
 
@@ -42,6 +44,8 @@ def as_text(table: pd.DataFrame) -> TextTable:
 def overview(view: View) -> TextTable | None:
     """Means and SDs over seeds. None if there are no scalars, or too many conditions to show."""
     submission = view.submission
+    if submission.search:
+        return _standings(submission.search)
     axes = [axis.name for axis in submission.axes]
     conditions = {
         tuple(i for name, i in zip(axes, at, strict=True) if name != "seed") for at in submission.positions
@@ -55,9 +59,8 @@ def overview(view: View) -> TextTable | None:
     ]
     if not scalars or len(conditions) > MOST_ROWS:
         return None
-    table = tabulate(view, scalars, {})
-    by = [name for name in table.columns if name not in ("seed", *scalars)]
-    headings, rows, _ = upright = as_text(grouped(table, by))
+    headings, rows, labels = upright = as_text(summarise(view, scalars, {}))
+    by = headings[:labels]
     if len(rows) > min(MOST_SIDEWAYS, len(headings)):
         return upright
     # With few conditions and many results, it reads better on its side.
@@ -65,3 +68,19 @@ def overview(view: View) -> TextTable | None:
     names = [", ".join(label for label in row[: len(by)] if label != "–") or "mean" for row in rows]
     body = [[heading, *column] for heading, column in zip(headings, columns, strict=True)][len(by) :]
     return TextTable([", ".join(by), *names], body)
+
+
+def _standings(log: SearchLog) -> TextTable:
+    """The best trials of a search, with the metric as far as each came."""
+    rows = []
+    for number in log.best_first()[:MOST_ROWS]:
+        trial = log.trials[number]
+        state = (
+            f"stopped at step {log.rungs[len(trial.values) - 1]}"
+            if trial.ending == "stopped"
+            else trial.ending
+        )
+        value = trial.values[-1] if trial.ending in ("done", "stopped") else None
+        rows.append([str(number), *map(shown, trial.point.values()), state or "pending", shown(value)])
+    paths = list(log.trials[0].point)
+    return TextTable([log.dimension, *paths, "state", log.metric], rows, 1 + len(paths))

@@ -25,7 +25,7 @@ def compare(experiment: str, plain: AbstractContextManager, against: str) -> Com
     """On the experiment's first run. The forms take turns, since gains this small are lost in a machine's drift."""
     stage = next(iter(load_experiments(experiment)[0].stages.values()))
     task, training = seeded_task(stage.task, 0), rebuild(stage.component, Training).changed(steps=UPDATES)
-    fitting = Fitting(task=task, model=rebuild(stage.model, Model).create(task))
+    fitting = Fitting(task=task, model=rebuild(stage.architecture, Model).create(task))
 
     def update_ms(form: AbstractContextManager) -> float:
         with form:

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from ..errors import ModelsysError, ModelsysWarning
-from . import check, describe, gc, listing, new, query, report, run, schema, status, submit, validate
+from . import best, check, describe, gc, listing, new, query, report, run, schema, status, submit, validate
 
 USAGE, INTERRUPTED = 2, 130
 
@@ -26,6 +26,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "submit": submit.submit,
     "status": status.status,
     "query": query.query,
+    "best": best.best,
     "check": check.check,
     "report": report.report,
     "list": listing.listing,

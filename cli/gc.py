@@ -1,4 +1,3 @@
-import shutil
 from typing import Annotated
 
 from typer import Option
@@ -12,21 +11,27 @@ def gc(
     superseded: Annotated[
         bool, Option("--superseded", help="Include results that only earlier submissions use.")
     ] = False,
+    states: Annotated[
+        bool, Option("--states", help="Include the states from which longer trainings would go on.")
+    ] = False,
     delete: Annotated[bool, Option("--delete", help="Delete what is listed.")] = False,
 ) -> None:
     """List what the store no longer needs. Nothing is deleted without --delete."""
     from ..storage.garbage import find_garbage
+    from ..storage.prefixes import prune_prefixes
     from ..storage.store import open_store
 
     opened = open_store(store)
-    sizes = {each: each.size() for each in find_garbage(opened, superseded)}
+    sizes = {each: each.size() for each in find_garbage(opened, superseded, states)}
     if sizes:
         rows = (
-            [each.folder.relative_to(opened.root), f"{size / 1e6:.2f}", each.reason]
+            [each.path.relative_to(opened.root), f"{size / 1e6:.2f}", each.reason]
             for each, size in sizes.items()
         )
-        print_table(["folder", "MB", "reason"], rows)
-    for each in sizes if delete else ():
-        shutil.rmtree(each.folder)
+        print_table(["path", "MB", "reason"], rows)
+    if delete:
+        for each in sizes:
+            each.delete()
+        prune_prefixes(opened.shelf)
     outcome = "deleted" if delete else "can be deleted with --delete"
-    print(f"{len(sizes)} folders ({sum(sizes.values()) / 1e6:.1f} MB) {outcome}")
+    print(f"{len(sizes)} folders{' and files' * states} ({sum(sizes.values()) / 1e6:.1f} MB) {outcome}")

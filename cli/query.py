@@ -6,7 +6,7 @@ from typer import Argument, Option
 from ..errors import ModelsysError
 from .display import print_results
 from .options import RESULTS, AnyScale, StoreFolder
-from .stored import stored_views
+from .stored import stored_view
 
 Format = Literal["table", "csv", "json", "netcdf"]
 SUFFIXES: dict[str, Format] = {".json": "json", ".nc": "netcdf"}
@@ -22,6 +22,7 @@ def query(
         list[str] | None, Option(help="Group by this, with mean and SD over the rest. Repeatable.")
     ] = None,
     mean: Annotated[bool, Option("--mean", help="Mean and SD over seeds.")] = False,
+    live: Annotated[bool, Option("--live", help="Include the curves of trainings under way.")] = False,
     scale: AnyScale = None,
     store: StoreFolder = RESULTS,
     file_format: Annotated[
@@ -37,12 +38,8 @@ def query(
     from ..storage.summary import summarise
     from ..storage.tabulate import as_csv, as_dataset, as_json, tabulate
 
-    views = stored_views(open_store(store), experiment, scale)
-    if len(views) > 1:
-        raise ModelsysError(
-            f"choose one experiment: {', '.join(view.submission.stored_name for view in views)}"
-        )
-    view, conditions = views[0], dict(map(_condition, where or ()))
+    view, conditions = stored_view(open_store(store), experiment, scale), dict(map(_condition, where or ()))
+    view = view.live() if live else view
     if len(conditions) < len(where or ()):
         raise ModelsysError(
             "two --where name the same thing; give several labels as a list, as in seed=[0,1]"

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from typing import Annotated
 
 import attrs
@@ -35,44 +36,54 @@ def run(
     refresh_stages: RefreshStages = None,
     keep_stale: KeepStale = False,
     fail_fast: FailFast = False,
+    tensorboard: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the training curves here, for TensorBoard.")
+    ] = None,
 ) -> None:
     """Compute whatever the store lacks of a spec; then print its scalars and save its figures."""
     from ..analyses.overview import overview
     from ..engine.answers import save_figures, stored_findings
-    from ..engine.launch import UNFINISHED, Options, execute
-    from ..engine.plan import make_plan
+    from ..engine.launch import Options, execute
     from ..engine.progress import MOST_FAILURES_SHOWN
+    from ..engine.work import UNFINISHED, Work
     from ..specs.experiment import load_experiments
+    from ..specs.stages import TrainingStage
     from ..storage.origins import warn
     from ..storage.store import locate_store
 
     experiments, target = load_experiments(spec, scale, settings or ()), locate_store(store)
-    plan = make_plan(experiments, target.shelf, refresh or refresh_stages or ())
+    work = Work(experiments, target, refresh or refresh_stages or (), keep_stale)
     if dry_run:
-        rows = [
-            [each.submission.stored_name, len(each.resources), plan.cached_runs(each)] for each in experiments
-        ]
         if as_json:
-            idle = {"runs": plan.runs, "trained": 0, "analysed": 0, "failed": 0}
-            print(json.dumps(idle | {"cached": sum(map(plan.cached_runs, experiments))}))
+            idle = {"runs": work.runs, "trained": 0, "analysed": 0, "failed": 0}
+            print(json.dumps(idle | {"cached": sum(map(work.cached_runs, experiments))}))
             return
+        rows = [[each.submission.stored_name, each.size, work.cached_runs(each)] for each in experiments]
         print_table(["experiment", "runs", "cached"], rows)
-        trainings = sum(stage.is_training for stage in plan.missing.values())
-        print(f"{plan.runs} runs: {trainings} trainings and {len(plan.missing) - trainings} analyses to do")
+        trainings = sum(isinstance(stage, TrainingStage) for stage in work.missing.values())
+        later = ", and what the search then asks for" if work.searches and work.missing else ""
+        print(
+            f"{work.runs} runs: {trainings} trainings and {len(work.missing) - trainings} analyses to do{later}"
+        )
         return
 
-    options = Options(executor=executor, address=address, cpus=cpus, fail_fast=fail_fast)
+    options = Options(
+        executor=executor, address=address, cpus=cpus, fail_fast=fail_fast, tensorboard=tensorboard
+    )
     try:
-        summary = execute(plan, target, options, keep_stale)
+        summary = execute(work, options)
     except KeyboardInterrupt:
         say("Interrupted. Finished stages are stored, and the same command goes on from there.")
         raise
     for line in [line for line in summary.failures if line.endswith(UNFINISHED)][:MOST_FAILURES_SHOWN]:
         say(f"failed: {line}")  # The others were printed as they happened.
+    for log in (search.log() for search in work.searches):
+        if log.is_fruitless():
+            say(f"The search failed: no trial ended with a finite {log.metric}.")
     if summary.failed:
         say("`modelsys status` lists every failure with its traceback.")
-    if plan.stale:
-        say(f"{len(plan.stale)} trainings were made before their code was edited, and were kept.")
+    if work.stale:
+        say(f"{len(work.stale)} trainings were made before their code was edited, and were kept.")
     if as_json:
         print(json.dumps(attrs.asdict(summary, filter=lambda field, _: field.name != "failures")))
     else:

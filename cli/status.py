@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import attrs
 
@@ -12,7 +13,7 @@ def status(
 ) -> None:
     """Show how far each experiment has come, and why runs failed. It only reads the store."""
     from ..storage.origins import warn
-    from ..storage.status import STATES, read_status
+    from ..storage.status import read_status
     from ..storage.store import open_store
 
     statuses = [read_status(view) for view in stored_views(open_store(store), name, scale)]
@@ -20,8 +21,26 @@ def status(
     if as_json:
         print(json.dumps([attrs.asdict(each) for each in statuses]))
         return
-    rows = ([each.experiment, sum(each.counts.values()), *each.counts.values()] for each in statuses)
-    print_table(["experiment", "runs", *STATES], rows)
+    states = list(dict.fromkeys(state for each in statuses for state in each.counts))
+    print_table(
+        ["experiment", "runs", *states],
+        (
+            [each.experiment, sum(each.counts.values()), *(each.counts.get(s, 0) for s in states)]
+            for each in statuses
+        ),
+    )
+    if running := [one for each in statuses for one in each.running]:
+        rows = (
+            [
+                one.run,
+                one.stage,
+                "" if one.step is None else f"{one.step} of {one.steps}",
+                "" if one.loss is None else f"{one.loss:.4g}",
+                "" if one.seconds_left is None else timedelta(seconds=round(one.seconds_left)),
+            ]
+            for one in running
+        )
+        print_table(["running", "stage", "step", "loss", "time left"], rows)
     shown = set()
     for failure in (failure for each in statuses for failure in each.failures):
         print(f"{failure.run}: {failure.stage}: {failure.error}")

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..errors import ModelsysError
+
 if TYPE_CHECKING:
     from ..specs.source import Source
     from ..storage.store import Store
@@ -23,6 +25,14 @@ def stored_views(store: "Store", name: str | None, scale: str | None) -> list["V
     if scale and stored_name(name, scale) in store.experiments():
         return [store.view(stored_name(name, scale))]
     return store.views(f"{name}@{scale}" if scale else name)
+
+
+def stored_view(store: "Store", name: str, scale: str | None) -> "View":
+    if len(views := stored_views(store, name, scale)) > 1:
+        raise ModelsysError(
+            f"choose one experiment: {', '.join(each.submission.stored_name for each in views)}"
+        )
+    return views[0]
 
 
 def _of_file(store: "Store", file: Path, scale: str | None) -> list["View"]:

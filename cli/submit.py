@@ -18,14 +18,14 @@ def submit(
     fail_fast: FailFast = False,
 ) -> None:
     """Hand a sweep to a cluster through Ray Jobs, and print the job's id."""
-    from ..engine.plan import make_plan
     from ..engine.submit import submit as hand_over
+    from ..engine.work import Work
     from ..specs.experiment import load_experiments
     from ..storage.store import locate_store
 
     experiments, target = load_experiments(spec, scale, settings or ()), locate_store(store)
-    plan = make_plan(experiments, target.shelf, refresh or refresh_stages or ())
-    if job := hand_over(plan, target, address, keep_stale, fail_fast):
+    work = Work(experiments, target, refresh or refresh_stages or (), keep_stale)
+    if job := hand_over(work, address, fail_fast):
         print(job)
         say("Follow it with `modelsys status`.")
     else:

@@ -7,5 +7,5 @@ def validate(spec: Spec, scale: Scale = "laptop", settings: Settings = None) -> 
 
     for experiment in load_experiments(spec, scale, settings or ()):
         submission = experiment.submission
-        runs, stages = len(submission.positions), ", ".join(submission.stages)
+        runs, stages = experiment.size, ", ".join(submission.stages)
         print(f"{submission.stored_name} is valid: {runs} run{'s' * (runs != 1)}, with stages {stages}")

@@ -18,6 +18,7 @@ from ..storage.store import Store, folder_name
 from ..storage.view import View
 from .plan import make_plan
 from .provenance import provenance
+from .search.driver import replayed
 
 
 def stored_findings(store: Store, view: View) -> Findings:
@@ -35,6 +36,7 @@ def current_findings(store: Store, experiment: Experiment, settings: Settings, k
     """With keys derived from the spec as it is now, so that results of other parameters are never judged."""
 
     def view_of(each: Experiment) -> View:
+        each = replayed(each, store) if each.trials else each
         plan = make_plan([each], store.shelf)
         submission = attrs.evolve(each.submission, provenance=provenance(each, store.root, plan.stale))
         view = View(store.shelf, submission)

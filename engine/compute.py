@@ -1,5 +1,6 @@
 """Computing one stage from its recipe."""
 
+import sys
 from typing import Any
 
 import attrs
@@ -11,18 +12,21 @@ from ..registry.models.base import Model
 from ..registry.streams import stream, torch_stream
 from ..registry.training.base import Fitting, Training
 from ..registry.variables import labelled
-from ..specs.stages import Stage, Subject
+from ..specs.stages import AnalysisStage, Subject, TrainingStage
 from ..specs.structure import rebuild
 from ..storage.attempts import Attempt
 from ..storage.files import StoreError
-from ..storage.shelf import Finder, Result
-from .plan import Job
+from ..storage.shelf import STATE, Finder, Result
+from .continuation import Family
+from .jobs import Job
+from .provenance import setting
 from .restore import StoredModel, seeded_task
+from .states import Unstorable, read_state, write_state
+from .watching import Watch
 
 
-@attrs.define
+@attrs.define(kw_only=True)
 class Computation:
-    stage: Stage
     job: Job
     finder: Finder
     attempt: Attempt
@@ -33,19 +37,22 @@ class Computation:
         # From the request: a run that asked for no GPU can still see them all.
         return "cuda" if self.job.resources.gpus else "cpu"
 
-    def results(self) -> xr.Dataset:
-        return self._train() if self.stage.is_training else self._analyse()
-
     def _read(self, key: str) -> Result:
         if (result := self.finder.result(key)) is None:
             raise StoreError("a result that this stage reads has gone from the store")
         return result
 
-    def _train(self) -> xr.Dataset:
+
+@attrs.define(kw_only=True)
+class TrainingComputation(Computation):
+    stage: TrainingStage
+    watch: Watch
+    launch: str
+
+    def results(self) -> xr.Dataset:
         stage, attempt = self.stage, self.attempt
-        assert stage.task is not None
         training, task = rebuild(stage.component, Training), seeded_task(stage.task, stage.seed)
-        architecture: Any = stage.model and rebuild(stage.model, Model)
+        architecture: Any = stage.architecture and rebuild(stage.architecture, Model)
         model = architecture.create(task, self.device) if architecture else None
         if stage.start and (weights := self._read(stage.start[0]).weights(stage.start[1])) is not None:
             architecture.restore(model, weights)
@@ -54,10 +61,16 @@ class Computation:
             model=model,
             architecture=architecture,
             keep_checkpoint=lambda step: attempt.save_weights(architecture.weights(model), step),
+            report=self.watch.report,
+            recall=self.watch.recall,
             first_batch=stage.first_batch,
             resume_file=attempt.resume_file,
             resume_seconds=self.job.resources.resume_seconds,
         )
+        parents = [self._read(key).id for key in stage.reads()]
+        family = Family.of(stage, training, self.finder.shelf, parents, setting(self.device))
+        if family and (prefix := family.longest_prefix(self.launch if self.job.afresh else None)):
+            self._go_on_from(*prefix, fitting)
         try:
             with torch_stream(stage.seed, "training"):
                 results = training.fit(fitting)
@@ -67,15 +80,35 @@ class Computation:
             raise
         if architecture and (training.last_step() or stage.start or not architecture.is_pretrained):
             attempt.save_weights(architecture.weights(model))
+        if family and fitting.state is not None and self.job.resources.keep_state:
+            try:
+                write_state(attempt.state_file, fitting.state)
+                family.join(attempt.address)
+            except Unstorable as error:
+                print(
+                    f"warning: no longer training can go on from this one's state: {error}", file=sys.stderr
+                )
         return labelled(results, training.variables(task))
 
-    def _analyse(self) -> xr.Dataset:
+    def _go_on_from(self, step: int, prefix: Result, fitting: Fitting) -> None:
+        for kept in self.stage.checkpoints:
+            if kept <= step:
+                self.attempt.save_weights(prefix.weights(kept if kept < step else None) or {}, kept)
+        fitting.architecture.restore(fitting.model, prefix.weights())
+        fitting.earlier = read_state(prefix.folder / STATE)
+
+
+@attrs.define(kw_only=True)
+class AnalysisComputation(Computation):
+    stage: AnalysisStage
+
+    def results(self) -> xr.Dataset:
         analysis = rebuild(self.stage.component, Analysis)
-        if not self.stage.steps:
+        if not self.stage.at:
             return self._measure(analysis, None)
-        measured = [self._measure(analysis, step) for step in self.stage.steps]
+        measured = [self._measure(analysis, step) for step in self.stage.at]
         steps = xr.DataArray(
-            list(self.stage.steps), dims="step", name="step", attrs={"long_name": "training step"}
+            list(self.stage.at), dims="step", name="step", attrs={"long_name": "training step"}
         )
         return xr.concat(measured, steps, data_vars="all", coords="minimal", compat="equals", join="outer")
 
@@ -93,8 +126,8 @@ class Computation:
                 task = first.task and seeded_task(first.task, first.seed)
                 return labelled(analysis.compare(group), analysis.variables(task))
             results, made = analysis.outcome(self._run(first, step, purpose))
-        if stage.model:
-            self.attempt.save_weights(rebuild(stage.model, Model).weights(made))
+        if stage.architecture:
+            self.attempt.save_weights(rebuild(stage.architecture, Model).weights(made))
         return results
 
     def _run(self, subject: Subject, step: int | None, purpose: tuple[str, str]) -> Run[Any, Any]:
@@ -102,9 +135,9 @@ class Computation:
         results |= {name: results[name].sel(step=step, drop=True) for name in subject.stepped}
         task = seeded_task(subject.task, subject.seed) if subject.task else None
         run: Run[Any, Any] = Run(task=task, results=results, rng=stream(subject.seed, *purpose), step=step)
-        if subject.model:
-            stored = StoredModel(self._read(subject.model), self.job.makers[subject.model], self.device)
+        if subject.maker:
+            stored = StoredModel(self._read(subject.maker), self.job.makers[subject.maker], self.device)
             run.architecture, run.model_at = stored.architecture, stored.at
-            run.checkpoints = stored.stage.steps
+            run.checkpoints = stored.checkpoints
             run.model = stored.at(step if step in run.checkpoints else None)  # Otherwise it is the last step.
         return run

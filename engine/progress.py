@@ -1,12 +1,11 @@
 """The progress bar, on standard error."""
 
-from collections.abc import Callable
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
-from .worker import Failures
+from .jobs import Job, Outcome
 
 MOST_FAILURES_SHOWN = 20
 
@@ -14,12 +13,11 @@ MOST_FAILURES_SHOWN = 20
 class Tally:
     """Counts finished jobs. Off a terminal, it prints a line at every tenth of the way."""
 
-    def __init__(
-        self, total: int, fail_fast: bool, is_shown: bool, title: Callable[[str], str] = str
-    ) -> None:
-        self.total, self.fail_fast, self.is_shown, self.title = total, fail_fast, is_shown, title
+    def __init__(self, total: int, is_shown: bool) -> None:
+        self.total, self.is_shown = total, is_shown
         self.done = self.failed = 0
-        self.failures: Failures = {}
+        self.failures: dict[str, str] = {}  # By stage key.
+        self._has_met_another = False
         self._console = Console(stderr=True, highlight=False)
         self._bar = Progress(
             TextColumn("{task.description}"),
@@ -47,18 +45,28 @@ class Tally:
     def _counts(self) -> str:
         return f"{self.done}/{self.total} runs done, {self.failed} failed"
 
-    def report(self, failures: Failures) -> bool:
-        """Take one job's outcome, and say whether the sweep should go on."""
+    def expect(self, more: int) -> None:
+        self.total += more
+        self._bar.update(self._task, total=self.total)
+
+    def report(self, job: Job, outcome: Outcome) -> None:
+        if outcome.is_busy:
+            if not self._has_met_another:
+                self._say("Another driver is at work on some of these runs, and they are left to it.")
+            self._has_met_another = True
+            return
+        failures = outcome.failures
         self.failures |= failures
-        if self.is_shown and self.failed < MOST_FAILURES_SHOWN:
-            for key, error in failures.items():
-                self._console.print(
-                    f"failed: {self.title(key)}: {error}", markup=False, emoji=False, soft_wrap=True
-                )
+        for stage in job.stages if self.failed < MOST_FAILURES_SHOWN else ():
+            if stage.key in failures:
+                self._say(f"failed: {job.title(stage)}: {failures[stage.key]}")
         self.done, self.failed = self.done + (not failures), self.failed + bool(failures)
         self._bar.update(self._task, advance=1, description=self._counts())
         finished = self.done + self.failed
-        if self.is_shown and self._bar.disable and 10 * finished % self.total < 10:
+        if self._bar.disable and 10 * finished % self.total < 10:
             elapsed = self._bar.tasks[0].elapsed or 0
-            self._console.print(f"{self._counts()}, about {elapsed * (self.total / finished - 1):.0f} s left")
-        return not (failures and self.fail_fast)
+            self._say(f"{self._counts()}, about {elapsed * (self.total / finished - 1):.0f} s left")
+
+    def _say(self, line: str) -> None:
+        if self.is_shown:
+            self._console.print(line, markup=False, emoji=False, soft_wrap=True)

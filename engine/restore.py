@@ -15,7 +15,7 @@ from ..specs.code.shipped import digests_as_run
 from ..specs.code.snapshot import Snapshot
 from ..specs.keys import code_behind, make_part
 from ..specs.problems import SpecError
-from ..specs.stages import Description, Stage, training_key
+from ..specs.stages import Description, Stage, TrainingStage, stage_from_json, training_key
 from ..specs.structure import rebuild
 from ..storage.files import StoreError
 from ..storage.origins import warn
@@ -36,12 +36,13 @@ class StoredModel:
         assert stage.task is not None
         self.result, self.stage, self.device = result, stage, device
         self.task = seeded_task(stage.task, stage.seed)
-        self.architecture: Any = stage.model and rebuild(stage.model, Model)
+        self.architecture: Any = stage.architecture and rebuild(stage.architecture, Model)
+        self.checkpoints = stage.checkpoints if isinstance(stage, TrainingStage) else ()
 
     def at(self, step: int | None = None) -> Any:
         """A fresh copy, with the final weights or those of a checkpoint."""
-        if step is not None and step not in self.stage.steps:
-            raise StoreError(f"there is no checkpoint at step {step}. {suggest(step, self.stage.steps)}")
+        if step is not None and step not in self.checkpoints:
+            raise StoreError(f"there is no checkpoint at step {step}. {suggest(step, self.checkpoints)}")
         if self.architecture is None:
             return None
         weights = self.result.weights(step)
@@ -82,7 +83,8 @@ def load_run(
         )
     if (result := view.finder.result(key := trainings.pop())) is None:
         raise StoreError(f"that run's training is {view.finder.state(key)}; see `modelsys status`")
-    stage = Stage.from_json(result.meta()["stage"])
+    stage = stage_from_json(result.meta()["stage"])
+    assert isinstance(stage, TrainingStage)
     stage = stage.relocated(inputs_in_place(stage.files, store.root, keep_stale))
     is_trusted = trust_code and bool(stage.snapshots)
     try:
@@ -110,13 +112,13 @@ def load_run(
         model=model_at(),
         architecture=stored.architecture,
         results=results,
-        checkpoints=stored.stage.steps,
+        checkpoints=stored.checkpoints,
         model_at=model_at,
     )
 
 
-def _compare_code(result: Result, stage: Stage, keep_stale: bool, is_trusted: bool) -> None:
-    kinds = ((stage.task, Task), (stage.model, Model), (stage.component, Training))
+def _compare_code(result: Result, stage: TrainingStage, keep_stale: bool, is_trusted: bool) -> None:
+    kinds = ((stage.task, Task), (stage.architecture, Model), (stage.component, Training))
     parts = [make_part(rebuild(description, kind)) if description else None for description, kind in kinds]
     digests_as_run(sorted({name for part in parts if part for name in part.origin.shipped}))
     if not keep_stale and is_edited(result, code_behind(*parts)):

@@ -5,89 +5,139 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import attrs
 import torch
 from threadpoolctl import ThreadpoolController
 
 from ..errors import ModelsysError, in_a_line
+from ..registry.training.base import Report
+from ..registry.training.gradient import Diverged
 from ..registry.unwritten import Unwritten
 from ..specs.code.plugins import Plugins, in_force
 from ..specs.inputs import content_digest, stamps
-from ..specs.stages import Stage
-from ..storage.attempts import Attempt
+from ..specs.stages import AnalysisStage, Stage, TrainingStage
+from ..storage.attempts import Attempt, Busy
 from ..storage.shelf import Finder, Shelf
-from .compute import Computation
-from .plan import Job
+from .compute import AnalysisComputation, TrainingComputation
+from .jobs import Job, Outcome
 from .provenance import machine, now, setting
-
-Failures = dict[str, str]  # Stage key -> what went wrong.
+from .tensorboard import event_writer
+from .timeouts import TimeLimit, interrupting
+from .watching import Watch
 
 
 @attrs.frozen(kw_only=True)
 class Launch:
-    """What all the jobs of one sweep share."""
+    """What all the jobs of one `run` share."""
 
+    id: str = ""
     git_commit: str | None = None
+    tensorboard: Path | None = None
     plugins: Callable[[str], Plugins] = dict[str, Plugins]().__getitem__  # By snapshot.
     moved: Mapping[str, str] = attrs.Factory(dict)  # The copies to use in place of input files.
     prepare: Callable[[], None] = lambda: None  # Raises if this process must not compute anything.
+    time_limit: TimeLimit = interrupting
 
 
-def do_job(job: Job, shelf: Shelf, launch: Launch) -> Failures:
+def do_job(job: Job, shelf: Shelf, launch: Launch, listener: Report | None = None) -> Outcome:
     """Errors in a stage are returned, not raised: to a scheduler they are no reason to try again."""
     failures = {}
+    job = attrs.evolve(job, makers={key: maker.relocated(launch.moved) for key, maker in job.makers.items()})
     # Standard output belongs to the command's results, whatever a component prints.
     with _isolated(math.ceil(job.resources.cpus)), redirect_stdout(sys.stderr):
         for stage in job.stages:
-            if error := _attempt(stage, job, Finder(shelf, job.reads), launch):
-                failures[stage.key] = error
-    return failures
+            try:
+                if error := _StageWork(stage, job, Finder(shelf, job.reads), launch, listener).attempt():
+                    failures[stage.key] = error
+            except Busy:
+                return Outcome(is_busy=True)
+    return Outcome(failures)
 
 
-def _attempt(planned: Stage, job: Job, finder: Finder, launch: Launch) -> str | None:
-    stage, address = planned.relocated(launch.moved), finder.address(planned.key)
-    if address is None or finder.result(stage.key):  # Its input has failed, or another driver was quicker.
+@attrs.define
+class _StageWork:
+    planned: Stage
+    job: Job
+    finder: Finder
+    launch: Launch
+    listener: Report | None
+    computation: TrainingComputation | AnalysisComputation | None = None
+
+    def attempt(self) -> str | None:
+        """Returns the error, if it failed."""
+        shelf, address = self.finder.shelf, self.finder.address(self.planned.key)
+        if address is None or self.finder.result(self.planned.key):
+            return None  # Its input has failed, or another driver was quicker.
+        code = self.planned.code.own + self.planned.code.shipped
+        try:
+            with Attempt(shelf, address, code) as attempt:
+                if shelf.at(address) is None:  # Another driver may have let go of it just now.
+                    self._compute(attempt)
+        except Busy:
+            raise
+        except (Exception, SystemExit) as error:
+            message = str(error) if type(error) in (ModelsysError, Unwritten) else in_a_line(error)
+            has_diverged = isinstance(error, Diverged) and isinstance(self.planned, TrainingStage)
+            with suppress(OSError):  # On a full disk, the message still reaches the driver.
+                partial = self.computation.partial if self.computation else None
+                shelf.note_failure(
+                    address, message, traceback.format_exc(), partial, code if has_diverged else None
+                )
+            return None if has_diverged and self.job.may_diverge else message
         return None
-    computation = None
-    try:
+
+    def _compute(self, attempt: Attempt) -> None:
+        launch, stage = self.launch, self.planned.relocated(self.launch.moved)
         launch.prepare()
         plugins = [launch.plugins(name) for name in stage.snapshots]
         inputs = stage.files | {
             path: content for each in plugins for path, content in each.data_files().items()
         }
-        code = {"own": stage.code.own, "shipped": stage.code.shipped}
-        with in_force(plugins), Attempt(finder.shelf, address, "".join(code.values())) as attempt:
-            started, clock = now(), time.process_time()
-            makers = {key: maker.relocated(launch.moved) for key, maker in job.makers.items()}
-            computation = Computation(stage, attrs.evolve(job, makers=makers), finder, attempt)
-            with _unchanged(inputs, attempt):
-                results = computation.results()
-            meta = {
-                "stage": planned.to_json(),
-                "git_commit": launch.git_commit,
-                **machine(),
-                "read": {key: result.id for key in stage.reads() if (result := finder.result(key))},
-                "started": started,
-                "finished": now(),
-                "device": computation.device,
-                "threads": torch.get_num_threads(),
-            }
-            seconds = round(time.process_time() - clock, 3)
-            attempt.commit(
-                results, meta, {"cpu_seconds": seconds, "code": code, "setting": setting(computation.device)}
+        started, clock = now(), time.process_time()
+        with in_force(plugins), _unchanged(inputs, attempt), ExitStack() as stack:
+            self.computation = computation = self._computation(stage, attempt, stack)
+            if seconds := self.job.resources.timeout:
+                stack.enter_context(launch.time_limit(seconds, attempt.folder / f"timeout-{launch.id}.txt"))
+            results = computation.results()
+        meta = {
+            "stage": self.planned.to_json(),
+            "git_commit": launch.git_commit,
+            **machine(),
+            "read": {key: result.id for key in stage.reads() if (result := self.finder.result(key))},
+            "started": started,
+            "finished": now(),
+            "device": computation.device,
+            "threads": torch.get_num_threads(),
+        }
+        about = {
+            "cpu_seconds": round(time.process_time() - clock, 3),
+            "code": {"own": stage.code.own, "shipped": stage.code.shipped},
+            "setting": setting(computation.device),
+            "launch": launch.id,
+        }
+        attempt.commit(results, meta, about)
+
+    def _computation(
+        self, stage: Stage, attempt: Attempt, stack: ExitStack
+    ) -> TrainingComputation | AnalysisComputation:
+        job, launch = self.job, self.launch
+        shared: dict[str, Any] = {"job": job, "finder": self.finder, "attempt": attempt}
+        if isinstance(stage, AnalysisStage):
+            return AnalysisComputation(stage=stage, **shared)
+        assert isinstance(stage, TrainingStage)
+        listeners = [self.listener] if self.listener and stage.key == job.training else []
+        if launch.tensorboard and stage.key == job.training:
+            events = event_writer(
+                launch.tensorboard, job.experiment, job.training_labels, launch.id + stage.key
             )
-    except (Exception, SystemExit) as error:
-        message = str(error) if type(error) in (ModelsysError, Unwritten) else in_a_line(error)
-        with suppress(OSError):  # On a full disk, the message still reaches the driver.
-            finder.shelf.note_failure(
-                address, message, traceback.format_exc(), computation.partial if computation else None
-            )
-        return message
-    return None
+            listeners.append(stack.enter_context(events))
+        watch = stack.enter_context(Watch(attempt.folder, stage.updates, listeners))
+        return TrainingComputation(stage=stage, watch=watch, launch=launch.id, **shared)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Reading a `sweep` block into axes."""
 
 import math
-from hashlib import blake2b
 from typing import Any
 
 import attrs
@@ -10,13 +9,13 @@ import numpy as np
 from ..errors import suggest
 from ..storage.labels import text
 from .document import MAX_DEPTH
+from .laws import Fault, Law, are_numbers, rounded
 from .merge import VALUE_FORMS, Assignment, present
 from .problems import Block, KeyPath, Place, Problem, SpecError
 from .source import RUN_KEYS
 
 MAX_RUNS = 200_000
 FORMS = {**dict.fromkeys(VALUE_FORMS, ("path",)), "zip": (), "random": ("samples", "seed"), "cases": ()}
-DISTRIBUTIONS = ("uniform", "loguniform", "integers", "choice")
 
 
 @attrs.frozen
@@ -54,10 +53,6 @@ def count_runs(axes: list[WrittenAxis]) -> int:
     return math.prod(axis.size() for axis in axes)
 
 
-class _Fault(Exception):
-    """Something wrong with the axis being read."""
-
-
 class _TooLarge(SpecError):
     """Ends the reading at once, before more values are made."""
 
@@ -75,7 +70,7 @@ def read_axes(data: Block, where: KeyPath = ()) -> list[WrittenAxis]:
         try:
             axes.append(reader.read(written))
             runs = reader.within_limit(runs * axes[-1].size())
-        except _Fault as fault:
+        except Fault as fault:
             problems.append(Problem(reader.place, reader.where, str(fault)))
         except _TooLarge:
             raise
@@ -102,51 +97,49 @@ class _AxisReader:
         if isinstance(written, list):
             written = Block({"values": written})
         if not isinstance(written, Block):
-            raise _Fault(
+            raise Fault(
                 f"an axis is a list, such as [{text(written)}], or a mapping with one of {', '.join(FORMS)}"
             )
         forms = [key for key in written if key in FORMS]
         if len(forms) != 1:
-            raise _Fault(f"an axis takes exactly one form. {suggest(next(iter(written), ''), FORMS)}")
+            raise Fault(f"an axis takes exactly one form. {suggest(next(iter(written), ''), FORMS)}")
         form = forms[0]
         for key in written.keys() - {form, *FORMS[form]}:
-            raise _Fault(f"unknown key '{key}'. {suggest(key, [form, *FORMS[form]])}")
+            raise Fault(f"unknown key '{key}'. {suggest(key, [form, *FORMS[form]])}")
         if form == "cases":
             return self._cases(written["cases"])
         if form in VALUE_FORMS:
             values = self._values(form, written[form])
             if len({text(comparable(value)) for value in values}) < len(values):
-                raise _Fault("a value is listed twice; remove the repeat")
-            return self._axis(values, columns={_checked(written.get("path", self.key)): values})
+                raise Fault("a value is listed twice; remove the repeat")
+            return self._axis(values, columns={checked_path(written.get("path", self.key)): values})
         if not (paths := present(written[form])):
-            raise _Fault(f"{form} takes a mapping from each path to its values")
+            raise Fault(f"{form} takes a mapping from each path to its values")
         if form == "zip":
-            columns = {_checked(path): self._zipped(values) for path, values in paths.items()}
+            columns = {checked_path(path): self._zipped(values) for path, values in paths.items()}
             if len(lengths := {len(values) for values in columns.values()}) > 1:
-                raise _Fault(f"zipped lists must have one length, not {sorted(lengths)}")
+                raise Fault(f"zipped lists must have one length, not {sorted(lengths)}")
         else:
-            columns = {_checked(path): self._draws(path, law, written) for path, law in paths.items()}
+            columns = {checked_path(path): self._draws(path, law, written) for path, law in paths.items()}
         return self._axis(list(range(len(next(iter(columns.values()))))), columns=columns, shows_columns=True)
 
     def _axis(self, labels: list[Any], **content: Any) -> WrittenAxis:
         name = self.key.rpartition(".")[2]
         if not name.isidentifier():
-            raise _Fault(
+            raise Fault(
                 f"'{name}' cannot name a dimension. Name the axis: NAME: {{path: ..., values: [...]}}"
             )
         return WrittenAxis(name=name, labels=labels, where=self.where, place=self.place, **content)
 
     def _cases(self, written: Any) -> WrittenAxis:
         if not (named := present(written)):
-            raise _Fault("cases takes a mapping from each label to its overrides; {} changes nothing")
+            raise Fault("cases takes a mapping from each label to its overrides; {} changes nothing")
         cases, runs = [], 0
         for label, body in named.items():
             if not isinstance(body, Block):
-                raise _Fault(
-                    f"the case '{label}' must be a mapping of overrides, such as {{model.units: 64}}"
-                )
+                raise Fault(f"the case '{label}' must be a mapping of overrides, such as {{model.units: 64}}")
             for path in body.without("sweep"):
-                _checked(path)
+                checked_path(path)
             cases.append(Case(body.without("sweep"), read_axes(body, (*self.where, "cases", label))))
             runs = self.within_limit(runs + count_runs(cases[-1].axes))
         return self._axis(list(named), cases=cases)
@@ -158,73 +151,43 @@ class _AxisReader:
 
     def _values(self, form: str, given: Any) -> list[Any]:
         if not isinstance(given, list) or not given:
-            raise _Fault(f"{form} takes a list that is not empty")
+            raise Fault(f"{form} takes a list that is not empty")
         if form == "values":
             return given
         if form == "range":
-            if not (_are_numbers(given) and len(given) <= 3 and given[2:] != [0]):
-                raise _Fault("range takes [stop], [start, stop] or [start, stop, step]")
+            if not (are_numbers(given) and len(given) <= 3 and given[2:] != [0]):
+                raise Fault("range takes [stop], [start, stop] or [start, stop, step]")
             start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
             count = self.within_limit(math.ceil(round(np.clip((stop - start) / step, 0, 1e18), 9)))
             if count < 1:
-                raise _Fault(f"the range from {start} to {stop} in steps of {step} is empty")
-            return [_rounded(start + index * step, step) for index in range(count)]
-        if not (_are_numbers(given) and len(given) == 3 and given[2] == int(given[2]) and given[2] >= 1):
-            raise _Fault(f"{form} takes [first, last, count]")
+                raise Fault(f"the range from {start} to {stop} in steps of {step} is empty")
+            return [rounded(start + index * step, step) for index in range(count)]
+        if not (are_numbers(given) and len(given) == 3 and given[2] == int(given[2]) and given[2] >= 1):
+            raise Fault(f"{form} takes [first, last, count]")
         first, last, count = given[0], given[1], self.within_limit(int(given[2]))
         if not math.isfinite(last - first):
-            raise _Fault(f"the ends {first} and {last} are too far apart")
+            raise Fault(f"the ends {first} and {last} are too far apart")
         if form == "linspace":
-            return [_rounded(value, last - first) for value in np.linspace(first, last, count).tolist()]
+            return [rounded(value, last - first) for value in np.linspace(first, last, count).tolist()]
         if min(first, last) <= 0:
-            raise _Fault("logspace takes the positive end values themselves, such as [1e-4, 1e-2, 3]")
-        return [_rounded(value) for value in np.geomspace(first, last, count).tolist()]
+            raise Fault("logspace takes the positive end values themselves, such as [1e-4, 1e-2, 3]")
+        return [rounded(value) for value in np.geomspace(first, last, count).tolist()]
 
     def _draws(self, path: str, law: Any, written: Block) -> list[Any]:
         samples, seed = written.get("samples"), written.get("seed", 0)
         if type(samples) is not int or samples < 1 or type(seed) is not int:
-            raise _Fault("random needs `samples`, a positive whole number; its `seed` is a whole number too")
-        if not isinstance(law, Block) or len(law) != 1 or not law.keys() <= {*DISTRIBUTIONS}:
-            raise _Fault(f"'{path}' needs one distribution. {suggest(law, DISTRIBUTIONS)}")
-        ((name, given),) = law.items()
-        # Each draw is a hash of its own coordinates, so more samples or paths leave the others as they were.
-        hashes = (
-            blake2b(f"{seed}/{path}/{n}".encode(), digest_size=6) for n in range(self.within_limit(samples))
-        )
-        shares = [int.from_bytes(each.digest()) / 2**48 for each in hashes]
-        if name == "choice":
-            options = self._values("values", given)
-            return [options[int(share * len(options))] for share in shares]
-        if not (isinstance(given, list) and _are_numbers(given) and len(given) == 2 and given[0] <= given[1]):
-            raise _Fault(f"{name} takes [low, high]")
-        low, high = given
-        if name == "integers":
-            return [math.ceil(low) + int(share * (math.floor(high) - math.ceil(low) + 1)) for share in shares]
-        if name == "uniform":
-            return [_rounded(low + share * (high - low)) for share in shares]
-        if low <= 0:
-            raise _Fault("loguniform takes positive bounds")
-        return [_rounded(low * (high / low) ** share) for share in shares]
+            raise Fault("random needs `samples`, a positive whole number; its `seed` is a whole number too")
+        drawn = Law.read(path, law)
+        return [drawn.draw(seed, path, number) for number in range(self.within_limit(samples))]
 
 
-def _checked(path: Any) -> str:
+def checked_path(path: Any) -> str:
     head = str(path).split(".")[0]
     if str(path).count(".") > MAX_DEPTH:
-        raise _Fault(f"a path may have {MAX_DEPTH} levels")
+        raise Fault(f"a path may have {MAX_DEPTH} levels")
     if not isinstance(path, str) or head not in RUN_KEYS:
-        raise _Fault(f"'{path}' is no path into a run, such as model.units. {suggest(head, RUN_KEYS)}")
+        raise Fault(f"'{path}' is no path into a run, such as model.units. {suggest(head, RUN_KEYS)}")
     return path
-
-
-def _are_numbers(values: list[Any]) -> bool:
-    return all(type(value) in (int, float) and math.isfinite(value) for value in values)
-
-
-def _rounded(value: float, scale: float = 0) -> float:
-    """Twelve digits, so that a generated 0.1 + 0.2 is the 0.3 that a user would write or select."""
-    if isinstance(value, int):
-        return value
-    return 0.0 if abs(value) < 1e-12 * abs(scale) else float(f"{value:.12g}")
 
 
 def comparable(value: Any) -> Any:

@@ -1,23 +1,27 @@
 """A spec made ready to run: every point of its sweep validated, and every stage keyed."""
 
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import attrs
 
 from ..registry.component import Invalid
 from ..registry.tasks.base import Task
 from ..storage.submission import Position, Submission, labels_at
+from .axes import WrittenAxis
 from .code.plugins import Plugins, in_force
 from .code.shipped import digests_as_run
 from .compatibility import outline_run
 from .graph import Graph
-from .keys import Part
+from .keys import Part, make_part
 from .parameters import parameter_table, parts_of
 from .problems import Block, Place, Problem, Problems, SpecError
 from .questions import Questions, read_questions
 from .runs import Resources, RunReader, RunSpec
+from .search import Point, Space, checked_rungs, read_search
 from .settings import SettingsWatch
 from .source import KEYS, Reference, Settings, Source, find, related, sources
 from .stages import Member, Stage
@@ -36,6 +40,25 @@ class Experiment:
     shipped: dict[str, str]  # The modules of modelsys behind its stages, with their digests.
     unlisted: list[str]  # Modules that define components here but are no plug-ins, so workers lack them.
     questions: Questions
+    trials: "Trials | None" = None  # For a search, which has no runs until this is given points.
+    is_of_search: bool = False
+
+    @property
+    def size(self) -> int:
+        """Its runs, those that a search has yet to choose included."""
+        return self.trials.runs if self.trials else len(self.resources)
+
+
+@attrs.frozen(kw_only=True)
+class Trials:
+    """How a search's points become runs."""
+
+    space: Space
+    probes: Experiment  # At the ends of its ranges, and at some points between.
+    rungs: list[int]
+    runs: int
+    # The runs of some points, by trial. With `until`, their trainings alone, to that step or at None to the end.
+    experiment: Callable[..., Experiment]
 
 
 def load_experiments(
@@ -73,16 +96,43 @@ class _Loader:
         for key in data.keys() - KEYS:
             problems.add(data, (key,), unknown_key(key, KEYS))
         structure(data.get("description") or "", str, data, ("description",), problems)
-        questions = read_questions(data, problems)
+        self.questions = read_questions(data, problems)
         try:
-            sweep = Sweep(data)
-            positions, members = self._read_runs(sweep)
+            space = read_search(data, problems)
+            sweep, positions, members = self._read_runs(space.axis(space.probes()) if space else None)
         except SpecError as error:
             problems.absorb(error)
             self.reader.read(data, None)  # Whatever else is wrong belongs in the same report.
         problems.raise_any()
+        experiment = self._experiment(sweep, positions, members)
+        self.questions.check(experiment.submission, data, problems)
+        rungs = space and checked_rungs(space, experiment.submission, [m.run for m in members], problems)
+        problems.raise_any()
+        if space is None:
+            return experiment
+        trials = Trials(
+            space=space,
+            probes=experiment,
+            rungs=rungs or [],
+            runs=len(members) // len(space.probes()) * space.settings.samples,
+            experiment=partial(self._of_points, space),
+        )
+        return attrs.evolve(_without_runs(experiment), trials=trials)
 
-        graph = Graph(sweep, positions, members, data, problems, dict(self.starts.stages))
+    def _of_points(
+        self, space: Space, points: Mapping[int, Point], until: int | Literal["analysed"] | None = "analysed"
+    ) -> Experiment:
+        with in_force(self._plugins().values()):
+            sweep, positions, members = self._read_runs(space.axis(points))
+            self.problems.raise_any()
+            if until != "analysed":
+                members = [_trained_until(member, until) for member in members]
+            experiment = self._experiment(sweep, positions, members)
+        return attrs.evolve(experiment, is_of_search=True)
+
+    def _experiment(self, sweep: Sweep, positions: list[Position], members: list[Member]) -> Experiment:
+        data, problems, questions = self.data, self.problems, self.questions
+        graph = Graph(sweep, positions, members, data, problems, self.starts.behind(m.run for m in members))
         graph.build()
         constants, varying = parameter_table([member.run for member in members])
         submission = Submission(
@@ -95,9 +145,8 @@ class _Loader:
             reads={key: stage.reads() for key, stage in graph.stages.items()},
             constants=constants,
             varying=varying,
-            siblings=questions.sibling_names(self.source, problems),
+            siblings=self.reader.once("siblings", lambda: questions.sibling_names(self.source, problems)),
         )
-        questions.check(submission, data, problems)
         problems.raise_any()
         parts = {part for member in members for part in parts_of(member.run).values()}
         parts.update(each.model for member in members for each in member.outlines.values() if each.model)
@@ -126,6 +175,9 @@ class _Loader:
         self.stack.close()  # The other spec is read as it would be by itself.
         try:
             other = load_experiment(related(reference, place, self.source.scale), (*self.lineage, file))
+            if other.trials:
+                message = f"{file.name} is a search. Start from the spec that `modelsys best` writes of it."
+                raise SpecError([Problem(place, ("model", "from"), message)])
             self.parents.append(other)
         finally:
             self._put_plugins_in_force()
@@ -152,8 +204,8 @@ class _Loader:
     def _put_plugins_in_force(self) -> None:
         self.stack.enter_context(in_force(self._plugins().values()))
 
-    def _read_runs(self, sweep: Sweep) -> tuple[list[Position], list[Member]]:
-        positions, members = [], []
+    def _read_runs(self, trials: WrittenAxis | None) -> tuple[Sweep, list[Position], list[Member]]:
+        sweep, positions, members = Sweep(self.data, trials), [], []
         settings = SettingsWatch(self.source, sweep, self.problems)
         for position, data in sweep.runs(self.data):
             settings.see(data)
@@ -162,7 +214,7 @@ class _Loader:
                 positions.append(position)
                 members.append(member)
         settings.finish()
-        return positions, members
+        return sweep, positions, members
 
     def _checked(self, run: RunSpec, data: Block) -> Member | None:
         tasks: dict[tuple[str, ...], Part[Task]] = {("task",): run.task}
@@ -184,3 +236,17 @@ class _Loader:
             self.problems.add(data, *locate_error(error, path))
             return False
         return True
+
+
+def _trained_until(member: Member, step: int | None) -> Member:
+    run = attrs.evolve(member.run, analyses={})
+    if step is not None and (shortened := run.training.component.shortened(step)):
+        run = attrs.evolve(run, training=make_part(shortened))
+    return Member(run, {"training": member.outlines["training"]}, {})
+
+
+def _without_runs(experiment: Experiment) -> Experiment:
+    whole = experiment.submission
+    columns = {name: attrs.evolve(column, keys=[]) for name, column in whole.stages.items()}
+    submission = attrs.evolve(whole, positions=[], stages=columns, reads={}, varying={})
+    return attrs.evolve(experiment, submission=submission, stages={}, resources=[])

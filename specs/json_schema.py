@@ -13,6 +13,7 @@ from ..analyses.claims import Claim
 from ..registry.component import Component, catalogue, spec_fields
 from .reference import nested_blocks, summary
 from .runs import Resources, StageOptions, Start
+from .search import SearchSettings
 from .structure import describe, is_union
 
 Schema = dict[str, Any]
@@ -94,7 +95,8 @@ def spec_schema() -> Schema:
     components: list[type] = [cls for named in kinds.values() for cls in named.values()]
     definitions = {kind: _kind(named, extras.get(kind, {})) for kind, named in kinds.items()}
     definitions |= {
-        _block_name(cls): _object(cls) for cls in nested_blocks([Resources, Start, Claim, *components])
+        _block_name(cls): _object(cls)
+        for cls in nested_blocks([Resources, Start, SearchSettings, Claim, *components])
     }
     # A training without a type is a gradient one, unless it inherits another; so offer keys and forbid none.
     untyped = {"properties": _object(kinds["training"]["gradient"])["properties"]}
@@ -112,6 +114,7 @@ def spec_schema() -> Schema:
             "training": _reference("training"),
             "analyses": _collection(_reference("analysis")),
             "sweep": _collection({"type": ["array", "object"]}),
+            "search": _of(SearchSettings | None),
             "scales": _collection({"type": "object"}),
             "resources": _of(Resources),
             "claims": _collection(_of(Claim)),

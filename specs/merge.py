@@ -83,7 +83,7 @@ def split_path(data: Any, dotted: str) -> tuple[str, ...]:
         known = data if isinstance(data, Block) else Block()
         length = next((n for n in range(len(parts), 0, -1) if ".".join(parts[:n]) in known), 0)
         if not length:
-            length = len(parts) if path[-1:] in (["sweep"], ["zip"]) else 1
+            length = len(parts) if path[-1:] in (["sweep"], ["zip"]) or path == ["search", "over"] else 1
         path.append(".".join(parts[:length]))
         parts, data = parts[length:], known.get(path[-1])
     return tuple(path)
@@ -98,6 +98,14 @@ def value_at(data: Any, path: Sequence[str], default: Any = None) -> Any:
         else:
             return default
     return data
+
+
+def flatten(value: Any, path: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {path: value}
+    return {
+        leaf: each for key, item in value.items() for leaf, each in flatten(item, f"{path}.{key}").items()
+    }
 
 
 def present(collection: Any) -> Block:

@@ -4,15 +4,8 @@ from functools import cache
 from typing import Any
 
 from .keys import Part
+from .merge import flatten
 from .runs import RunSpec
-
-
-def flatten(value: Any, path: str) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        return {path: value}
-    return {
-        leaf: each for key, item in value.items() for leaf, each in flatten(item, f"{path}.{key}").items()
-    }
 
 
 def parts_of(run: RunSpec) -> dict[str, Part[Any]]:

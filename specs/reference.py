@@ -13,6 +13,7 @@ from ..analyses.claims import Claim
 from ..registry.component import Component, catalogue, is_shipped, spec_fields
 from ..registry.variables import Variable
 from .runs import Resources, StageOptions, Start
+from .search import SearchSettings
 from .structure import describe, in_words
 
 Table = tuple[list[str], list[list[str]]]
@@ -130,7 +131,9 @@ def _sections() -> dict[str, dict[str, dict[str, type]]]:
     pages["blocks"], shown = {}, set[type]()
     for page, kinds in pages.items():
         users = [cls for named in kinds.values() for cls in named.values()]
-        blocks = nested_blocks([Resources, StageOptions, Start, Claim] if page == "blocks" else users)
+        blocks = nested_blocks(
+            [Resources, SearchSettings, StageOptions, Start, Claim] if page == "blocks" else users
+        )
         if new := [cls for cls in blocks if cls not in shown]:
             kinds["nested block"] = {cls.__name__: cls for cls in new}
             shown.update(new)

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from .merge import split_path, value_at
-from .parameters import flatten
+from .merge import flatten, split_path, value_at
 from .problems import Block, Problem, Problems
 from .source import Source
 from .sweep import Sweep
@@ -25,6 +24,8 @@ class SettingsWatch:
             ):
                 remedy = f"--set {'.'.join(map(str, axis.where))}=[...]"
                 message = f"this path is swept. Change its axis with {remedy}, or remove it with =null."
+                if axis.where == ("search",):
+                    message = "this path is searched. Take it out of search.over, or use `modelsys best`."
                 problems.found[Problem(place, path, message)] = None
             elif _holds(value_at(source.data, path, _ABSENT), value):  # Not if a later setting replaced it.
                 self.unseen.append((path, value))

@@ -17,7 +17,18 @@ from .problems import Block, Place, Problem, Problems, SpecError
 
 STUDIES = Path(__file__).resolve().parent / "studies"
 RUN_KEYS = ("seed", "task", "model", "training", "analyses", "resources")  # What a sweep may vary.
-KEYS = ("name", "description", "extends", "plugins", *RUN_KEYS, "sweep", "scales", "claims", "figures")
+KEYS = (
+    "name",
+    "description",
+    "extends",
+    "plugins",
+    *RUN_KEYS,
+    "sweep",
+    "search",
+    "scales",
+    "claims",
+    "figures",
+)
 MAX_NAME = 200
 
 Reference = str | os.PathLike[str] | Mapping[str, Any]

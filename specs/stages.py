@@ -1,7 +1,8 @@
 """Stages: self-contained recipes, each under a key that names its result."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self, cast
 
 import attrs
 
@@ -22,61 +23,87 @@ class Subject:
     labels: dict[str, Any]  # On the axes that the analysis is `over`.
     seed: int
     task: Description | None
-    model: str | None  # The key of the stage that made it.
+    maker: str | None  # The key of the stage that made its model.
     results: dict[str, str]  # Name -> key.
     stepped: list[str]  # The results to take at the step being measured.
 
 
 @attrs.frozen(kw_only=True)
-class Stage:
-    """A training has `task` and perhaps `start`; an analysis has `subjects`."""
-
+class Stage(ABC):
     key: str
     name: str
     seed: int
     component: Description
-    task: Description | None = None  # With `model`: how to build the model that this stage leaves.
-    model: Description | None = None
-    start: tuple[str, int | None] | None = None
-    subjects: list[Subject] = attrs.Factory(list)
-    steps: tuple[int, ...] = ()  # A training's checkpoints, or an analysis's `at`.
-    updates: int = 0
-    first_batch: int = 0  # The batches before this one are those that `start` was trained on.
+    task: Description | None = None  # With `architecture`: how to build the model that this stage leaves.
+    architecture: Description | None = None
     code: Fingerprints = Fingerprints()
-    snapshots: tuple[str, ...] = ()  # The plug-ins to put in force, by id. Later ones prevail.
+    snapshots: tuple[str, ...] = ()  # Plug-ins; later ones prevail.
     files: dict[str, str] = attrs.Factory(dict)
 
-    @property
-    def is_training(self) -> bool:
-        return not self.subjects
-
+    @abstractmethod
     def reads(self) -> list[str]:
-        keys = [self.start[0]] if self.start else []
-        keys += [
-            key for subject in self.subjects for key in (subject.model, *subject.results.values()) if key
-        ]
-        return list(dict.fromkeys(keys))
+        """The keys of the stages that have to finish first."""
 
-    def relocated(self, moved: Mapping[str, str]) -> "Stage":
+    def relocated(self, moved: Mapping[str, str]) -> Self:
         """With other paths for its input files."""
-        return Stage.from_json(_relocated(self.to_json(), moved)) if moved and self.files else self
+        if not (moved and self.files):
+            return self
+        return cast(Self, stage_from_json(_relocated(self.to_json(), moved)))
 
     def to_json(self) -> dict[str, Any]:
         return attrs.asdict(self)
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Stage":
-        subjects = [Subject(**subject) for subject in data["subjects"]]
-        fields = {"code": {"defining": data.get("plugins", "")}, **data}  # Format 1 has `plugins` alone.
-        fields.pop("plugins", None)
-        stage = cls(**fields)
-        return attrs.evolve(
-            stage,
-            subjects=subjects,
-            steps=tuple(stage.steps),
-            code=Fingerprints(**fields["code"]),
-            snapshots=tuple(stage.snapshots),
-        )
+
+@attrs.frozen(kw_only=True)
+class TrainingStage(Stage):
+    task: Description
+    start: tuple[str, int | None] | None = None  # The key, and any checkpoint, that `model.from` names.
+    checkpoints: tuple[int, ...] = ()
+    updates: int = 0
+    first_batch: int = 0  # The batches before this one are those that `start` was trained on.
+    setup: str = ""  # A digest of all that is in the key but the training component.
+
+    def reads(self) -> list[str]:
+        return [self.start[0]] if self.start else []
+
+
+@attrs.frozen(kw_only=True)
+class AnalysisStage(Stage):
+    subjects: list[Subject]
+    at: tuple[int, ...] = ()
+
+    def makers(self) -> list[str]:
+        return [subject.maker for subject in self.subjects if subject.maker]
+
+    def reads(self) -> list[str]:
+        keys = (key for subject in self.subjects for key in (subject.maker, *subject.results.values()))
+        return list(dict.fromkeys(filter(None, keys)))
+
+
+def stage_from_json(data: dict[str, Any]) -> Stage:
+    data = data if "architecture" in data else _from_one_type(data)
+    fields: dict[str, Any] = data | {"code": Fingerprints(**data["code"])}
+    fields |= {name: tuple(data[name]) for name in data.keys() & {"snapshots", "checkpoints", "at"}}
+    if "subjects" not in data:
+        return TrainingStage(**fields)
+    fields["subjects"] = [Subject(**subject) for subject in data["subjects"]]
+    return AnalysisStage(**fields)
+
+
+def _from_one_type(data: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 wrote every stage with the same fields."""
+    shared = {
+        name: data[name]
+        for name in data.keys() & {"key", "name", "seed", "component", "task", "snapshots", "files"}
+    }
+    shared |= {"architecture": data["model"], "code": data.get("code") or {"defining": data["plugins"]}}
+    if not data["subjects"]:
+        return shared | {"start": data["start"], "checkpoints": data["steps"]}
+    subjects = [
+        {("maker" if name == "model" else name): each for name, each in subject.items()}
+        for subject in data["subjects"]
+    ]
+    return shared | {"subjects": subjects, "at": data["steps"]}
 
 
 def _relocated(data: Any, moved: Mapping[str, str]) -> Any:
@@ -92,20 +119,21 @@ def training_key(seed: int, parts: Sequence[Part[Any] | None], start: tuple[str,
     return digest(["training", seed, *(part and part.digest for part in parts), start])
 
 
-def training_stage(run: RunSpec) -> Stage:
+def training_stage(run: RunSpec) -> TrainingStage:
     parts = (run.task, run.model, run.training)
     start = (run.start.key, run.start.step) if run.start else None
-    return Stage(
+    return TrainingStage(
         key=training_key(run.seed, parts, start),
         name="training",
         seed=run.seed,
         component=run.training.description,
         task=run.task.description,
-        model=run.model.description if run.model else None,
+        architecture=run.model.description if run.model else None,
         start=start,
         updates=run.training.component.last_step(),
         first_batch=run.start.batches_seen(run.seed, run.task.component.type_name) if run.start else 0,
-        steps=run.checkpoints(),
+        checkpoints=run.checkpoints(),
+        setup=training_key(run.seed, parts[:2], start),
         code=code_behind(*parts),
         snapshots=run.snapshots,
         files={path: content for part in parts if part for path, content in part.files.items()},
@@ -121,7 +149,7 @@ class Member:
     keys: dict[str, str]
 
 
-def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> Stage:
+def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> AnalysisStage:
     """One analysis of one run, or of several, each with its labels on the axes that it is `over`."""
     first = members[0][1]
     spec, outline = first.run.analyses[name], first.outlines[name]
@@ -135,27 +163,27 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> S
             labels=labels,
             seed=member.run.seed,
             task=task.description if task else None,
-            model=member.keys[own.options.model] if analysis.needs_model else None,
+            maker=member.keys[own.options.model] if analysis.needs_model else None,
             results={reading.stage: member.keys[reading.stage] for reading in own.readings},
             stepped=[r.stage for r in own.readings if member.outlines[r.stage].steps and not r.over_steps],
         )
         read = [bare_key(member.keys[reading.stage]) for reading in own.readings]
         subjects.append(subject)
         identities.append(
-            [labels, subject.seed, task and task.digest, subject.model and bare_key(subject.model), read]
+            [labels, subject.seed, task and task.digest, subject.maker and bare_key(subject.maker), read]
         )
-        parts += [task, member.outlines[own.options.model].model if subject.model else None]
+        parts += [task, member.outlines[own.options.model].model if subject.maker else None]
     code = code_behind(*parts)
     key = digest(["analysis", spec.part.digest, outline.steps, identities, code.defining])
-    return Stage(
+    return AnalysisStage(
         key=key if code.own == code.defining else variant_key(key, code.own),
         name=name,
         seed=first.run.seed,
         component=spec.part.description,
         task=first.run.task.description if outline.model else None,
-        model=outline.model.description if outline.model else None,
+        architecture=outline.model.description if outline.model else None,
         subjects=subjects,
-        steps=outline.steps or (),
+        at=outline.steps or (),
         code=code,
         snapshots=first.run.snapshots,
         files={path: content for part in parts if part for path, content in part.files.items()},

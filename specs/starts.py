@@ -1,6 +1,6 @@
 """`model.from`: finding the training, in another experiment, whose weights a run starts from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
@@ -13,8 +13,8 @@ from ..storage.submission import Submission
 from .document import adopt
 from .merge import merge
 from .problems import Block, Place
-from .runs import Parent, RunReader, Start
-from .stages import Stage
+from .runs import Parent, RunReader, RunSpec, Start
+from .stages import Stage, TrainingStage
 
 PATH = ("model", "from")
 
@@ -23,7 +23,8 @@ class _Source:
     """An experiment that runs start from, with its trainings indexed by their labels."""
 
     def __init__(self, submission: Submission, stages: dict[str, Stage]) -> None:
-        self.submission, self.stages = submission, stages
+        self.submission = submission
+        self.stages = {key: stage for key, stage in stages.items() if isinstance(stage, TrainingStage)}
         self.column = submission.stages["training"]
         # For each axis: the runs with each label, and under None those whose case lacks the axis.
         self._runs: list[dict[int | None, set[int]]] = [{} for _ in submission.axes]
@@ -32,7 +33,7 @@ class _Source:
                 runs.setdefault(index, set()).add(run)
         self._indices = [{text(label): n for n, label in enumerate(axis.labels)} for axis in submission.axes]
 
-    def training(self, start: Start, own_labels: dict[str, Any]) -> Stage:
+    def training(self, start: Start, own_labels: dict[str, Any]) -> TrainingStage:
         known = sweep_names(self.submission)
         if unknown := [name for name in start.select if name not in known]:
             raise Invalid(f"{start.spec} has no axis '{unknown[0]}'; it has {', '.join(known) or 'none'}")
@@ -79,20 +80,32 @@ class Starts:
         source = self.reader.once((start.spec, place), lambda: _Source(*self.load(start.spec, place)))
         try:
             stage = source.training(start, labels | {"seed": data.get("seed", 0)})
-            if start.step is not None and start.step not in stage.steps:
-                raise Invalid(f"{start.spec} keeps the checkpoints {list(stage.steps)}, and not {start.step}")
-            if stage.model is None or written.get("type", stage.model["type"]) != stage.model["type"]:
+            if start.step is not None and start.step not in stage.checkpoints:
+                raise Invalid(
+                    f"{start.spec} keeps the checkpoints {list(stage.checkpoints)}, and not {start.step}"
+                )
+            if (
+                stage.architecture is None
+                or written.get("type", stage.architecture["type"]) != stage.architecture["type"]
+            ):
                 raise Invalid(f"{start.spec} has no model of this type to start from")
             history = self._inherit(stage, start.step, source.stages)
         except (Invalid, StoreError) as error:
             self.reader.problems.add(data, PATH, str(error))
             return None
-        model = merge(adopt(stage.model, place), written.without("from"))
+        model = merge(adopt(stage.architecture, place), written.without("from"))
         parent = Parent(stage.key, start.step, history, stage.snapshots)
         return Block(data | {"model": model}, data.places), parent
 
+    def behind(self, runs: Iterable[RunSpec]) -> dict[str, Stage]:
+        """The trainings that these runs start from, and theirs in turn, earliest first."""
+        wanted = {run.start.key for run in runs if run.start}
+        for key, stage in reversed(self.stages.items()):
+            wanted.update(stage.reads() if key in wanted else ())
+        return {key: stage for key, stage in self.stages.items() if key in wanted}
+
     def _inherit(
-        self, stage: Stage, step: int | None, stages: dict[str, Stage]
+        self, stage: TrainingStage, step: int | None, stages: dict[str, TrainingStage]
     ) -> tuple[tuple[int, str, int], ...]:
         """Take over a training and those that it starts from, and return their history up to `step`."""
         earlier = self._inherit(stages[stage.start[0]], stage.start[1], stages) if stage.start else ()
@@ -100,6 +113,5 @@ class Starts:
             raise Invalid(
                 "two of the specs started from differ in their plug-ins alone; rename one's components"
             )
-        assert stage.task is not None
         updates = stage.updates if step is None else min(step, stage.updates)
         return (*earlier, (stage.seed, stage.task["type"], stage.first_batch + updates))

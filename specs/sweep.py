@@ -6,7 +6,7 @@ from typing import Any
 from ..storage.labels import text
 from ..storage.submission import RESERVED, Axis, Position
 from .axes import WrittenAxis, comparable, count_runs, read_axes
-from .merge import Assignment, apply, assign, outermost_first, value_at
+from .merge import Assignment, apply, assign, flatten, outermost_first, value_at
 from .problems import Block, Problem, SpecError
 
 _RENAME = "Give it another name: NAME: {path: ..., values: [...]}"
@@ -15,8 +15,8 @@ _RENAME = "Give it another name: NAME: {path: ..., values: [...]}"
 class Sweep:
     """Axes of one name, in different cases, share a dimension whose labels are the union of theirs."""
 
-    def __init__(self, data: Block) -> None:
-        self._written = read_axes(data)
+    def __init__(self, data: Block, trials: WrittenAxis | None = None) -> None:
+        self._written = [*filter(None, [trials]), *read_axes(data)]
         self.size = count_runs(self._written)
         self.by_name: dict[str, list[WrittenAxis]] = {}
         for axis in _all(self._written):
@@ -92,6 +92,19 @@ class Sweep:
                     paths |= {f"analyses.{stage}" for stage in value} if is_collection else {key}
         return paths
 
+    def leaves(self) -> dict[str, WrittenAxis]:
+        """The dotted path of every single value that an axis or one of its cases sets."""
+        return {
+            leaf: axis
+            for axis in _all(self._written)
+            for path, values in [
+                *axis.columns.items(),
+                *((key, [value]) for case in axis.cases for key, value in case.overrides.items()),
+            ]
+            for value in values
+            for leaf in flatten(value, path)
+        }
+
     def inside(self, name: str) -> set[str]:
         """A dimension, and those of the axes inside its cases."""
         return {axis.name for axis in _all(self.by_name[name])}
@@ -121,7 +134,8 @@ def _clashes(axes: list[WrittenAxis], outer: list[WrittenAxis]) -> Iterator[Prob
 
 
 def name_clash(axis: WrittenAxis, stage: str) -> Problem:
-    return axis.problem(f"the stage '{stage}' has a dimension or variable '{axis.name}' too. {_RENAME}")
+    remedy = "Choose another with `dimension`." if axis.where == ("search",) else _RENAME
+    return axis.problem(f"the stage '{stage}' has a dimension or variable '{axis.name}' too. {remedy}")
 
 
 def _refuse_dropped_keys(data: Block, assignment: Assignment, axis: WrittenAxis) -> None:

@@ -1,19 +1,22 @@
 """Stages in progress. An attempt works in a folder of its own, which one rename turns into a result."""
 
 import errno
-import itertools
 import math
 import shutil
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 
 from .files import folders_in, is_locked, replacing, try_lock, write_json, write_netcdf
-from .shelf import META, RECORD, RESULTS, Shelf, checksum, sealed, weights_file
+from .shelf import META, RECORD, RESULTS, STATE, Shelf, checksum, sealed, weights_file
+
+
+class Busy(Exception):
+    """A live process is at work on the stage."""
 
 
 class Attempt:
@@ -21,13 +24,13 @@ class Attempt:
 
     def __init__(self, shelf: Shelf, address: str, code: str) -> None:
         self.shelf, self.address = shelf, address
-        for slot in itertools.count():
-            # Progress made by other code must not be taken over, so that is part of the name.
-            self.folder = shelf.root / "attempts" / f"{address}.{code}.{slot}"
-            if lock := try_lock(self.folder):
-                self._lock = lock
-                break
-        self.resume_file = self.folder / "resume.pt"
+        # Progress made by other code must not be taken over, so that is part of the name.
+        self.folder = shelf.root / "attempts" / f"{address}.{code}"
+        if (lock := try_lock(self.folder)) is None:
+            raise Busy
+        self._lock = lock
+        self.resume_file, self.state_file = self.folder / "resume.pt", self.folder / STATE
+        self.state_file.unlink(missing_ok=True)
         self._is_committed = False
         shelf.forget_failure(address)
 
@@ -61,6 +64,7 @@ class Attempt:
             },
             "sizes": dict(results.sizes),
             "files": {name: checksum(self.folder / name) for name in kept},
+            "state": checksum(self.state_file) if self.state_file.exists() else None,
             **about,
         }
         (self.folder / RECORD).write_bytes(sealed(record))
@@ -76,7 +80,7 @@ class Attempt:
             return
         self._is_committed = True
         for file in target.iterdir():
-            if file.name not in (*kept, RECORD):
+            if file.name not in (*kept, RECORD, STATE):
                 file.unlink(missing_ok=True)
 
 
@@ -85,13 +89,18 @@ def attempt_folders(shelf: Shelf) -> list[tuple[str, Path]]:
     return [(folder.name.split(".")[0], folder) for folder in folders_in(shelf.root / "attempts")]
 
 
-def attempted(shelf: Shelf) -> dict[str, str]:
-    """Addresses with an unfinished attempt, as "running" or "interrupted"."""
-    states: dict[str, str] = {}
+class Attempted(NamedTuple):
+    folder: Path
+    is_running: bool  # Otherwise it was interrupted.
+
+
+def attempted(shelf: Shelf) -> dict[str, Attempted]:
+    """The unfinished attempts, by address."""
+    found: dict[str, Attempted] = {}
     for address, folder in attempt_folders(shelf):
-        if states.get(address) != "running":
-            states[address] = "running" if is_locked(folder) else "interrupted"
-    return states
+        if address not in found or not found[address].is_running:
+            found[address] = Attempted(folder, is_locked(folder))
+    return found
 
 
 def discard_progress(shelf: Shelf, keys: set[str]) -> None:

@@ -20,6 +20,14 @@ class StoreError(ModelsysError):
 
 
 @contextmanager
+def writing(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"cannot write to the store at {root}: {error.strerror or error}") from error
+
+
+@contextmanager
 def replacing(file: Path) -> Iterator[Path]:
     """Yield a path to write to, which then takes `file`'s place in one step."""
     unfinished = file.with_name(f".{uuid.uuid4().hex}.part")

@@ -1,5 +1,6 @@
 """What can be deleted from a store without changing any answer."""
 
+import shutil
 import time
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import attrs
 
 from .attempts import attempt_folders
 from .files import folders_in, is_locked
+from .shelf import STATE
 from .store import Store
 
 QUEUE_SECONDS = 7 * 24 * 3600  # How long a submitted sweep may wait for a cluster to start it.
@@ -14,15 +16,21 @@ QUEUE_SECONDS = 7 * 24 * 3600  # How long a submitted sweep may wait for a clust
 
 @attrs.frozen
 class Garbage:
-    folder: Path
+    path: Path
     reason: str
 
     def size(self) -> int:
-        return sum(file.stat().st_size for file in self.folder.rglob("*") if file.is_file())
+        return sum(file.stat().st_size for file in [self.path, *self.path.rglob("*")] if file.is_file())
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path) if self.path.is_dir() else self.path.unlink()
 
 
-def find_garbage(store: Store, superseded: bool = False) -> list[Garbage]:
-    """With `superseded`, results that only an experiment's earlier submissions use count as well."""
+def find_garbage(store: Store, superseded: bool = False, states: bool = False) -> list[Garbage]:
+    """With `superseded`, results that only an experiment's earlier submissions use count as well.
+
+    With `states`, so does what trainings keep in order that longer ones can go on from them.
+    """
     # Folders are listed before submissions are read, so that a sweep starting meanwhile loses nothing.
     results, failures = folders_in(store.root, "stages/*/*"), folders_in(store.root / "failures")
     attempts = attempt_folders(store.shelf)
@@ -43,6 +51,9 @@ def find_garbage(store: Store, superseded: bool = False) -> list[Garbage]:
         for address, folder in attempts
         if is_spent(address) and not is_locked(folder)
     ]
+    if states:
+        files = (folder / STATE for folder in results if folder.name in wanted)
+        garbage += [Garbage(file, "the state of a finished training") for file in files if file.exists()]
     for folder in folders_in(store.root / "launches"):
         is_queued = (folder / "queued").exists() and time.time() - folder.stat().st_mtime < QUEUE_SECONDS
         if not is_queued and not is_locked(folder):

@@ -21,6 +21,7 @@ import xarray as xr
 from .files import StoreError, open_netcdf, read_json, write_json, write_netcdf
 
 RECORD, META, RESULTS, ADOPTION = "record.json", "meta.json", "results.nc", "adopted.json"
+STATE = "state.npz"
 
 
 def address_of(key: str, read_ids: Sequence[str]) -> str:
@@ -66,6 +67,8 @@ class Result:
     code: dict[str, str] | None = None  # Fingerprints of the `own` and the `shipped` code that made it.
     setting: dict[str, str] | None = None  # The device, and the versions of modelsys and its libraries.
     plugins: str = ""  # What format 1 has in place of those two: a fingerprint of the listed plug-ins.
+    launch: str | None = None  # The id of the `run` that computed it.
+    state: list[int] | None = None  # [bytes, CRC-32] of a training's state. It is not missed if it has gone.
 
     @property
     def release(self) -> str:
@@ -117,9 +120,13 @@ class Result:
         with np.load(self._verified(weights_file(step))) as arrays:
             return dict(arrays)
 
+    def is_intact(self, name: str) -> bool:
+        file = self.folder / name
+        return file.exists() and checksum(file) == (self.state if name == STATE else self.files.get(name))
+
     def _verified(self, name: str) -> Path:
         file = self.folder / name
-        if not file.exists() or checksum(file) != self.files[name]:
+        if not self.is_intact(name):
             raise StoreError(f"{file} is damaged or missing. Delete its folder and run the spec again.")
         return file
 
@@ -193,9 +200,16 @@ class Shelf:
             return None
 
     def note_failure(
-        self, address: str, error: str, traceback: str, partial: xr.Dataset | None = None
+        self,
+        address: str,
+        error: str,
+        traceback: str,
+        partial: xr.Dataset | None = None,
+        diverged: str | None = None,
     ) -> None:
-        write_json(self.failure_folder(address) / "error.json", {"error": error, "traceback": traceback})
+        """`diverged` is the fingerprint of the code, if the cause was a loss that is not finite."""
+        note = {"error": error, "traceback": traceback, "diverged": diverged}
+        write_json(self.failure_folder(address) / "error.json", note)
         if partial is not None:
             write_netcdf(self.failure_folder(address) / RESULTS, partial)
 
@@ -206,8 +220,14 @@ class Shelf:
 class Finder:
     """Follows a graph of keys to addresses and results, reading each record once."""
 
-    def __init__(self, shelf: Shelf, reads: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self,
+        shelf: Shelf,
+        reads: Mapping[str, Sequence[str]],
+        legs: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
         self.shelf, self.reads = shelf, reads
+        self.legs = legs or {}  # The shorter trainings by way of which a search comes to each.
         self._found: dict[str, Result | None] = {}
         self._addresses: dict[str, str | None] = {}
         self._failures: dict[str, dict[str, Any] | None] = {}
@@ -220,6 +240,10 @@ class Finder:
             ids = [result.id for result in read if result]
             self._addresses[key] = address_of(key, ids) if len(ids) == len(read) else None
         return self._addresses[key]
+
+    def addresses(self, key: str) -> list[str]:
+        """Where work on a stage may be under way, or have failed. The furthest comes first."""
+        return list(filter(None, map(self.address, [key, *reversed(self.legs.get(key, ()))])))
 
     def result(self, key: str) -> Result | None:
         if key not in self._found:
@@ -246,14 +270,16 @@ class Finder:
     def disregard(self, key: str, state: str = "pending") -> None:
         """Treat a stage as unfinished. Call it before asking about anything that reads the stage."""
         self._found[key], self._states[key] = None, state
+        if state == "stopped":
+            self._failures[key] = None
 
     def failure(self, key: str) -> dict[str, Any] | None:
         """Why an unfinished stage failed, or why something that it reads did."""
         if self.result(key) is not None:
             return None
         if key not in self._failures:
-            if address := self.address(key):
-                self._failures[key] = self.shelf.failure(address)
+            if self.address(key):
+                self._failures[key] = next(filter(None, map(self.shelf.failure, self.addresses(key))), None)
             else:
                 self._failures[key] = next(filter(None, map(self.failure, self.reads[key])), None)
         return self._failures[key]

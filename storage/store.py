@@ -53,14 +53,17 @@ class Store:
         where: Where | None = None,
         layout: Literal["grid", "runs"] = "grid",
         submission: int = -1,
+        live: bool = False,
     ) -> xr.Dataset:
         """One stage's results, with a dimension for each axis that affects it (or one, `run`).
 
         `variables` and `where={axis or dimension: label or labels}` narrow the load before files are
         read. `submission` counts the experiment's submissions from 0; the default is the latest.
+        With `live`, trainings under way give their curves so far.
         """
         names = [variables] if isinstance(variables, str) else variables
-        return self.view(experiment, submission).load(stage, names, where, layout)
+        view = self.view(experiment, submission)
+        return (view.live() if live else view).load(stage, names, where, layout)
 
     def tree(self, experiment: str, *, submission: int = -1) -> xr.DataTree:
         """Every stage of an experiment, each as a child."""
@@ -114,11 +117,11 @@ class Store:
             latest[view.submission.spec_file] = view
         return list(latest.values())
 
-    def submit(self, submission: Submission) -> None:
+    def submit(self, submission: Submission, in_place_of: Path | None = None) -> Path:
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:6]}.json"
-        write_json(
-            self.root / "experiments" / folder_name(submission.stored_name) / name, submission.to_json()
-        )
+        file = in_place_of or self.root / "experiments" / folder_name(submission.stored_name) / name
+        write_json(file, submission.to_json())
+        return file
 
     def _submission_files(self, experiment: str) -> list[Path]:
         return sorted((self.root / "experiments" / folder_name(experiment)).glob("[!.]*.json"))

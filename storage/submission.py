@@ -5,6 +5,7 @@ from typing import Any
 import attrs
 
 from .labels import text
+from .trials import SearchLog
 
 Position = tuple[int | None, ...]  # A run's index on each axis; None where its case lacks the axis.
 RESERVED = ("experiment", "scale", "run", "state")  # Coordinates that the store adds.
@@ -44,6 +45,12 @@ class Submission:
     varying: dict[str, list[Any]]  # The other parameters, by run.
     siblings: dict[str, str] = attrs.Factory(dict)  # Stored names of what claims and figures pool.
     provenance: dict[str, Any] = attrs.Factory(dict)
+    search: SearchLog | None = None
+    legs: dict[str, list[str]] = attrs.Factory(
+        dict
+    )  # Training's key -> its shorter forms that a search judged.
+    # For each training that a search stopped: its last step, and the key of the result that has its curves.
+    stopped: dict[str, tuple[int, str]] = attrs.Factory(dict)
 
     @property
     def stored_name(self) -> str:
@@ -58,9 +65,16 @@ class Submission:
         return labels_at(self.axes, self.positions[run])
 
     def title(self, run: int) -> str:
-        return " ".join(
-            [self.stored_name, *(f"{name}={text(label)}" for name, label in self.labels(run).items())]
-        )
+        return run_title(self.stored_name, self.labels(run))
+
+    def coordinates(self, run: int, stage: str) -> dict[str, Any]:
+        """A run's labels on the axes that affect a stage, with the paths that any of them sets."""
+        return {
+            name: labels[index]
+            for axis, index in zip(self.axes, self.positions[run], strict=True)
+            if index is not None and axis.name in self.stages[stage].axes
+            for name, labels in axis.columns().items()
+        }
 
     def keys(self, run: int) -> dict[str, str]:
         return {name: key for name, stage in self.stages.items() if (key := stage.keys[run])}
@@ -72,6 +86,7 @@ class Submission:
         return attrs.asdict(self, recurse=False) | {
             "axes": [attrs.asdict(axis, recurse=False) for axis in self.axes],
             "stages": {name: attrs.asdict(stage, recurse=False) for name, stage in self.stages.items()},
+            "search": self.search and attrs.asdict(self.search),
         }
 
     @classmethod
@@ -80,6 +95,7 @@ class Submission:
             "axes": [Axis(**axis) for axis in data["axes"]],
             "positions": [tuple(position) for position in data["positions"]],
             "stages": {name: StageColumn(**stage) for name, stage in data["stages"].items()},
+            "search": data.get("search") and SearchLog.from_json(data["search"]),
         }
         for name, stage in data["stages"].items():
             if "over" not in stage and (
@@ -90,6 +106,15 @@ class Submission:
                     **stage, over=written.get("over") or [], run_dims=run_dims
                 )
         return cls(**(data | parts))
+
+
+def run_title(experiment: str, labels: dict[str, Any]) -> str:
+    return " ".join([experiment, *(f"{name}={text(label)}" for name, label in labels.items())])
+
+
+def never_run(training: str) -> str:
+    """Stands for the key of each analysis that a stopped training does not get."""
+    return f"{training}+stopped"
 
 
 def stored_name(name: str, scale: str) -> str:

@@ -104,30 +104,6 @@ def _exact(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def grouped(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
-    """For each group and result: the mean, the SD, the number of values, and how many are missing."""
-    results = table.attrs["results"]
-    labels = [name for name in table.columns if name not in results]
-    for name in set(by) - set(labels):
-        raise StoreError(f"these results cannot be grouped by '{name}'. {suggest(name, labels)}")
-    numeric = [name for name in results if table[name].dtype.kind != "O" or table[name].map(_is_number).all()]
-    groups = table.astype(dict.fromkeys(numeric, float)).groupby(
-        list(by) or (lambda _: 0), dropna=False, sort=False
-    )
-    columns: dict[str, pd.Series] = {}
-    for name in numeric:
-        own = groups[name]
-        columns |= {name: own.mean(), f"{name} sd": own.std(), f"{name} n": own.count()}
-        columns[f"{name} missing"] = own.size() - own.count()
-    summary = pd.DataFrame(columns).reset_index(drop=not by)
-    summary.attrs = table.attrs | {"results": list(columns)}
-    return summary
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float)
-
-
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Rows of plain values, with None for what is missing."""
     rows = table.astype(object).where(table.notna(), None).to_dict("records")

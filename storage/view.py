@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import reduce
 from operator import and_
 from typing import Any, Literal
@@ -12,15 +13,18 @@ import xarray as xr
 
 from ..errors import suggest
 from .assemble import Piece, as_grid, as_runs, refuse_if_too_large
+from .attempts import Attempted, attempted
 from .files import StoreError
 from .labels import common_type, locate, plain, same
+from .live import Reports
 from .members import chosen_members, matches, with_members
 from .origins import cautions, warn
 from .selection import Selection, Where, choose_labels, matching_runs, select, sweep_names
-from .shelf import Finder, Shelf
-from .submission import Submission
+from .shelf import Finder, Result, Shelf
+from .submission import Submission, never_run
 
 KEY = "stage key"  # A column of tables. The space keeps it apart from any axis or dimension.
+STEP_DIMS = ("step", "evaluation_step")
 ROW_OVERHEAD = 3  # A cell of a table takes about this many times the 8 bytes of a number.
 
 
@@ -29,7 +33,46 @@ class View:
 
     def __init__(self, shelf: Shelf, submission: Submission) -> None:
         self.submission = submission
-        self.finder = Finder(shelf, submission.reads)
+        self.finder = Finder(shelf, submission.reads, submission.legs)
+        self._attempts: dict[str, Attempted] = {}  # Empty unless the view is live.
+        for key in submission.stopped:
+            self.finder.disregard(key, "stopped")
+            self.finder.disregard(never_run(key), "stopped")
+
+    def live(self) -> "View":
+        """A view in which the trainings under way have their curves so far."""
+        view = copy(self)
+        view._attempts = attempted(self.finder.shelf)
+        return view
+
+    def attempt_at(self, key: str) -> Attempted | None:
+        """In a live view: the work that was begun on an unfinished stage."""
+        if not self._attempts or self.finder.state(key) in ("done", "stopped"):
+            return None
+        begun = [self._attempts[each] for each in self.finder.addresses(key) if each in self._attempts]
+        return max(begun, key=lambda attempt: attempt.is_running, default=None)
+
+    def result_behind(self, key: str) -> Result | None:
+        """A stage's result, even if it is a training that was stopped."""
+        if key in self.submission.stopped:
+            return Finder(self.finder.shelf, self.submission.reads).result(self.submission.stopped[key][1])
+        return self.finder.result(key)
+
+    def curves(self, key: str) -> xr.Dataset | None:
+        """What there is of a training, finished or not."""
+        if (result := self.result_behind(key)) and key in self.submission.stopped:
+            curves, last = _along_steps(result.dataset()), self.submission.stopped[key][0]
+            return curves.sel({dim: slice(last) for dim in STEP_DIMS if dim in curves.dims})
+        if result:
+            return result.dataset()
+        if (attempt := self.attempt_at(key)) and (reports := Reports.read(attempt.folder)).lines:
+            return reports.curves(self.submission.stages["training"].variables)
+        if self.finder.state(key) == "failed":
+            partials = map(self.finder.shelf.partial, self.finder.addresses(key))
+            return next((each for each in partials if each is not None), None)
+        legs = map(self.finder.result, reversed(self.submission.legs.get(key, ())))
+        leg = next(filter(None, legs), None) if self._attempts else None
+        return _along_steps(leg.dataset()) if leg else None
 
     def load(
         self,
@@ -103,7 +146,7 @@ class View:
 
     def state(self, run: int) -> str:
         states = {self.finder.state(key) for key in self.submission.keys(run).values()}
-        return next(state for state in ("failed", "stale", "pending", "done") if state in states)
+        return next(state for state in ("failed", "stale", "pending", "stopped", "done") if state in states)
 
     def failures(self, run: int) -> dict[str, dict[str, Any]]:
         """The stages of a run that failed in themselves, or the first held up by a failure elsewhere."""
@@ -132,9 +175,9 @@ class View:
         result, names = self.finder.result(key), selection.variables
         if result is not None and all(name in result.scalars for name in names):
             return Piece("done", {name: result.scalar(name) for name in names}, {})
-        state = self.finder.state(key)
-        address = self.finder.address(key) if state == "failed" else None
-        dataset = result.dataset(names) if result else self.finder.shelf.partial(address) if address else None
+        attempt = self.attempt_at(key)
+        state = "running" if attempt and attempt.is_running else self.finder.state(key)
+        dataset = result.dataset(names) if result else self.curves(key)
         if dataset is None:
             return Piece(state, {}, {})
         if result is not None and selection.member_coordinates:
@@ -159,6 +202,11 @@ class View:
             dataset[name].copy(data=matches(dataset[name].values, selection.members[name])) for name in pairs
         ]
         return Piece(state, arrays, labels, dataset, reduce(and_, masks) if masks else None)
+
+
+def _along_steps(results: xr.Dataset) -> xr.Dataset:
+    """The rest would describe the end of a training that is not the run's own."""
+    return results[[name for name in results if not set(STEP_DIMS).isdisjoint(results[name].dims)]]
 
 
 def split_result(of: str) -> tuple[str, str]:

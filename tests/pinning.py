@@ -60,8 +60,11 @@ def measure(name, case, store):
 def versions(stages, key):
     """Of the components of a stage, and of the stages that it reads."""
     stage = stages[key]
-    described = [(stage.component, Training if stage.is_training else Analysis), (stage.model, Model)]
-    described += [(each.task, Task) for each in (stage, *stage.subjects)]
+    described = [
+        (stage.component, Training if stage.name == "training" else Analysis),
+        (stage.architecture, Model),
+    ]
+    described += [(each.task, Task) for each in (stage, *getattr(stage, "subjects", ()))]
     parts = [part for data, kind in described if data for part in walk(rebuild(data, kind))]
     found = {f"{part.kind} {part.type_name}": part.version for part in parts if isinstance(part, Component)}
     for earlier in stage.reads():

@@ -12,6 +12,7 @@ from modelsys.engine.plan import make_plan
 from modelsys.engine.worker import Launch, do_job
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.source import shipped
+from modelsys.specs.stages import TrainingStage
 from modelsys.storage.shelf import Finder, Shelf
 
 # The most that a parameter of this name may be, in any component.
@@ -45,9 +46,11 @@ def shrunk(value, renumbered, limit=None):
 
 
 def shrunk_stage(stage, renumbered):
-    parts = {name: shrunk(getattr(stage, name), renumbered) for name in ("component", "task", "model")}
+    parts = {name: shrunk(getattr(stage, name), renumbered) for name in ("component", "task", "architecture")}
+    if isinstance(stage, TrainingStage):
+        return attrs.evolve(stage, **parts, checkpoints=[renumbered[step] for step in stage.checkpoints])
     subjects = [attrs.evolve(each, task=shrunk(each.task, renumbered)) for each in stage.subjects]
-    return attrs.evolve(stage, **parts, subjects=subjects, steps=tuple(renumbered[s] for s in stage.steps))
+    return attrs.evolve(stage, **parts, subjects=subjects, at=[renumbered[step] for step in stage.at])
 
 
 def covering_keys(submission):
@@ -71,7 +74,11 @@ def shipped_specs():
 def test_shipped_spec_runs_shrunk(name, tmp_path, monkeypatch):
     monkeypatch.setattr(Computation, "device", str(DEVICE))
     (experiment,) = load_experiments(name)
-    steps = sorted({0, *(step for stage in experiment.stages.values() for step in stage.steps)})
+    kept = (
+        each.checkpoints if isinstance(each, TrainingStage) else each.at
+        for each in experiment.stages.values()
+    )
+    steps = sorted({0}.union(*kept))
     renumbered, wanted = {step: rank for rank, step in enumerate(steps)}, covering_keys(experiment.submission)
     stages = {
         key: shrunk_stage(stage, renumbered) for key, stage in experiment.stages.items() if key in wanted

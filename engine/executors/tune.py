@@ -1,102 +1,208 @@
-"""The Ray Tune executor. We decide what to run; Tune places it, and retries it if a worker dies."""
+"""Jobs as Tune's trials. Tune places them, reuses their actors, and retries one whose worker dies."""
 
-import itertools
 import logging
 import os
 import tempfile
+import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from ...storage.shelf import Finder
-from ..dispatch import Dispatch, Ticket
-from ..worker import Failures
+import ray
+from ray import tune
+from ray.tune.search import Searcher
 
-# Tune copies a grid's whole list for every trial, and keeps every trial until the end of a fit.
-BATCH = 1000
+from ...errors import ModelsysError
+from ...storage.shelf import Finder
+from ..jobs import Job, JobQueue, Outcome, Slot
+from ..worker import do_job
+from .folder import LaunchFolder
+
+# Tune looks through all of a fit's trials at every turn, so a long sweep of quick jobs takes several fits.
+BATCH, QUICK_SECONDS = 1000, 10
 RETRIES = 3
+OURS = "modelsys"  # The entry of a trial's config, and of its last result, that is not about the run.
 SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # Five files a trial, which nobody would read.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Tune's would make an interrupted fit return as if done.
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # The store is what we resume from.
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000000",  # `_Feed` has a limit for each size of job.
 }
 
-Report = Callable[[Failures], bool]  # Told of each finished job; answers whether to go on.
+
+class _EndFit(BaseException):
+    """Not an Exception, which Tune would take for a fault of the trial. It carries any error of our own."""
 
 
-class _Stop(BaseException):
-    """Ends a fit early. Not an Exception, which Tune would take for a fault of the trial."""
+class _EndTrial(BaseException):
+    """Tune's SystemExit on its way through the worker, which takes a stage's own for a failure."""
 
 
-def run_on_tune(dispatch: Dispatch, report: Report) -> None:
-    """Ray must be up. Actors are reused, which needs equal resources, so each request has its own fits."""
-    groups: dict[Any, list[Ticket]] = {}
-    for ticket in dispatch.tickets():  # They come in order of wave.
-        groups.setdefault((ticket.wave, ticket.resources.cpus, ticket.resources.gpus), []).append(ticket)
+def run_on_tune(queue: JobQueue, folder: LaunchFolder, callbacks: Sequence[Any] = ()) -> None:
+    """Ray must be up."""
+    if strangers := [each for each in callbacks if not isinstance(each, tune.Callback)]:
+        raise ModelsysError(f"callbacks must be instances of ray.tune.Callback, and {strangers[0]!r} is not")
     with _hushed():
         try:
-            for tickets in groups.values():
-                remaining = iter(tickets)
-                while batch := list(itertools.islice(remaining, BATCH)):
-                    _fit(dispatch, batch, report)
-        except _Stop:
-            return
+            while not queue.is_over:
+                _fit(_Feed(queue, folder, is_watched=bool(callbacks)), callbacks)
+        except _EndFit as ending:
+            if ending.__cause__:
+                raise ending.__cause__ from None
 
 
-def _trial(config: dict[str, Any]) -> dict[str, Any]:
-    return {"failures": list(Dispatch(Path(config["folder"])).do(config["job"]).items())}
-
-
-def _fit(dispatch: Dispatch, tickets: list[Ticket], report: Report) -> None:
-    from ray import tune
-
-    def finish(failures: Failures) -> None:
-        if not report(failures):
-            raise _Stop
-
-    class Follower(tune.Callback):
-        def __reduce__(self) -> tuple[type, tuple[()]]:
-            return tune.Callback, ()  # Tune pickles its callbacks for a restore that we never ask for.
-
-        def on_trial_complete(self, trial: Any, **_: Any) -> None:
-            finish(dict(trial.last_result.get("failures", ())))
-
-        def on_trial_error(self, trial: Any, **_: Any) -> None:
-            finish(_note_lost_job(dispatch, trial.config["job"], str(trial.get_error())))
-
-    resources = tickets[0].resources
-    with tempfile.TemporaryDirectory(prefix="modelsys-tune-", ignore_cleanup_errors=True) as scratch:
+def _fit(feed: "_Feed", callbacks: Sequence[Any]) -> None:
+    with _logs(feed.folder.store.root / "tune" if callbacks else None) as logs:
         tune.Tuner(
-            tune.with_resources(_trial, {"cpu": resources.cpus, "gpu": resources.gpus}),
-            param_space={
-                "folder": str(dispatch.folder),
-                "job": tune.grid_search([t.number for t in tickets]),
-            },
+            tune.with_resources(_trial, lambda config: config[OURS]["resources"]),
             tune_config=tune.TuneConfig(
-                reuse_actors=True, trial_dirname_creator=lambda trial: trial.trial_id
+                search_alg=feed,
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                storage_path=scratch,
+                name=feed.folder.path.name,
+                storage_path=logs,
                 verbose=0,
-                callbacks=[Follower()],
+                callbacks=[*callbacks, _Follower(feed)],
                 failure_config=tune.FailureConfig(max_failures=RETRIES),
             ),
         ).fit()
 
 
-def _note_lost_job(dispatch: Dispatch, number: int, details: str) -> Failures:
-    """Its worker could not say what happened, so blame the stage that it had come to."""
-    job = dispatch.job(number)
-    finder = Finder(dispatch.shelf, job.reads)
-    message = f"its worker died {RETRIES + 1} times, perhaps for lack of memory"
-    for stage in job.stages:
-        if finder.state(stage.key) == "pending" and (address := finder.address(stage.key)):
-            dispatch.shelf.note_failure(address, message, details)
-            return {stage.key: message}
-    return {}
+class _Feed(Searcher):
+    """Suggests whichever job is ready, so that no worker waits for a wave, or for jobs of another size."""
+
+    def __init__(self, queue: JobQueue, folder: LaunchFolder, is_watched: bool) -> None:
+        super().__init__()
+        self.queue, self.folder, self.is_watched = queue, folder, is_watched
+        self.under_way: dict[str, tuple[Job, float]] = {}  # By trial, with the time when it was taken.
+        self.taken, self.slots = 0, Counter[Slot]()
+        # Waiting trials keep actors alive, and are the demand that an autoscaler answers.
+        self.spare = 200 if os.environ.get("MODELSYS_AUTOSCALING") == "1" else 8
+        self.cpus = ray.cluster_resources().get("CPU", 0)
+
+    def suggest(self, trial_id: str) -> Any:
+        now = time.monotonic()
+        oldest = next((since for _, since in self.under_way.values()), now)
+        if self.queue.is_over or (self.taken >= BATCH and now - oldest < QUICK_SECONDS):
+            return Searcher.FINISHED
+        job = self.queue.take(lambda slot: self.slots[slot] < self.cpus / slot.cpus + self.spare)
+        if job is None:
+            return None
+        with _ending_the_fit():
+            self.folder.put(trial_id, [job])
+        self.under_way[trial_id] = job, now
+        self.taken += 1
+        self.slots[job.slot] += 1
+        ours = {
+            "folder": str(self.folder.path),
+            "job": trial_id,
+            "resources": {"cpu": job.slot.cpus, "gpu": job.slot.gpus},
+            "is_watched": self.is_watched,
+        }
+        run = {"experiment": job.experiment} | job.labels | job.parameters() if self.is_watched else {}
+        return run | {OURS: ours}
+
+    def finish(self, trial_id: str, outcome: Outcome) -> None:
+        job, _ = self.under_way.pop(trial_id)
+        self.slots[job.slot] -= 1
+        with _ending_the_fit():
+            self.queue.finish(job, outcome)
+        if self.queue.is_abandoned:
+            raise _EndFit
+
+    def on_trial_complete(self, *_: Any, **__: Any) -> None:
+        """`_Follower` is told more."""
+
+    def get_state(self) -> dict[str, Any]:
+        return {}
+
+    def save(self, checkpoint_path: str) -> None:
+        Path(checkpoint_path).touch()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Searcher, ()  # Tune pickles its parts for a restore that we never ask for.
+
+
+class _Follower(tune.Callback):
+    def __init__(self, feed: _Feed) -> None:
+        self.feed = feed
+
+    def on_trial_complete(self, trial: Any, **_: Any) -> None:
+        if (ending := trial.last_result.get(OURS)) is None:
+            self._note_lost(trial.trial_id, "Tune stopped it", "")
+        else:
+            self.feed.finish(trial.trial_id, Outcome(dict(ending["failures"]), ending["is_busy"]))
+
+    def on_trial_error(self, trial: Any, **_: Any) -> None:
+        message = f"its worker died {RETRIES + 1} times, from a crash or for lack of memory"
+        self._note_lost(trial.trial_id, message, str(trial.get_error()))
+
+    def _note_lost(self, trial_id: str, message: str, details: str) -> None:
+        """Its worker could not say what happened, so blame the stage that it had come to."""
+        job, shelf = self.feed.under_way[trial_id][0], self.feed.folder.store.shelf
+        finder, failures = Finder(shelf, job.reads), {}
+        for stage in job.stages:
+            if finder.state(stage.key) == "pending" and (address := finder.address(stage.key)):
+                shelf.note_failure(address, message, details)
+                failures[stage.key] = message
+                break
+        self.feed.finish(trial_id, Outcome(failures))
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return tune.Callback, ()
+
+
+def _trial(config: dict[str, Any]) -> dict[str, Any]:
+    ours = config[OURS]
+    folder, latest = LaunchFolder(Path(ours["folder"])), dict[str, Any]()
+    (job,), shelf = folder.get(ours["job"]), folder.store.shelf
+
+    def report(step: int, points: Mapping[str, float]) -> None:
+        latest.update(points, step=step)
+        try:
+            tune.report({**points, "step": step})
+        except SystemExit as ending:
+            raise _EndTrial from ending
+
+    try:
+        # A report waits 10 ms for the driver, so there are none unless someone listens.
+        outcome = do_job(job, shelf, folder.launch(), report if ours["is_watched"] else None)
+    except _EndTrial:
+        raise SystemExit(0) from None
+    finder = Finder(shelf, job.reads)
+    for stage in job.stages if ours["is_watched"] else ():
+        if result := finder.result(stage.key):
+            latest |= {f"{stage.name}.{name}": result.scalar(name) for name in result.scalars}
+    return latest | {OURS: {"failures": list(outcome.failures.items()), "is_busy": outcome.is_busy}}
+
+
+@contextmanager
+def _ending_the_fit() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise _EndFit from error
+
+
+@contextmanager
+def _logs(kept: Path | None) -> Iterator[str]:
+    """Where Tune writes. Only the files of a user's loggers are worth keeping."""
+    if kept is None:
+        with tempfile.TemporaryDirectory(prefix="modelsys-tune-", ignore_cleanup_errors=True) as scratch:
+            yield scratch
+        return
+    try:
+        yield str(kept)
+    finally:
+        for pickle in kept.rglob("*.pkl"):
+            pickle.unlink(missing_ok=True)
 
 
 @contextmanager

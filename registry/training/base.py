@@ -1,9 +1,9 @@
 """What a training component promises."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import xarray as xr
@@ -14,6 +14,9 @@ from ..tasks.base import Task
 from ..unwritten import unwritten
 from ..variables import Results, Variables, labelled
 
+State = dict[str, Any]  # Dicts, lists and tuples of tensors, arrays, numbers and text.
+Report = Callable[[int, Mapping[str, float]], None]  # Takes a step, and points of curves by name.
+
 
 @attrs.define(kw_only=True)
 class Fitting:
@@ -23,7 +26,11 @@ class Fitting:
     model: Any  # Built, holding its initial weights, and changed in place.
     architecture: Any = None  # The component that built it.
     keep_checkpoint: Callable[[int], None] = lambda step: None
+    report: Report = lambda step, points: None  # Whoever watches the run is told at once.
+    recall: Report = lambda step, points: None  # The same, for what was measured before this sitting.
     first_batch: int = 0  # A model that goes on from another has seen the batches before this one.
+    earlier: State | None = None  # What a `shortened` form left. The model then holds that one's weights.
+    state: State | None = None  # Set by a training that ends: all but the weights that it needs to go on.
     resume_file: Path | None = None
     resume_seconds: float = math.inf
     partial: Results | None = None  # Set by a training that fails, so that its curves are kept.
@@ -45,6 +52,18 @@ class Training(Component, kind="training"):
 
     def last_step(self) -> int:
         return 0
+
+    def shortened(self, step: int) -> Self | None:
+        """The training that makes exactly this one's first `step` updates, if there is one.
+
+        A training that gives it can be stopped by a search. If it also sets `fitting.state` and goes on
+        from `fitting.earlier`, no update is made twice.
+        """
+        return None
+
+    def without_checkpoints(self) -> Self:
+        """The same updates, with no `kept_steps`."""
+        return self
 
     def fit(self, fitting: Fitting) -> Results:
         raise unwritten(self, "fit")

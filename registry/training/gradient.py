@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from typing import Literal
+from typing import Literal, Self
 
 import attrs
 import torch
@@ -15,6 +15,7 @@ from ..streams import stream, torch_stream
 from ..tasks.base import Step, Task
 from ..variables import Results, Variable, Variables, stacked
 from .base import Fitting, Training
+from .freezing import frozen, frozen_parameters
 from .optimizers import Adam, Optimizer
 from .progress import Progress, is_intact
 from .schedules import Constant, Schedule
@@ -59,6 +60,9 @@ class Gradient(Training):
         None, "Updates between measurements of the task's metrics.", at_least=1
     )
     checkpoints: tuple[int, ...] = param((), "Steps whose weights are kept; 0 is untrained.", at_least=0)
+    freeze: tuple[str, ...] = param(
+        (), "Parameters or submodules to leave as they are, by name; `*` stands for any text.", absent_at=()
+    )
 
     def __attrs_post_init__(self) -> None:
         if self.phases and self.steps != _default_steps(self):
@@ -73,6 +77,8 @@ class Gradient(Training):
         model.check_trainable()
         for each in [phase.task or task for phase in self.phases] or [task]:
             each.check_trainable()
+        if self.freeze:
+            frozen_parameters(model.create(task), self.freeze)
         if self.steps < task.least_steps():
             raise Invalid(f"the task needs at least {task.least_steps()} steps, not {self.steps}", "steps")
         for number, phase in enumerate(self.phases, 1):
@@ -104,46 +110,81 @@ class Gradient(Training):
     def last_step(self) -> int:
         return self.steps
 
+    def shortened(self, step: int) -> Self | None:
+        if type(self) is not Gradient and type(self).shortened is Gradient.shortened:
+            return None  # A subclass may use `steps` in ways of its own.
+        phases, left = [], step
+        for phase in self.phases:
+            if left > 0:
+                phases.append(Phase(steps=min(phase.steps, left), task=phase.task, optimizer=phase.optimizer))
+            left -= phase.steps
+        return self.changed(
+            phases=tuple(phases),
+            steps=step,
+            schedule=self.schedule.spanning(self.steps),
+            checkpoints=tuple(each for each in self.checkpoints if each <= step),
+        )
+
+    def without_checkpoints(self) -> Self:
+        return self.changed(checkpoints=())
+
     def fit(self, fitting: Fitting) -> Results:
-        if fitting.resume_file is not None and is_intact(fitting.resume_file):
-            progress, optimizer_state = Progress.load(fitting.resume_file, fitting.model)
-        else:
-            progress, optimizer_state = Progress(), None
-            self._take_stock(fitting, progress)
+        network, progress = fitting.model, self._so_far(fitting)
         try:
-            self._run_phases(fitting, progress, optimizer_state)
+            with frozen(network, self.freeze):
+                optimizer = self._run_phases(fitting, progress)
+            # Taken before the last points are added, which a longer training would not have.
+            fitting.state = progress.state(optimizer) | {"buffers": _buffers(network)}
+            progress.close_window(fitting.report)
+            if self.evaluate_every and self.steps % self.evaluate_every:
+                self._evaluate(fitting, progress)
         except Exception:
-            progress.close_window()
+            progress.close_window(fitting.report)
             fitting.partial = progress.results(fitting.task.metrics)
             raise
         finally:
-            fitting.model.eval()
+            network.eval()
         return progress.results(fitting.task.metrics) | {
             "final_loss": progress.curve[-1]["loss"],
             "trials_per_update": self.batch_size * self.accumulate,
         }
 
-    def _run_phases(self, fitting: Fitting, progress: Progress, optimizer_state: dict | None) -> None:
+    def _so_far(self, fitting: Fitting) -> Progress:
+        """From an interrupted attempt at this training, from a shorter one, or from the beginning."""
+        if fitting.resume_file is not None and is_intact(fitting.resume_file):
+            progress = Progress.load(fitting.resume_file, fitting.model)
+        elif fitting.earlier is not None:
+            state = dict(fitting.earlier)
+            fitting.model.load_state_dict(state.pop("buffers"), strict=False)
+            progress = Progress(**state)
+        else:
+            self._take_stock(fitting, progress := Progress())
+            return progress
+        progress.recall(fitting.recall)
+        return progress
+
+    def _run_phases(self, fitting: Fitting, progress: Progress) -> torch.optim.Optimizer:
         network, end, saved_at = fitting.model, 0, time.monotonic()
         rule, optimizer = self.optimizer, self.optimizer.build(network)
         for phase in self.phases or (Phase(steps=self.steps),):
+            if progress.step == end:
+                progress.close_window(fitting.report)
+                progress.carry = {}
             end += phase.steps
             task = phase.task.changed(seed=fitting.task.seed) if phase.task else fitting.task
             if phase.optimizer is not None:
                 rule, optimizer = phase.optimizer, phase.optimizer.build(network)
-            if optimizer_state is not None and progress.step <= end:  # The phase that was interrupted.
-                optimizer.load_state_dict(optimizer_state)
-                optimizer_state = None
+            if progress.optimizer is not None and progress.step <= end:  # The phase that was left off.
+                optimizer.load_state_dict(progress.optimizer)
+                progress.optimizer = None
             while progress.step < end:
                 self._update(fitting, task, optimizer, rule.lr, progress)
-                if progress.step == end:
-                    progress.close_window()
-                    progress.carry.clear()
                 self._take_stock(fitting, progress)
                 is_due = time.monotonic() - saved_at >= fitting.resume_seconds
                 if fitting.resume_file is not None and (is_due or progress.step in self.checkpoints):
                     progress.save(fitting.resume_file, network, optimizer)
                     saved_at = time.monotonic()
+        return optimizer
 
     def _update(
         self, fitting: Fitting, task: Task, optimizer: torch.optim.Optimizer, lr: float, progress: Progress
@@ -183,11 +224,21 @@ class Gradient(Training):
 
     def _take_stock(self, fitting: Fitting, progress: Progress) -> None:
         """Log, evaluate and keep a checkpoint, each if it is due."""
-        step, task = progress.step, fitting.task
-        if step % self.log_every == 0:
-            progress.close_window()
-        if self.evaluate_every and (step % self.evaluate_every == 0 or step == self.steps):
-            with torch.no_grad(), torch_stream(task.seed, "evaluation"):
-                progress.add_evaluation(task.evaluate(fitting.model.eval(), stream(task.seed, "evaluation")))
-        if step in self.checkpoints:
-            fitting.keep_checkpoint(step)
+        if progress.step % self.log_every == 0:
+            progress.close_window(fitting.report)
+        if self.evaluate_every and progress.step % self.evaluate_every == 0:
+            self._evaluate(fitting, progress)
+        if progress.step in self.checkpoints:
+            fitting.keep_checkpoint(progress.step)
+
+    def _evaluate(self, fitting: Fitting, progress: Progress) -> None:
+        task = fitting.task
+        with torch.no_grad(), torch_stream(task.seed, "evaluation"):
+            metrics = task.evaluate(fitting.model.eval(), stream(task.seed, "evaluation"))
+        progress.add_evaluation(metrics, fitting.report)
+
+
+def _buffers(network: Network) -> dict[str, torch.Tensor]:
+    """What training may change beside the parameters, which not every model counts among its weights."""
+    parameters = dict(network.named_parameters(remove_duplicate=False))
+    return {name: value for name, value in network.state_dict().items() if name not in parameters}

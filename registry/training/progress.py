@@ -1,4 +1,4 @@
-"""How far a gradient training has come: its curves, and the file that lets it resume."""
+"""How far a gradient training has come: its curves, and the state that lets it go on."""
 
 import zipfile
 from pathlib import Path
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ..variables import Results, Variables, stack
+from .base import Report, State
 
 
 def is_intact(file: Path) -> bool:
@@ -22,7 +23,7 @@ def is_intact(file: Path) -> bool:
 
 @attrs.define
 class Progress:
-    """Everything but weights and optimizer state, as values that load with `weights_only=True`."""
+    """Everything but the weights, as values that load with `weights_only=True`."""
 
     step: int = 0
     carry: dict[str, Any] = attrs.Factory(dict)
@@ -30,30 +31,51 @@ class Progress:
     window: list[dict[str, float]] = attrs.Factory(list)  # Updates since the last logged point.
     curve: list[dict[str, float]] = attrs.Factory(list)
     evaluations: list[dict[str, Any]] = attrs.Factory(list)
+    optimizer: dict[str, Any] | None = None  # Its state at `step`, until it is taken up again.
 
-    def close_window(self) -> None:
+    def close_window(self, report: Report) -> None:
         if self.window:
             means = {name: float(np.mean([row[name] for row in self.window])) for name in self.window[0]}
             self.curve.append({"step": self.step, **means})
             self.window = []
+            report(self.step, means)
 
-    def add_evaluation(self, metrics: Results) -> None:
+    def add_evaluation(self, metrics: Results, report: Report) -> None:
         plain = {name: np.asarray(value).tolist() for name, value in metrics.items()}
         self.evaluations.append({"evaluation_step": self.step, **plain})
+        report(self.step, _numbers(plain))
+
+    def recall(self, report: Report) -> None:
+        rows = [(row["step"], row) for row in self.curve]
+        rows += [(row["evaluation_step"], row) for row in self.evaluations]
+        for step, row in sorted(rows, key=lambda each: each[0]):
+            report(int(step), _numbers(row))
 
     def results(self, metrics: Variables) -> dict[str, Any]:
         return stack([*self.curve], {}) | stack([*self.evaluations], metrics)
 
+    def state(self, optimizer: torch.optim.Optimizer) -> State:
+        """Later points of the curves do not reach it."""
+        lists = {name: list(getattr(self, name)) for name in ("window", "curve", "evaluations")}
+        return attrs.asdict(self, recurse=False) | lists | {"optimizer": optimizer.state_dict()}
+
     def save(self, file: Path, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        state = [attrs.asdict(self, recurse=False), network.state_dict(), optimizer.state_dict()]
         unfinished = file.with_suffix(".part")
         with unfinished.open("wb") as handle:
-            torch.save(state, handle)
+            torch.save([self.state(optimizer), network.state_dict()], handle)
         unfinished.replace(file)
 
     @classmethod
-    def load(cls, file: Path, network: torch.nn.Module) -> tuple["Progress", dict[str, Any]]:
-        """Restore the network's weights; return the progress and the optimizer's state."""
-        fields, weights, optimizer_state = torch.load(file, map_location="cpu", weights_only=True)
+    def load(cls, file: Path, network: torch.nn.Module) -> "Progress":
+        """This restores the network's weights too."""
+        state, weights = torch.load(file, map_location="cpu", weights_only=True)
         network.load_state_dict(weights)
-        return cls(**fields), optimizer_state
+        return cls(**state)
+
+
+def _numbers(row: dict[str, Any]) -> dict[str, float]:
+    return {
+        name: float(value)
+        for name, value in row.items()
+        if isinstance(value, int | float) and name not in ("step", "evaluation_step")
+    }

@@ -1,8 +1,9 @@
 """Learning-rate schedules: the share of the optimizer's rate at each update, counted from 1."""
 
 import math
+from typing import ClassVar, Self
 
-from ..component import Component, param, register, schema
+from ..component import Component, Invalid, param, register, schema
 from ..unwritten import unwritten
 
 Memory = dict[str, float]  # What a schedule has learnt from the loss; saved with the training.
@@ -10,23 +11,48 @@ Memory = dict[str, float]  # What a schedule has learnt from the loss; saved wit
 
 @schema
 class Schedule(Component, kind="schedule"):
+    """A schedule writes `after_warmup`."""
+
+    is_open_ended: ClassVar[bool] = False  # True if it ignores `total`. A subclass has to say so again.
+
     warmup: int = param(0, "Updates over which the rate rises linearly from 0.", at_least=0)
+    horizon: int | None = param(
+        None,
+        "Updates that a decay spans, by default the training's. With it, more steps go on from fewer.",
+        at_least=1,
+        absent_at=None,
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if self.horizon and self._ignores_total():
+            raise Invalid(f"a {self.type_name} schedule has no end, so it takes no horizon", "horizon")
+
+    def _ignores_total(self) -> bool:
+        return bool(vars(type(self)).get("is_open_ended"))
+
+    def spanning(self, steps: int) -> Self:
+        """With the rates that it gives a training of `steps`, whatever the length of the one that uses it."""
+        return self if self._ignores_total() else self.changed(horizon=self.horizon or steps)
 
     def factor(self, step: int, total: int, memory: Memory) -> float:
-        return step / self.warmup if step < self.warmup else self._after_warmup(step, total, memory)
+        if step < self.warmup:
+            return step / self.warmup
+        return self.after_warmup(step, self.horizon or total, memory)
 
     def observe(self, loss: float, memory: Memory) -> None:
         """Take note of an update's loss."""
 
-    def _after_warmup(self, step: int, total: int, memory: Memory) -> float:
-        raise unwritten(self, "_after_warmup")
+    def after_warmup(self, step: int, total: int, memory: Memory) -> float:
+        raise unwritten(self, "after_warmup")
 
 
 @register("constant")
 class Constant(Schedule):
     """The full rate throughout."""
 
-    def _after_warmup(self, step: int, total: int, memory: Memory) -> float:
+    is_open_ended = True
+
+    def after_warmup(self, step: int, total: int, memory: Memory) -> float:
         return 1.0
 
 
@@ -37,8 +63,8 @@ class LinearDecay(Schedule):
     start: float = param(0.0, "Share of training that passes before the decay.", at_least=0, below=1)
     floor: float = param(0.0, "Final share of the rate.", at_least=0, at_most=1)
 
-    def _after_warmup(self, step: int, total: int, memory: Memory) -> float:
-        left = min(1.0, (total - step + 1) / (total * (1 - self.start)))
+    def after_warmup(self, step: int, total: int, memory: Memory) -> float:
+        left = min(1.0, max(0, total - step + 1) / (total * (1 - self.start)))
         return self.floor + (1 - self.floor) * left
 
 
@@ -48,14 +74,16 @@ class Cosine(Schedule):
 
     floor: float = param(0.0, "Final share of the rate.", at_least=0, at_most=1)
 
-    def _after_warmup(self, step: int, total: int, memory: Memory) -> float:
-        progress = (step - self.warmup) / max(1, total - self.warmup)
+    def after_warmup(self, step: int, total: int, memory: Memory) -> float:
+        progress = min(1.0, (step - self.warmup) / max(1, total - self.warmup))
         return self.floor + (1 - self.floor) * (1 + math.cos(math.pi * progress)) / 2
 
 
 @register("plateau")
 class Plateau(Schedule):
     """Cut the rate when the training loss has set no new low for `patience` updates."""
+
+    is_open_ended = True
 
     cut: float = param(0.5, "What each cut multiplies the rate by.", above=0, below=1)
     patience: int = param(1000, "Updates to wait for a new low.", at_least=1)
@@ -69,5 +97,5 @@ class Plateau(Schedule):
         if memory["waited"] >= self.patience:
             memory.update(cuts=memory.get("cuts", 0) + 1, waited=0)
 
-    def _after_warmup(self, step: int, total: int, memory: Memory) -> float:
+    def after_warmup(self, step: int, total: int, memory: Memory) -> float:
         return max(self.floor, self.cut ** memory.get("cuts", 0))

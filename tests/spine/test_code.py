@@ -12,7 +12,7 @@ import pytest
 from spine.lab import counts
 
 import modelsys as ms
-from modelsys.engine import launch
+from modelsys.engine.executors import ray as on_ray
 from modelsys.errors import ModelsysWarning
 
 ROOT = Path(__file__).parents[2]
@@ -109,13 +109,13 @@ def test_workers_run_the_bytes_that_were_planned_with(lab, monkeypatch):
             )
         }
     )
-    start_ray = launch.ray_session
+    start_ray = on_ray.ray_session
 
     def edit_and_start(*arguments):
         write({"aid.py": "TENS = 20.0", "kit/data/value.txt": "2.0"})
         return start_ray(*arguments)
 
-    monkeypatch.setattr(launch, "ray_session", edit_and_start)
+    monkeypatch.setattr(on_ray, "ray_session", edit_and_start)
     assert probed(lab, "kit", executor="ray", cpus=1) == (1, 11)
 
 

@@ -25,7 +25,7 @@ def blocks(page):
 def test_the_tutorial(lab, cli):
     for language, code in blocks("docs/tutorial.md"):
         if language == "yaml":
-            Path("width.yaml").write_text(code)
+            Path("rate.yaml" if "search:" in code else "width.yaml").write_text(code)
         elif language == "sh":
             for line in code.replace("\\\n", "").splitlines():
                 outcome = cli(*shlex.split(line)[1:])
@@ -93,7 +93,7 @@ def test_the_analysis_scripts(lab, capsys):
 def test_the_cross_study_examples_build_on_the_shipped_trainings():
     def trainings(spec):
         stages = load_experiments(spec)[0].stages.values()
-        return {stage.key for stage in stages if stage.is_training and stage.component["type"] == "gradient"}
+        return {stage.key for stage in stages if stage.component["type"] == "gradient"}
 
     for file in (ROOT / "examples" / "dimensionality").glob("*.yaml"):
         assert set() < trainings(file) <= trainings(read(file)["extends"]), file

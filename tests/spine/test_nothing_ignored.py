@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from spine.lab import counts
 
 import modelsys as ms
-from modelsys.engine import launch
+from modelsys.engine.executors import local
+from modelsys.engine.jobs import Outcome
 from modelsys.errors import ModelsysWarning
 from modelsys.specs.problems import SpecError
 from modelsys.storage.summary import summarise
@@ -216,7 +217,7 @@ def test_a_changed_digit_in_a_record_is_never_served(lab):
 
 
 def test_a_stage_that_is_neither_done_nor_failed_is_no_success(lab, cli, monkeypatch):
-    monkeypatch.setattr(launch, "do_job", lambda *_: {})
+    monkeypatch.setattr(local, "do_job", lambda *_: Outcome())
     outcome = cli("run", lab.write(), "--json")
     assert (outcome.status, "neither stored nor failed" in outcome.err) == (1, True)
 

@@ -140,7 +140,7 @@ def test_components_that_workers_cannot_import_are_refused(lab):
         lab.run("plugins: []", executor="ray")
 
 
-def test_two_drivers_and_a_reader_share_a_store(lab):
+def test_two_drivers_share_the_work_beside_a_reader(lab):
     held_sweep(lab)
     first = lab.start("run", "toy.yaml", "--executor", "local", "--json")
     wait_for(lambda: waiting(lab), first)
@@ -156,9 +156,12 @@ def test_two_drivers_and_a_reader_share_a_store(lab):
             "--set",
             "sweep.seed=[1, 2, 3]",
         )
-        wait_for(lambda: len(waiting(lab)) == 2, second)  # Both are now inside the same training.
+        wait_for(lambda: len(waiting(lab)) == 2, second)  # It has left seed 1 to the first, and taken seed 2.
+        assert [seed for seed, step, _ in lab.steps() if step == 12] == [0, 1, 2]
         Path("hold").unlink()
-        assert finish(first)["failed"] == finish(second)["failed"] == 0
+        summaries = finish(first), finish(second)
+        assert [(each["trained"], each["failed"]) for each in summaries] == [(2, 0), (2, 0)]
+        assert len(lab.steps()) == 4 * 20
         assert reader.load().data_vars
     lab.assert_same_results("results", "whole")
     ours, theirs = (lab.store.load(name, "score", where={"seed": [1, 2]}) for name in ("toy", "other"))

@@ -1,0 +1,16 @@
+"""What an executor promises."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from ...specs.experiment import Experiment
+from ..jobs import Job, JobQueue
+
+
+class Executor(Protocol):
+    def open(self, experiments: Sequence[Experiment], jobs: Sequence[Job]) -> AbstractContextManager[None]:
+        """Get ready for jobs like these, or raise before the store is changed."""
+
+    def work(self, queue: JobQueue) -> None:
+        """Take and finish jobs until the queue is over."""

@@ -1,0 +1,43 @@
+"""The executor that starts or joins Ray, and has Tune place the jobs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import attrs
+
+from ... import __version__
+from ...specs.experiment import Experiment
+from ...storage.store import Store
+from ..cluster import check_cluster, ray_session
+from ..jobs import Job, JobQueue
+from ..worker import Launch
+from .folder import LaunchFolder, input_files, refuse_unlisted
+from .local import check_this_machine
+
+
+@attrs.define
+class RayExecutor:
+    store: Store
+    launch: Launch
+    address: str | None
+    cpus: int | None
+    callbacks: Sequence[Any]
+    _folder: LaunchFolder = attrs.field(init=False)
+
+    @contextmanager
+    def open(self, experiments: Sequence[Experiment], jobs: Sequence[Job]) -> Iterator[None]:
+        refuse_unlisted(experiments)
+        if not self.address:
+            check_this_machine(jobs, self.cpus)
+        with ray_session(self.address, self.cpus):
+            inputs = input_files(experiments, jobs) if self.address else set()
+            self._folder = LaunchFolder.create(self.store, self.launch, experiments, inputs)
+            with self._folder.held():
+                check_cluster({job.resources for job in jobs}, self._folder.manifest, __version__)
+                yield
+
+    def work(self, queue: JobQueue) -> None:
+        from .tune import run_on_tune  # It imports Ray, which must wait for `ray_session`'s settings.
+
+        run_on_tune(queue, self._folder, self.callbacks)

@@ -1,0 +1,1 @@
+"""Adaptive search: which trials to run, and how far."""

@@ -1,0 +1,113 @@
+"""Ray Tune's searcher and scheduler, asked directly. Neither needs Ray to be running."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.util import find_spec
+from types import SimpleNamespace
+from typing import Any
+
+import attrs
+
+from ...errors import ModelsysError
+from ...specs.inputs import digest
+from ...specs.laws import rounded
+from ...specs.search import Point, Space, Stopping
+from ...storage.trials import TrialLog
+
+RANDOM_START = 10  # Trials that TPE draws blindly, as Optuna has it.
+
+
+def trials_to_await(space: Space, number: int) -> int:
+    """How many trials a suggestion is based on. It is fixed, so that the speed of the workers changes nothing."""
+    if space.settings.sampler == "random" or number < RANDOM_START:
+        return 0
+    return max(RANDOM_START, number - space.settings.parallel + 1)
+
+
+def suggest(space: Space, number: int, ended: Sequence[TrialLog]) -> Point:
+    if space.settings.sampler == "random":
+        return space.draw(number)
+    if find_spec("optuna") is None:
+        raise ModelsysError(
+            'the sampler tpe needs Optuna. In the modelsys checkout: pip install ".[search]". '
+            "Or use `sampler: random`."
+        )
+    import optuna
+    from ray import tune
+    from ray.tune.search.optuna import OptunaSearch
+
+    # Paths go by number and choices by index, since Tune splits names and Optuna takes only plain choices.
+    laws = {str(index): (path, law) for index, (path, law) in enumerate(space.laws.items())}
+    domains = {
+        "uniform": tune.uniform,
+        "loguniform": tune.loguniform,
+        "integers": lambda low, high: tune.randint(low, high + 1),
+        "choice": lambda *options: tune.choice(range(len(options))),
+    }
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        seed = int(digest([space.settings.seed, number])[:8], 16)
+        searcher = OptunaSearch(metric="loss", mode="min", seed=seed)
+        searcher.set_search_properties(
+            None, None, {n: domains[law.name](*law.given) for n, (_, law) in laws.items()}
+        )
+        sign = -1 if space.settings.maximize else 1
+        for trial in ended:
+            coded = {
+                name: law.given.index(trial.point[path]) if law.name == "choice" else trial.point[path]
+                for name, (path, law) in laws.items()
+            }
+            searcher.add_evaluated_point(
+                coded, math.inf if trial.ending == "failed" else sign * trial.values[-1]
+            )
+        chosen = searcher.suggest(str(number))
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    return {
+        path: law.given[chosen[name]] if law.name == "choice" else _within(rounded(chosen[name]), *law.given)
+        for name, (path, law) in laws.items()
+    }
+
+
+def _within(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@attrs.define(slots=False)
+class Judge:
+    """ASHA. A trial's value at a rung is set against those that came before it."""
+
+    stopping: Stopping
+    rungs: list[int]
+    is_maximized: bool
+    _unseen: list[tuple[int, int, float]] = attrs.Factory(list)
+
+    @cached_property
+    def _scheduler(self) -> Any:
+        from ray.tune.schedulers import ASHAScheduler
+
+        return ASHAScheduler(
+            time_attr="step",
+            metric="value",
+            mode="max" if self.is_maximized else "min",
+            grace_period=self.stopping.first,
+            reduction_factor=self.stopping.factor,
+            max_t=self.rungs[-1] * self.stopping.factor,
+            stop_last_trials=False,
+        )
+
+    def note(self, trial: int, step: int, value: float) -> None:
+        """A value whose verdict is known already. A search with only such values never imports Ray."""
+        self._unseen.append((trial, step, value))
+
+    def passes(self, trial: int, step: int, value: float) -> bool:
+        self.note(trial, step, value)
+        for number, at, each in self._unseen:
+            stand_in = SimpleNamespace(trial_id=str(number))
+            if at == self.rungs[0]:
+                self._scheduler.on_trial_add(None, stand_in)
+            verdict = self._scheduler.on_trial_result(None, stand_in, {"step": at, "value": each})
+        self._unseen.clear()
+        return bool(verdict == self._scheduler.CONTINUE)

@@ -1,0 +1,85 @@
+"""One trial of a search: its runs, as far as each rung, and what the store knows of them."""
+
+import math
+from collections.abc import Callable
+
+import attrs
+
+from ...specs.experiment import Experiment, Trials
+from ...storage.ranking import mean_of, value_of
+from ...storage.shelf import Finder, Shelf
+from ...storage.trials import TrialLog
+from ...storage.view import split_result
+from ..plan import Plan
+
+
+@attrs.define
+class Trial:
+    number: int
+    log: TrialLog
+    trials: Trials
+    shelf: Shelf
+    plan: Callable[[Experiment], Plan]
+    rung: int = 0  # The one that it is making for. The last, `len(rungs)`, is its end.
+    awaited: set[str] = attrs.Factory(set)  # Keys of its stages under way.
+    sources: list[int | None] = attrs.Factory(
+        list
+    )  # For each value: the length of the trainings that gave it.
+    stale: set[str] = attrs.Factory(set)
+    _was_launched: bool = False
+    _trainings: dict[int | None, Experiment] = attrs.Factory(dict)
+
+    @property
+    def step(self) -> int | None:
+        """That of its rung, or None for the end."""
+        return [*self.trials.rungs, None][self.rung]
+
+    @property
+    def is_measured(self) -> bool:
+        return len(self.log.values) > self.rung
+
+    def promote(self) -> None:
+        self.rung, self._was_launched = self.rung + 1, False
+
+    def trainings(self, until: int | None) -> Experiment:
+        if until not in self._trainings:
+            self._trainings[until] = self.trials.experiment({self.number: self.log.point}, until)
+        return self._trainings[until]
+
+    def keys(self, until: int | None) -> list[str]:
+        """Of each run's training as far as a step."""
+        return list(map(str, self.trainings(until).submission.stages["training"].keys))
+
+    def measure(self) -> Plan | None:
+        """Add the value at its rung to the log, or else return what has to be computed first."""
+        if self.step is None:
+            plan = self.plan(self.trials.experiment({self.number: self.log.point}))
+        else:
+            # A longer training that is stored has the same curve up to here.
+            for longer in [*self.trials.rungs[self.rung + 1 :], None] if not self._was_launched else ():
+                plan = self.plan(self.trainings(longer))
+                if not plan.missing and not math.isnan(value := self._value(plan)):
+                    self._note(plan, longer, value)
+                    return None
+            plan = self.plan(self.trainings(self.step))
+        if plan.missing and not self._was_launched:
+            self._was_launched, self.awaited = True, set(plan.missing)
+            self.stale |= plan.stale
+            return plan
+        self._note(plan, self.step, self._value(plan))
+        return None
+
+    def _value(self, plan: Plan) -> float:
+        stage, variable = split_result(self.trials.space.settings.metric)
+        finder = Finder(self.shelf, plan.reads)
+        keys = dict.fromkeys(map(str, plan.experiments[0].submission.stages[stage].keys))
+        results = (None if key in plan.missing else finder.result(key) for key in keys)
+        return mean_of([value_of(result, variable, self.step) if result else None for result in results])
+
+    def _note(self, plan: Plan, source: int | None, value: float) -> None:
+        self.stale |= plan.stale
+        self.sources.append(source)
+        if math.isnan(value):
+            self.log.ending = "failed"
+        else:
+            self.log.values.append(value)

@@ -1,0 +1,49 @@
+"""`resources.timeout`: two ways to end a stage that takes too long."""
+
+import faulthandler
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from ..errors import ModelsysError
+
+TimeLimit = Callable[[float, Path], AbstractContextManager[None]]  # Takes seconds, and a file of its own.
+
+
+def _timed_out(seconds: float) -> ModelsysError:
+    return ModelsysError(f"it took over {seconds:g} s, the limit in resources.timeout")
+
+
+@contextmanager
+def interrupting(seconds: float, _file: Path) -> Iterator[None]:
+    """For a process that must live on. A call into compiled code is only ended once it returns."""
+    if threading.current_thread() is not threading.main_thread():
+        raise ModelsysError("outside Python's main thread, resources.timeout needs the Ray executor")
+
+    def interrupt(*_: object) -> None:
+        raise _timed_out(seconds)
+
+    outer = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds, 1)  # And every second after, in case it is caught.
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, outer)
+
+
+@contextmanager
+def exiting(seconds: float, file: Path) -> Iterator[None]:
+    """Ends the process, whatever it is doing. The worker that takes over finds where it was, in `file`."""
+    if file.exists() and (stacks := file.read_text()):
+        error = _timed_out(seconds)
+        error.add_note(stacks)
+        raise error
+    with file.open("w") as handle:
+        faulthandler.dump_traceback_later(seconds, file=handle, exit=True)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()

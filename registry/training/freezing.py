@@ -1,0 +1,35 @@
+"""Keeping chosen parameters out of a training."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+
+from torch import nn
+
+from ...errors import suggest
+from ..component import Invalid
+
+
+def frozen_parameters(network: nn.Module, patterns: Sequence[str]) -> set[nn.Parameter]:
+    """A pattern names a parameter, or a submodule and so all of its parameters."""
+    named, chosen = dict(network.named_parameters(remove_duplicate=False)), set()
+    for pattern in patterns:
+        matching = [name for name in named if fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")]
+        if not matching:
+            raise Invalid(f"the model has no parameter '{pattern}'. {suggest(pattern, named)}", "freeze")
+        chosen |= {named[name] for name in matching if named[name].requires_grad}
+    if patterns and chosen == {weight for weight in named.values() if weight.requires_grad}:
+        raise Invalid("this freezes every parameter; to train nothing, use the training type none", "freeze")
+    return chosen
+
+
+@contextmanager
+def frozen(network: nn.Module, patterns: Sequence[str]) -> Iterator[None]:
+    weights = frozen_parameters(network, patterns)
+    for weight in weights:
+        weight.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)

@@ -1,0 +1,112 @@
+"""The plain spec of a stored search's or sweep's best condition."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ..errors import ModelsysError
+from ..storage.ranking import conditions_by_mean
+from ..storage.submission import Submission
+from ..storage.view import View, split_result
+from . import document
+from .axes import WrittenAxis
+from .merge import present
+from .problems import Block, Place
+from .sweep import Sweep
+
+
+@attrs.frozen
+class Winner:
+    run: int  # One of its runs.
+    labels: dict[str, Any]
+    metric: str
+    value: float
+    rivals: int  # Conditions that finished with a finite value, itself included.
+    conditions: int
+
+
+def find_winner(view: View, minimize: str | None, maximize: str | None) -> Winner:
+    """Runs that differ only in their seed are averaged, as are all the runs of a trial."""
+    submission, log = view.submission, view.submission.search
+    if minimize and maximize:
+        raise ModelsysError("give --minimize or --maximize, not both")
+    if not (metric := minimize or maximize or (log and log.metric)):
+        raise ModelsysError(
+            f"'{submission.stored_name}' is no search, so say what is best, as in --minimize training.loss"
+        )
+    is_maximized = bool(maximize) or (not minimize and bool(log and log.is_maximized))
+    axes = (
+        [log.dimension]
+        if log
+        else [axis.name for axis in submission.axes if not _is_seeds(axis.name, submission)]
+    )
+    means = conditions_by_mean(view, metric, axes)
+    if not means:
+        raise ModelsysError(f"no condition of '{submission.stored_name}' has finished with a finite {metric}")
+    run, value = (max if is_maximized else min)(means.values(), key=lambda each: each[1])
+    named = {name for axis in submission.axes if axis.name in axes for name in axis.columns()}
+    labels = {
+        n: each for n, each in submission.coordinates(run, split_result(metric)[0]).items() if n in named
+    }
+    numbers = [number for number, axis in enumerate(submission.axes) if axis.name in axes]
+    conditions = len({tuple(position[number] for number in numbers) for position in submission.positions})
+    return Winner(run, labels, metric, value, len(means), log.samples if log else conditions)
+
+
+def _is_seeds(name: str, submission: Submission) -> bool:
+    written = (submission.spec.get("sweep") or {}).get(name)
+    return name == "seed" or (isinstance(written, dict) and written.get("path") == "seed")
+
+
+def plain_spec(submission: Submission, run: int, store_root: Path, folder: Path) -> dict[str, Any]:
+    """One run's condition, with the axes that it was averaged over. Its paths are relative to `folder`."""
+    home = (store_root / submission.spec_file).resolve().parent if submission.spec_file else Path.cwd()
+    data = document.adopt(submission.spec, Place(submission.stored_name, None, home))
+    if submission.search:
+        trial = submission.search.trials[submission.labels(run)[submission.search.dimension]]
+        columns = {path: [document.adopt(each, data.places["search"])] for path, each in trial.point.items()}
+        axis = WrittenAxis(name="winner", labels=[0], where=(), place=data.places["search"], columns=columns)
+        ((_, chosen),) = Sweep(data.without("sweep"), axis).runs(data)
+        kept = present(data.get("sweep"))
+    else:
+        chosen = next(each for at, each in Sweep(data).runs(data) if at == submission.positions[run])
+        kept = present(data.get("sweep"))
+        kept = kept.without(*(name for name in kept if not _is_seeds(name, submission)))
+    names = set(Sweep(Block({"sweep": kept}, data.places)).by_name)
+    # What compares the conditions has no meaning for one of them.
+    lost = [name for name, column in submission.stages.items() if not names.issuperset(column.over)]
+    body = dict(
+        chosen.without("name", "search", "sweep", "claims", "figures", *(["seed"] if "seed" in names else []))
+    )
+    body |= {"analyses": present(chosen.get("analyses")).without(*lost), "sweep": kept}
+    files = [each["path"] for each in submission.provenance.get("plugins", ()) if not each["module"]]
+    files += [each for each in _leaves(submission.parameters(run)) if _is_absolute(each)]
+    return _relinked({key: each for key, each in body.items() if each != {}}, files, home, folder)
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, dict | list):
+        return [
+            leaf for each in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(each)
+        ]
+    return [value]
+
+
+def _is_absolute(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith("/")
+
+
+def _relinked(value: Any, files: list[str], home: Path, folder: Path, key: str = "") -> Any:
+    """`files` are the run's inputs and plug-ins, which a spec that it extends may have named from elsewhere."""
+    if isinstance(value, dict):
+        return {name: _relinked(each, files, home, folder, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_relinked(each, files, home, folder, key) for each in value]
+    if not isinstance(value, str) or key == "type" or _is_absolute(value):
+        return value
+    beside, tail = os.path.normpath(home / value), "/".join(p for p in Path(value).parts if p != "..")
+    is_spec = key == "spec" and (os.path.isfile(beside) or os.path.isfile(f"{beside}.yaml"))  # noqa: PTH113
+    found = [beside] if is_spec or beside in files else [file for file in files if file.endswith(f"/{tail}")]
+    return os.path.relpath(found[0], folder) if found else value
