@@ -135,7 +135,7 @@ class Records:
         if not (tested or is_complete):
             return None
         seconds = sum(
-            each.cpu_seconds for each in map(findings.view.finder.result, experiment.stages) if each
+            each.cpu_seconds for each in map(findings.view.resolver.result, experiment.stages) if each
         )
         cost = Cost(
             done=states.count("done"),

@@ -62,7 +62,7 @@ def plan(runs: int, store: str) -> dict:
     load_experiments("no-free-lunch/widths")  # Imports are not part of the cost.
     start = time.process_time()
     experiments = load_experiments("no-free-lunch/widths", settings={"sweep.seed": list(range(runs // 5))})
-    assert len(make_plan(experiments, locate_store(store).shelf).jobs()) == runs
+    assert len(make_plan(experiments, locate_store(store).stages).jobs()) == runs
     return {"timed": time.process_time() - start}
 
 
@@ -76,7 +76,10 @@ def open_each(runs: int, store: str) -> dict:
     import xarray as xr
 
     view = ms.open_store(store).view("experiment")
-    files = [view.finder.result(key).folder / "results.nc" for key in view.submission.stages["score"].keys]
+    files = [
+        f"{store}/{view.resolver.result(key).folder}/results.nc"
+        for key in view.submission.stages["score"].keys
+    ]
     start = time.process_time()
     assert len([xr.load_dataset(file)["score"].item() for file in files]) == runs
     return {"timed": time.process_time() - start}

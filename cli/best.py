@@ -33,9 +33,7 @@ def best(
         f"{winner.value:.4g}, of the {winner.rivals} in {winner.conditions} that finished."
     )
     heading = "# " + " ".join(verdict.split())
-    body = plain_spec(
-        view.submission, winner.run, opened.root, (output.parent if output else Path()).resolve()
-    )
+    body = plain_spec(view.submission, winner.run, opened, (output.parent if output else Path()).resolve())
     if output is None:
         print(f"{heading}\n{dump(body)}", end="")
         return

@@ -22,16 +22,13 @@ def gc(
     from ..storage.store import open_store
 
     opened = open_store(store)
-    sizes = {each: each.size() for each in find_garbage(opened, superseded, states)}
+    sizes = {each: each.size(opened.backend) for each in find_garbage(opened, superseded, states)}
     if sizes:
-        rows = (
-            [each.path.relative_to(opened.root), f"{size / 1e6:.2f}", each.reason]
-            for each, size in sizes.items()
-        )
+        rows = ([each.name, f"{size / 1e6:.2f}", each.reason] for each, size in sizes.items())
         print_table(["path", "MB", "reason"], rows)
     if delete:
         for each in sizes:
-            each.delete()
-        prune_prefixes(opened.shelf)
+            opened.backend.delete(each.name)
+        prune_prefixes(opened.stages)
     outcome = "deleted" if delete else "can be deleted with --delete"
     print(f"{len(sizes)} folders{' and files' * states} ({sum(sizes.values()) / 1e6:.1f} MB) {outcome}")

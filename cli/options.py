@@ -1,6 +1,5 @@
 """Arguments that several commands share."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,7 +11,7 @@ AnyScale = Annotated[str | None, Option(help="Only what was run at this scale.")
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="PATH=VALUE", help="Override a value. Repeatable.")
 ]
-StoreFolder = Annotated[Path, Option("--store", help="The folder of results.")]
+StoreFolder = Annotated[str, Option("--store", help="The results: a folder, or s3://bucket/prefix.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Refresh = Annotated[bool, Option("--refresh", help="Compute every stage again.")]
 RefreshStages = Annotated[
@@ -23,4 +22,4 @@ RefreshStages = Annotated[
 ]
 KeepStale = Annotated[bool, Option("--keep-stale", help="Use trainings made before their code was edited.")]
 FailFast = Annotated[bool, Option("--fail-fast", help="Stop at the first failed run.")]
-RESULTS = Path("results")
+RESULTS = "results"

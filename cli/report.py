@@ -22,6 +22,7 @@ def report(
     from ..engine.answers import save_figures, stored_findings
     from ..specs.document import dump
     from ..specs.experiment import load_experiments
+    from ..storage.backends.folder import Folder
     from ..storage.files import refuse_url
     from ..storage.store import open_store
 
@@ -33,7 +34,9 @@ def report(
         load_experiments(name, views[0].submission.scale)  # For the figures of its plug-ins.
     findings = [stored_findings(opened, view) for view in views]
     output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(render_page(name or opened.root.name, findings, dump), "utf-8")
+    output.write_text(render_page(name or Path(opened.url).name, findings, dump), "utf-8")
     print(output)
-    for line in (line for each in findings if figures for line in save_figures(each, figures, file_format)):
-        print(line)
+    if figures:
+        for each in findings:
+            for line in save_figures(each, Folder(figures.absolute()), "", file_format):
+                print(line)

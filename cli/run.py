@@ -92,7 +92,7 @@ def run(
             warn(*findings.view.cautions())
             if table := overview(findings.view):
                 print_results(table, name)
-            for line in save_figures(findings, target.root / "figures"):
+            for line in save_figures(findings, target.backend, "figures"):
                 print(line)
         print(summary)
     raise Exit(int(summary.failed > 0))

@@ -1,6 +1,5 @@
 """Which stored experiments a command's argument means."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +45,7 @@ def _of_file(store: "Store", file: Path, scale: str | None) -> list["View"]:
         name, at = latest.submission.stored_name, latest.submission.scale
         source = from_file(file, at if at in scales_of(file) else "laptop")
         candidates = store.latest_by_file(name)
-        own = [view for view in candidates if view.submission.spec_file == os.path.relpath(file, store.root)]
+        own = [view for view in candidates if view.submission.spec_file == store.recorded(file)]
         alike = [view for view in candidates if _is_as_written(view, source)]
         unknown = [view for view in candidates if view.submission.spec_file is None]
         if found := own or alike or unknown:

@@ -1,6 +1,5 @@
 """Joining a spec's claims and figures to the results that they are about."""
 
-import os
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,6 +12,7 @@ from ..specs.experiment import Experiment, load_experiment
 from ..specs.problems import Place
 from ..specs.questions import stored_questions
 from ..specs.source import Settings
+from ..storage.backends.base import Backend
 from ..storage.origins import warn
 from ..storage.store import Store, folder_name
 from ..storage.view import View
@@ -24,7 +24,7 @@ from .search.driver import replayed
 def stored_findings(store: Store, view: View) -> Findings:
     """As they were submitted. Pooled experiments are taken at their latest submissions."""
     questions, problems = stored_questions(
-        view.submission, Place(view.submission.stored_name, None, store.root)
+        view.submission, Place(view.submission.stored_name, None, store.backend.anchor)
     )
     sibling = cache(lambda name: store.view(view.submission.siblings[name]))
     return Findings(
@@ -37,14 +37,14 @@ def current_findings(store: Store, experiment: Experiment, settings: Settings, k
 
     def view_of(each: Experiment) -> View:
         each = replayed(each, store) if each.trials else each
-        plan = make_plan([each], store.shelf)
-        submission = attrs.evolve(each.submission, provenance=provenance(each, store.root, plan.stale))
-        view = View(store.shelf, submission)
+        plan = make_plan([each], store.stages)
+        submission = attrs.evolve(each.submission, provenance=provenance(each, store, plan.stale))
+        view = View(store.stages, submission)
         for key in plan.missing:  # Among them are analyses that were stored by code since edited.
-            view.finder.disregard(key)
+            view.resolver.disregard(key)
         if plan.stale and not keep_stale:
             for key in plan.stale:
-                view.finder.disregard(key, "stale")
+                view.resolver.disregard(key, "stale")
             warn(
                 f"{submission.stored_name}: {len(plan.stale)} trainings were made before their code was "
                 "edited. Judge them as they are with `check --keep-stale`, or train again with `run --refresh`."
@@ -58,15 +58,14 @@ def current_findings(store: Store, experiment: Experiment, settings: Settings, k
     return Findings(Evidence(view_of(experiment), sibling), questions.claims, questions.figures)
 
 
-def save_figures(findings: Findings, folder: Path, file_format: str = "png") -> Iterator[str]:
-    """Write each figure under `folder`, yielding a line on what became of it."""
-    parts = findings.view.submission.stored_name.split("/")
+def save_figures(findings: Findings, backend: Backend, below: str, file_format: str = "png") -> Iterator[str]:
+    """Write each figure, yielding a line on what became of it."""
+    parts = [*filter(None, [below]), *map(folder_name, findings.view.submission.stored_name.split("/"))]
     for name, image in findings.images(file_format).items():
-        file = folder.joinpath(*map(folder_name, parts), f"{folder_name(name)}.{file_format}")
+        file = "/".join([*parts, f"{folder_name(name)}.{file_format}"])
         if isinstance(image, str):
-            file.unlink(missing_ok=True)  # An older picture would pass for this sweep's.
+            backend.delete(file)  # An older picture would pass for this sweep's.
             yield f"figure {name} was not drawn: {image}"
         else:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(image)
-            yield f"figure: {os.path.relpath(file) if file.is_relative_to(Path.cwd()) else file}"
+            backend.write(file, image)
+            yield "figure: " + f"{backend.url}/{file}".removeprefix(f"{Path.cwd()}/")

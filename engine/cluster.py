@@ -12,12 +12,14 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import psutil
 
+from .. import __version__
 from ..errors import ModelsysError
 from ..specs.runs import Resources
 
@@ -116,11 +118,13 @@ def check_resources(requests: Iterable[Resources], nodes: list[dict[str, float]]
             )
 
 
-def check_cluster(requests: Iterable[Resources], shared_file: Path, version: str) -> None:
+def check_cluster(requests: Iterable[Resources], url: str, launch: str) -> None:
     """Every node that can take a run must have this version of modelsys, and see the store."""
     import ray
     from ray.exceptions import NodeDiedError, TaskUnschedulableError
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    version = __version__
 
     def inspect() -> str | None:  # Nested, so that it is sent by value to nodes that may lack modelsys.
         try:
@@ -129,9 +133,7 @@ def check_cluster(requests: Iterable[Resources], shared_file: Path, version: str
             return "does not have modelsys installed"
         if modelsys.__version__ != version:
             return f"has modelsys {modelsys.__version__}, not {version}"
-        if not (shared_file.exists() and os.access(shared_file.parent, os.W_OK)):
-            return f"cannot see or write {shared_file.parent}; the store must be on a shared file system"
-        return None
+        return import_module("modelsys.engine.executors.folder").LaunchFolder(url, launch).fault()
 
     nodes = [node for node in ray.nodes() if node["Alive"]]
     if os.environ.get("MODELSYS_AUTOSCALING") != "1":  # If it is set, larger nodes may yet appear.

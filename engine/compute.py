@@ -16,7 +16,8 @@ from ..specs.stages import AnalysisStage, Subject, TrainingStage
 from ..specs.structure import rebuild
 from ..storage.attempts import Attempt
 from ..storage.files import StoreError
-from ..storage.shelf import STATE, Finder, Result
+from ..storage.resolver import Resolver
+from ..storage.result import STATE, Result
 from .continuation import Family
 from .jobs import Job
 from .provenance import setting
@@ -28,7 +29,7 @@ from .watching import Watch
 @attrs.define(kw_only=True)
 class Computation:
     job: Job
-    finder: Finder
+    resolver: Resolver
     attempt: Attempt
     partial: xr.Dataset | None = None  # The curves of a training that failed.
 
@@ -38,7 +39,7 @@ class Computation:
         return "cuda" if self.job.resources.gpus else "cpu"
 
     def _read(self, key: str) -> Result:
-        if (result := self.finder.result(key)) is None:
+        if (result := self.resolver.result(key)) is None:
             raise StoreError("a result that this stage reads has gone from the store")
         return result
 
@@ -68,7 +69,7 @@ class TrainingComputation(Computation):
             resume_seconds=self.job.resources.resume_seconds,
         )
         parents = [self._read(key).id for key in stage.reads()]
-        family = Family.of(stage, training, self.finder.shelf, parents, setting(self.device))
+        family = Family.of(stage, training, self.resolver.stages, parents, setting(self.device))
         if family and (prefix := family.longest_prefix(self.launch if self.job.afresh else None)):
             self._go_on_from(*prefix, fitting)
         try:
@@ -95,7 +96,8 @@ class TrainingComputation(Computation):
             if kept <= step:
                 self.attempt.save_weights(prefix.weights(kept if kept < step else None) or {}, kept)
         fitting.architecture.restore(fitting.model, prefix.weights())
-        fitting.earlier = read_state(prefix.folder / STATE)
+        with prefix.verified(STATE) as file:
+            fitting.earlier = read_state(file)
 
 
 @attrs.define(kw_only=True)

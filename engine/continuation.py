@@ -7,37 +7,38 @@ from ..specs.inputs import digest
 from ..specs.keys import identity
 from ..specs.stages import TrainingStage
 from ..storage.prefixes import Prefix, note_prefix, prefixes
-from ..storage.shelf import STATE, Result, Shelf, weights_file
+from ..storage.result import STATE, Result, weights_file
+from ..storage.stages import StageStore
 
 
 @attrs.frozen
 class Family:
     """The trainings that begin as one does: with the same parts, first update, code, libraries and device."""
 
-    shelf: Shelf
+    stages: StageStore
     training: Training
     name: str
 
     @classmethod
     def of(
-        cls, stage: TrainingStage, training: Training, shelf: Shelf, *conditions: object
+        cls, stage: TrainingStage, training: Training, stages: StageStore, *conditions: object
     ) -> "Family | None":
         """None if the training has no shorter forms. `conditions` are all else that could change a bit."""
         if not training.last_step() or training.shortened(1) is None:
             return None
         code = [stage.code.own, stage.code.shipped]
-        return cls(shelf, training, digest([stage.setup, _updates(training, 1), code, conditions]))
+        return cls(stages, training, digest([stage.setup, _updates(training, 1), code, conditions]))
 
     def join(self, address: str) -> None:
         step = self.training.last_step()
-        note_prefix(self.shelf, self.name, Prefix(step, _updates(self.training, step), address))
+        note_prefix(self.stages, self.name, Prefix(step, _updates(self.training, step), address))
 
     def longest_prefix(self, launch: str | None) -> tuple[int, Result] | None:
         """Its steps and result. It has its state, and every checkpoint on the way. `launch` must have made it."""
-        for step, updates, address in prefixes(self.shelf, self.name):
+        for step, updates, address in prefixes(self.stages, self.name):
             if step > self.training.last_step() or updates != _updates(self.training, step):
                 continue
-            if (result := self.shelf.at(address)) is None or launch not in (None, result.launch):
+            if (result := self.stages.at(address)) is None or launch not in (None, result.launch):
                 continue
             kept = [None, *(each for each in self.training.kept_steps() if each < step)]
             if all(map(result.is_intact, [STATE, *map(weights_file, kept)])):

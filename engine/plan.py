@@ -9,7 +9,9 @@ from ..errors import ModelsysError, suggest
 from ..specs.experiment import Experiment
 from ..specs.inputs import digest
 from ..specs.stages import AnalysisStage, Stage, TrainingStage
-from ..storage.shelf import Finder, Result, Shelf
+from ..storage.resolver import Resolver
+from ..storage.result import Result
+from ..storage.stages import StageStore
 from .jobs import Job
 from .provenance import is_edited
 
@@ -90,7 +92,7 @@ class Plan:
 
 def make_plan(
     experiments: Sequence[Experiment],
-    shelf: Shelf,
+    stored: StageStore,
     refresh: bool | Collection[str] = False,
     launch: str = "",
 ) -> Plan:
@@ -105,15 +107,15 @@ def make_plan(
         digest(sorted([key, *attrs.astuple(stages[key].code)] for key in refreshed)) if refreshed else None
     )
     if refreshing and all(
-        shelf.refresh_of(each.submission.stored_name) == refreshing for each in experiments
+        stored.refresh_of(each.submission.stored_name) == refreshing for each in experiments
     ):
         refreshed = set()
-    finder, missing, outdated, stale, of_format_1 = Finder(shelf, reads), {}, [], set(), {}
+    resolver, missing, outdated, stale, of_format_1 = Resolver(stored, reads), {}, [], set(), {}
     diverged, is_search = set[str](), all(each.is_of_search for each in experiments)
     for key, stage in stages.items():  # Each comes after those that it reads.
-        result = finder.result(key)
+        result = resolver.result(key)
         if result is None:
-            has_diverged = is_search and key not in refreshed and _has_diverged(stage, finder)
+            has_diverged = is_search and key not in refreshed and _has_diverged(stage, resolver)
             if has_diverged or not diverged.isdisjoint(reads[key]):
                 diverged.add(key)
             else:
@@ -123,8 +125,8 @@ def make_plan(
         is_refreshed = key in refreshed and result.launch != launch
         if is_refreshed or not result.is_whole() or (edited and not isinstance(stage, TrainingStage)):
             missing[key] = stage
-            outdated.append(result.folder.name)
-            finder.disregard(key)
+            outdated.append(result.address)
+            resolver.disregard(key)
         elif edited:
             stale.add(key)
         elif result.code is None:
@@ -143,9 +145,9 @@ def make_plan(
     )
 
 
-def _has_diverged(stage: Stage, finder: Finder) -> bool:
+def _has_diverged(stage: Stage, resolver: Resolver) -> bool:
     """With the code as it is now, so that it would again."""
-    return (finder.failure(stage.key) or {}).get("diverged") == stage.code.own + stage.code.shipped
+    return (resolver.failure(stage.key) or {}).get("diverged") == stage.code.own + stage.code.shipped
 
 
 def stages_to_refresh(experiments: Sequence[Experiment], refresh: bool | Collection[str]) -> set[str]:

@@ -11,32 +11,32 @@ from ..specs.code.plugins import Plugins
 from ..specs.code.snapshot import Snapshot
 from ..specs.inputs import content_digest
 from ..storage.files import StoreError
-from ..storage.store import MARKER
+from ..storage.store import MARKER, Store
 from ..storage.submission import Submission
 
 LEVELS = 3  # How far above its store a project's top folder is looked for.
 
 
-def _places(recorded: Path, store_root: Path) -> Iterator[Path]:
+def _places(recorded: Path, store: Store) -> Iterator[Path]:
     """Where a file may be: at the end of its old path, below a folder that holds the store, or where it was."""
-    for base in [*store_root.parents[:LEVELS], Path.cwd()]:
+    for base in [*store.backend.anchor.parents[:LEVELS], Path.cwd()]:
         for start in range(1, len(recorded.parts)):
             if (place := base.joinpath(*recorded.parts[start:])) != recorded:
                 yield place
     yield recorded
 
 
-def _find(recorded: str, store_root: Path, matches: Callable[[Path], bool], or_any: bool) -> Path | None:
-    existing = [place for place in _places(Path(recorded), store_root) if place.exists()]
+def _find(recorded: str, store: Store, matches: Callable[[Path], bool], or_any: bool) -> Path | None:
+    existing = [place for place in _places(Path(recorded), store) if place.exists()]
     unchanged = (place for place in existing if matches(place))
     return next(unchanged, existing[-1] if existing and or_any else None)
 
 
-def inputs_in_place(files: Mapping[str, str], store_root: Path, even_edited: bool) -> dict[str, str]:
+def inputs_in_place(files: Mapping[str, str], store: Store, even_edited: bool) -> dict[str, str]:
     """Each input's present path, by the one that was recorded."""
     moved = {}
     for path, content in files.items():
-        found = _find(path, store_root, partial(_has_content, content), even_edited)
+        found = _find(path, store, partial(_has_content, content), even_edited)
         if found is None:
             raise StoreError(
                 f"{path} has changed or gone since this run was trained. Put it back, or pass "
@@ -46,9 +46,9 @@ def inputs_in_place(files: Mapping[str, str], store_root: Path, even_edited: boo
     return moved
 
 
-def plugins_in_place(submission: Submission, store_root: Path, even_edited: bool) -> list[Plugins]:
+def plugins_in_place(submission: Submission, store: Store, even_edited: bool) -> list[Plugins]:
     """Run those of a submission's plug-ins that are unchanged, and lie in no store."""
-    spec_folder = (store_root / submission.spec_file).resolve().parent if submission.spec_file else None
+    spec_folder = store.in_project(submission.spec_file).parent if submission.spec_file else None
     running = []
     # Format 1 grouped nothing, and let the later of two plug-ins prevail.
     for _, entries in groupby(
@@ -56,7 +56,7 @@ def plugins_in_place(submission: Submission, store_root: Path, even_edited: bool
     ):
         listed = []
         for entry in entries:
-            path = _find(entry["path"], store_root, partial(_is_unchanged, entry), even_edited)
+            path = _find(entry["path"], store, partial(_is_unchanged, entry), even_edited)
             if path is not None:
                 listed.append(
                     (entry["module"], path.parent)
@@ -64,7 +64,7 @@ def plugins_in_place(submission: Submission, store_root: Path, even_edited: bool
                     else (str(path), spec_folder or path.parent)
                 )
         snapshot = Snapshot.read(listed)
-        if not any(_is_in_a_store(module.path, store_root) for module in snapshot.modules.values()):
+        if not any(_is_in_a_store(module.path, store) for module in snapshot.modules.values()):
             running.append(Plugins(snapshot).run([folder for _, folder in listed]))
     return running
 
@@ -79,5 +79,5 @@ def _is_unchanged(entry: dict[str, Any], place: Path) -> bool:
     return UserModule.read(entry["top_level"], place).source_digest.startswith(recorded)
 
 
-def _is_in_a_store(path: Path, store_root: Path) -> bool:
-    return any(folder == store_root or (folder / MARKER).exists() for folder in [path, *path.parents])
+def _is_in_a_store(path: Path, store: Store) -> bool:
+    return any(str(folder) == store.url or (folder / MARKER).exists() for folder in [path, *path.parents])

@@ -1,6 +1,5 @@
 """Who made a result, when, and with what; and whether that code has been edited since."""
 
-import os
 import platform
 import subprocess
 from collections.abc import Collection
@@ -15,20 +14,21 @@ import attrs
 from .. import __version__
 from ..specs.code.origins import Fingerprints
 from ..specs.experiment import Experiment
-from ..storage.shelf import Result
+from ..storage.result import Result
+from ..storage.store import Store
 
 # Their versions can change a number.
 COMPUTING = ("torch", "numpy", "scipy", "scikit-learn", "transformers", "neurogym")
 
 
-def provenance(experiment: Experiment, store_root: Path, stale: Collection[str]) -> dict[str, Any]:
+def provenance(experiment: Experiment, store: Store, stale: Collection[str]) -> dict[str, Any]:
     """Of a submission. The commit is that of the user's project."""
     source, codes = experiment.source, {stage.code for stage in experiment.stages.values()}
     return {
         "time": now(),
         "git_commit": git_commit(source.place.folder),
         **machine(),
-        "spec_file": source.file and os.path.relpath(source.file, store_root),
+        "spec_file": source.file and store.recorded(source.file),
         "spec_digest": source.digest,
         "plugins": [
             attrs.asdict(plugin)

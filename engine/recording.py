@@ -1,14 +1,12 @@
 """What a driver writes to the store before any job runs."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 import attrs
 
 from ..specs.experiment import Experiment
 from ..specs.stages import TrainingStage
 from ..storage.attempts import discard_progress
-from ..storage.files import writing
 from ..storage.origins import warn
 from ..storage.store import Store, create_store
 from .plan import Plan
@@ -18,34 +16,43 @@ from .provenance import provenance
 def keep_code(experiments: Sequence[Experiment], store: Store) -> None:
     create_store(store)
     for plugins in (each for experiment in experiments for each in experiment.plugins.values()):
-        plugins.snapshot.save(store.code)
+        with store.backend.filling("code") as folder:
+            plugins.snapshot.save(folder)
 
 
 def record(
-    experiment: Experiment, store: Store, stale: Collection[str], in_place_of: Path | None = None
-) -> Path:
+    experiment: Experiment, store: Store, stale: Collection[str], in_place_of: str | None = None
+) -> str:
     """Write an experiment's submission, and return its file."""
-    with writing(store.root):
-        keep_code([experiment], store)
-        about = provenance(experiment, store.root, stale)
+    with store.backend.writing():
+        about = provenance(experiment, store, stale)
         if in_place_of is None:
+            keep_code([experiment], store)
             _warn_of_namesake(store, experiment.submission.stored_name, about["spec_file"])
         return store.submit(attrs.evolve(experiment.submission, provenance=about), in_place_of)
 
 
+def check_claims(store: Store, launch: str) -> None:
+    """Refuse a store that cannot be written or locked, before every run fails for it."""
+    with store.backend.writing():
+        create_store(store)
+        if claim := store.backend.claim(f"launches/{launch}-check", launch):
+            claim.release(keep=False)
+
+
 def clear_the_way(plan: Plan, store: Store) -> None:
     """Put aside whatever is to be computed again, and take note of the code behind older results."""
-    with writing(store.root):
+    with store.backend.writing():
         for key, result in plan.of_format_1.items():
             code = plan.stages[key].code
             if code.own != code.defining and result.adopted_by() is None:
                 result.adopt(code.own)
         for address in plan.outdated:
-            store.shelf.retire(address)
-        discard_progress(store.shelf, plan.refreshed)
-        for failure in store.root.glob("failures/*"):
-            if failure.name.split("-")[0] in plan.missing:
-                store.shelf.forget_failure(failure.name)
+            store.stages.retire(address)
+        discard_progress(store.stages, plan.refreshed)
+        for address in store.stages.failed():
+            if address.split("-")[0] in plan.missing:
+                store.stages.forget_failure(address)
     older = (plan.stages[key] for key in plan.of_format_1)
     if replaying := sum(isinstance(stage, TrainingStage) and stage.first_batch > 0 for stage in older):
         warn(f"{replaying} trainings by modelsys 0.1.0 repeated their parent's batches; --refresh mends that")
@@ -53,8 +60,8 @@ def clear_the_way(plan: Plan, store: Store) -> None:
 
 def _warn_of_namesake(store: Store, name: str, file: str | None) -> None:
     other = store.last_spec_file(name)
-    if file and other and other != file and (store.root / other).exists():
+    if file and other and other != file and store.in_project(other).exists():
         warn(
-            f"{(store.root / other).resolve()} is named '{name}' too. By name, queries now show this "
+            f"{store.in_project(other)} is named '{name}' too. By name, queries now show this "
             "spec; give one a `name:`."
         )

@@ -19,7 +19,7 @@ from ..specs.stages import Description, Stage, TrainingStage, stage_from_json, t
 from ..specs.structure import rebuild
 from ..storage.files import StoreError
 from ..storage.origins import warn
-from ..storage.shelf import Result
+from ..storage.result import Result
 from ..storage.store import Store, open_store
 from .project import inputs_in_place, plugins_in_place
 from .provenance import is_edited
@@ -81,17 +81,19 @@ def load_run(
         raise StoreError(
             f"{len(trainings)} trained models match; choose one by {', '.join(axes) or 'other labels'}"
         )
-    if (result := view.finder.result(key := trainings.pop())) is None:
-        raise StoreError(f"that run's training is {view.finder.state(key)}; see `modelsys status`")
+    if (result := view.resolver.result(key := trainings.pop())) is None:
+        raise StoreError(f"that run's training is {view.resolver.state(key)}; see `modelsys status`")
     stage = stage_from_json(result.meta()["stage"])
     assert isinstance(stage, TrainingStage)
-    stage = stage.relocated(inputs_in_place(stage.files, store.root, keep_stale))
+    stage = stage.relocated(inputs_in_place(stage.files, store, keep_stale))
     is_trusted = trust_code and bool(stage.snapshots)
     try:
         if is_trusted:
-            plugins = [Plugins(Snapshot.stored(store.code / name)).run() for name in stage.snapshots]
+            plugins = [
+                Plugins(Snapshot.stored(store.backend.kept(f"code/{name}"))).run() for name in stage.snapshots
+            ]
         else:
-            plugins = plugins_in_place(submission, store.root, keep_stale)
+            plugins = plugins_in_place(submission, store, keep_stale)
         with in_force(plugins):
             _compare_code(result, stage, keep_stale, is_trusted)
             stored = StoredModel(result, stage)
@@ -105,7 +107,7 @@ def load_run(
     results = {
         name: found.dataset()
         for name, key in submission.keys(runs[0]).items()
-        if all(submission.keys(run).get(name) == key for run in runs) and (found := view.finder.result(key))
+        if all(submission.keys(run).get(name) == key for run in runs) and (found := view.resolver.result(key))
     }
     return Run(
         task=stored.task,

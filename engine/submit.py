@@ -1,16 +1,14 @@
 """Handing a sweep to Ray Jobs. Run as a module, this is the job's own driver."""
 
 import shlex
-import shutil
 import sys
 import time
 from importlib.util import find_spec
-from pathlib import Path
 
-from .. import __version__
 from ..errors import ModelsysError
+from ..storage.backends import backend_at
 from .cluster import QUIET, check_cluster, ray_session
-from .executors.folder import LaunchFolder, input_files, refuse_unlisted
+from .executors.folder import MANIFEST, LaunchFolder, input_files, refuse_unlisted
 from .jobs import Job, JobQueue, Outcome
 from .progress import Tally
 from .provenance import git_commit
@@ -44,26 +42,26 @@ def submit(work: Work, address: str, fail_fast: bool = False) -> str | None:
     folder = LaunchFolder.create(work.store, launch, work.experiments, input_files(work.experiments, jobs))
     try:
         folder.put("all", jobs)
-        command = ["python", "-m", __name__, str(folder.path), *["--fail-fast"] * fail_fast]
+        command = ["python", "-m", __name__, folder.url, folder.id, *["--fail-fast"] * fail_fast]
         job = client.submit_job(entrypoint=shlex.join(command), runtime_env={"env_vars": QUIET})
         deadline = time.monotonic() + WAIT_SECONDS
-        while not (folder.path / CHECKED).exists():
+        while not folder.has(CHECKED):
             if client.get_job_status(job).is_terminal() or time.monotonic() > deadline:
                 client.stop_job(job)
                 last_words = client.get_job_logs(job).strip().rpartition("\n")[2]
                 raise ModelsysError(f"the job {job} did not start: {last_words or 'it is still queued'}")
             time.sleep(0.2)
         work.begin()
-        (folder.path / REGISTERED).touch()
+        folder.write(REGISTERED, True)
     except BaseException:
-        shutil.rmtree(folder.path, ignore_errors=True)
+        folder.delete()
         raise
     return job
 
 
 def _drive(folder: LaunchFolder, fail_fast: bool) -> int:
-    if not folder.path.exists():
-        raise ModelsysError(f"the head cannot see {folder.path}; the store must be on a shared file system")
+    if backend_at(folder.url).size(f"{folder.name}/{MANIFEST}") is None:
+        raise ModelsysError(f"the head cannot see {folder.url}; use a bucket, or a shared file system")
 
     def on_outcome(job: Job, outcome: Outcome) -> None:
         tally.report(job, outcome)
@@ -75,10 +73,10 @@ def _drive(folder: LaunchFolder, fail_fast: bool) -> int:
         from .executors.tune import run_on_tune  # It imports Ray, which must wait for the session's settings.
 
         jobs = folder.get("all")
-        check_cluster({job.resources for job in jobs}, folder.manifest, __version__)
-        (folder.path / CHECKED).touch()
+        check_cluster({job.resources for job in jobs}, folder.url, folder.id)
+        folder.write(CHECKED, True)
         deadline = time.monotonic() + WAIT_SECONDS
-        while not (folder.path / REGISTERED).exists():
+        while not folder.has(REGISTERED):
             if time.monotonic() > deadline:
                 raise ModelsysError("`modelsys submit` ended before it had recorded the sweep")
             time.sleep(0.1)
@@ -89,6 +87,6 @@ def _drive(folder: LaunchFolder, fail_fast: bool) -> int:
 
 if __name__ == "__main__":
     try:
-        sys.exit(_drive(LaunchFolder(Path(sys.argv[1])), "--fail-fast" in sys.argv))
+        sys.exit(_drive(LaunchFolder(*sys.argv[1:3]), "--fail-fast" in sys.argv))
     except ModelsysError as error:
         sys.exit(str(error))

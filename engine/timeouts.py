@@ -1,6 +1,7 @@
 """`resources.timeout`: two ways to end a stage that takes too long."""
 
 import faulthandler
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -9,7 +10,9 @@ from pathlib import Path
 
 from ..errors import ModelsysError
 
-TimeLimit = Callable[[float, Path], AbstractContextManager[None]]  # Takes seconds, and a file of its own.
+# Takes seconds, a file of its own, and a call that gets that file into the store.
+TimeLimit = Callable[[float, Path, Callable[[], None]], AbstractContextManager[None]]
+GRACE_SECONDS = 10
 
 
 def _timed_out(seconds: float) -> ModelsysError:
@@ -17,7 +20,7 @@ def _timed_out(seconds: float) -> ModelsysError:
 
 
 @contextmanager
-def interrupting(seconds: float, _file: Path) -> Iterator[None]:
+def interrupting(seconds: float, *_: object) -> Iterator[None]:
     """For a process that must live on. A call into compiled code is only ended once it returns."""
     if threading.current_thread() is not threading.main_thread():
         raise ModelsysError("outside Python's main thread, resources.timeout needs the Ray executor")
@@ -35,15 +38,24 @@ def interrupting(seconds: float, _file: Path) -> Iterator[None]:
 
 
 @contextmanager
-def exiting(seconds: float, file: Path) -> Iterator[None]:
+def exiting(seconds: float, file: Path, save: Callable[[], None]) -> Iterator[None]:
     """Ends the process, whatever it is doing. The worker that takes over finds where it was, in `file`."""
     if file.exists() and (stacks := file.read_text()):
         error = _timed_out(seconds)
         error.add_note(stacks)
         raise error
     with file.open("w") as handle:
-        faulthandler.dump_traceback_later(seconds, file=handle, exit=True)
+
+        def end() -> None:
+            faulthandler.dump_traceback(handle)
+            save()
+            os._exit(1)
+
+        (timer := threading.Timer(seconds, end)).start()
+        # For compiled code that lets no Python thread run.
+        faulthandler.dump_traceback_later(seconds + GRACE_SECONDS, file=handle, exit=True)
         try:
             yield
         finally:
+            timer.cancel()
             faulthandler.cancel_dump_traceback_later()

@@ -8,16 +8,16 @@ import attrs
 from ..errors import ModelsysError
 from ..specs.experiment import Experiment
 from ..specs.stages import Stage, TrainingStage
-from ..storage.files import writing
 from ..storage.store import Store
 from ..storage.view import View
 from .jobs import Job
 from .plan import Plan, make_plan, stages_to_refresh
-from .recording import clear_the_way, record
+from .recording import check_claims, clear_the_way, record
 from .search.driver import Search
 
 UNFINISHED = (
-    "it was neither stored nor failed. Was the store changed meanwhile, or is it slow to show new files?"
+    "it was neither stored nor failed. If the store is on NFS, which may be slow to show new files, mount it "
+    "with lookupcache=positive or use a bucket. The same command goes on from here."
 )
 
 
@@ -47,7 +47,7 @@ class Work:
     ) -> None:
         self.experiments, self.store, self.keep_stale = experiments, store, keep_stale
         self.id = uuid.uuid4().hex[:12]
-        self.plan = make_plan(experiments, store.shelf, refresh)
+        self.plan = make_plan(experiments, store.stages, refresh)
         refreshed = stages_to_refresh(experiments, refresh)
         self.searches = [Search(each, store, refreshed, self.id) for each in experiments if each.trials]
         self._first_plans = [self.plan, *(plan for search in self.searches for plan in search.advance())]
@@ -76,6 +76,8 @@ class Work:
 
     def begin(self) -> None:
         """Record the submissions, and clear the way for the first jobs."""
+        if self.first_jobs:
+            check_claims(self.store, self.id)
         for experiment in self._sweeps():
             record(experiment, self.store, self.plan.stale)
         self.record_searches()
@@ -102,8 +104,8 @@ class Work:
         """From the store, which knows of retries and other drivers; `reported` adds what it could not hold."""
         if not was_cut_short:
             self._note_refresh(None)
-        views = [View(self.store.shelf, each.submission) for each in self._sweeps()]
-        views += [View(self.store.shelf, search.experiment().submission) for search in self.searches]
+        views = [View(self.store.stages, each.submission) for each in self._sweeps()]
+        views += [View(self.store.stages, search.experiment().submission) for search in self.searches]
         trained, analysed, lines = set[str](), set[str](), []
         for view in views:
             whole = {leg: key for key, legs in view.submission.legs.items() for leg in legs}
@@ -122,8 +124,8 @@ class Work:
         for run in range(len(submission.positions)):
             errors = {}
             for name, key in submission.keys(run).items():
-                if (log or key in self.missing) and view.finder.state(key) not in ("done", "stopped"):
-                    failure = view.finder.failure(key) or {}
+                if (log or key in self.missing) and view.resolver.state(key) not in ("done", "stopped"):
+                    failure = view.resolver.failure(key) or {}
                     if not (log and failure.get("diverged") is not None):
                         errors[name] = reported.get(key) or failure.get("error") or otherwise
             if said := next((f"{name}: {error}" for name, error in errors.items() if error), fruitless):
@@ -139,6 +141,6 @@ class Work:
         return [job for plan in plans for job in plan.jobs()]
 
     def _note_refresh(self, refresh: str | None) -> None:
-        with writing(self.store.root):
+        with self.store.backend.writing():
             for experiment in self._sweeps():
-                self.store.shelf.note_refresh(experiment.submission.stored_name, refresh)
+                self.store.stages.note_refresh(experiment.submission.stored_name, refresh)

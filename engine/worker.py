@@ -22,7 +22,8 @@ from ..specs.code.plugins import Plugins, in_force
 from ..specs.inputs import content_digest, stamps
 from ..specs.stages import AnalysisStage, Stage, TrainingStage
 from ..storage.attempts import Attempt, Busy
-from ..storage.shelf import Finder, Shelf
+from ..storage.resolver import Resolver
+from ..storage.stages import StageStore
 from .compute import AnalysisComputation, TrainingComputation
 from .jobs import Job, Outcome
 from .provenance import machine, now, setting
@@ -39,20 +40,22 @@ class Launch:
     git_commit: str | None = None
     tensorboard: Path | None = None
     plugins: Callable[[str], Plugins] = dict[str, Plugins]().__getitem__  # By snapshot.
-    moved: Mapping[str, str] = attrs.Factory(dict)  # The copies to use in place of input files.
+    copy_of: Callable[[str], str] = str  # The file to use in place of an input.
     prepare: Callable[[], None] = lambda: None  # Raises if this process must not compute anything.
     time_limit: TimeLimit = interrupting
 
+    def relocated(self, stage: Stage) -> Stage:
+        return stage.relocated({path: self.copy_of(path) for path in stage.files})
 
-def do_job(job: Job, shelf: Shelf, launch: Launch, listener: Report | None = None) -> Outcome:
+
+def do_job(job: Job, stages: StageStore, launch: Launch, listener: Report | None = None) -> Outcome:
     """Errors in a stage are returned, not raised: to a scheduler they are no reason to try again."""
     failures = {}
-    job = attrs.evolve(job, makers={key: maker.relocated(launch.moved) for key, maker in job.makers.items()})
     # Standard output belongs to the command's results, whatever a component prints.
     with _isolated(math.ceil(job.resources.cpus)), redirect_stdout(sys.stderr):
         for stage in job.stages:
             try:
-                if error := _StageWork(stage, job, Finder(shelf, job.reads), launch, listener).attempt():
+                if error := _StageWork(stage, job, Resolver(stages, job.reads), launch, listener).attempt():
                     failures[stage.key] = error
             except Busy:
                 return Outcome(is_busy=True)
@@ -63,20 +66,21 @@ def do_job(job: Job, shelf: Shelf, launch: Launch, listener: Report | None = Non
 class _StageWork:
     planned: Stage
     job: Job
-    finder: Finder
+    resolver: Resolver
     launch: Launch
     listener: Report | None
     computation: TrainingComputation | AnalysisComputation | None = None
 
     def attempt(self) -> str | None:
         """Returns the error, if it failed."""
-        shelf, address = self.finder.shelf, self.finder.address(self.planned.key)
-        if address is None or self.finder.result(self.planned.key):
+        stages, address = self.resolver.stages, self.resolver.address(self.planned.key)
+        if address is None or self.resolver.result(self.planned.key):
             return None  # Its input has failed, or another driver was quicker.
         code = self.planned.code.own + self.planned.code.shipped
         try:
-            with Attempt(shelf, address, code) as attempt:
-                if shelf.at(address) is None:  # Another driver may have let go of it just now.
+            with Attempt(stages, address, code, self.launch.id) as attempt:
+                stages.forget_failure(address)
+                if stages.at(address) is None:  # Another driver may have let go of it just now.
                     self._compute(attempt)
         except Busy:
             raise
@@ -85,14 +89,14 @@ class _StageWork:
             has_diverged = isinstance(error, Diverged) and isinstance(self.planned, TrainingStage)
             with suppress(OSError):  # On a full disk, the message still reaches the driver.
                 partial = self.computation.partial if self.computation else None
-                shelf.note_failure(
+                stages.note_failure(
                     address, message, traceback.format_exc(), partial, code if has_diverged else None
                 )
             return None if has_diverged and self.job.may_diverge else message
         return None
 
     def _compute(self, attempt: Attempt) -> None:
-        launch, stage = self.launch, self.planned.relocated(self.launch.moved)
+        launch, stage = self.launch, self.launch.relocated(self.planned)
         launch.prepare()
         plugins = [launch.plugins(name) for name in stage.snapshots]
         inputs = stage.files | {
@@ -102,13 +106,14 @@ class _StageWork:
         with in_force(plugins), _unchanged(inputs, attempt), ExitStack() as stack:
             self.computation = computation = self._computation(stage, attempt, stack)
             if seconds := self.job.resources.timeout:
-                stack.enter_context(launch.time_limit(seconds, attempt.folder / f"timeout-{launch.id}.txt"))
+                note = attempt.folder / f"timeout-{launch.id}.txt"
+                stack.enter_context(launch.time_limit(seconds, note, attempt.claim.save))
             results = computation.results()
         meta = {
             "stage": self.planned.to_json(),
             "git_commit": launch.git_commit,
             **machine(),
-            "read": {key: result.id for key in stage.reads() if (result := self.finder.result(key))},
+            "read": {key: result.id for key in stage.reads() if (result := self.resolver.result(key))},
             "started": started,
             "finished": now(),
             "device": computation.device,
@@ -125,8 +130,11 @@ class _StageWork:
     def _computation(
         self, stage: Stage, attempt: Attempt, stack: ExitStack
     ) -> TrainingComputation | AnalysisComputation:
-        job, launch = self.job, self.launch
-        shared: dict[str, Any] = {"job": job, "finder": self.finder, "attempt": attempt}
+        launch = self.launch
+        job = attrs.evolve(
+            self.job, makers={key: launch.relocated(each) for key, each in self.job.makers.items()}
+        )
+        shared: dict[str, Any] = {"job": job, "resolver": self.resolver, "attempt": attempt}
         if isinstance(stage, AnalysisStage):
             return AnalysisComputation(stage=stage, **shared)
         assert isinstance(stage, TrainingStage)

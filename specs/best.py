@@ -8,6 +8,7 @@ import attrs
 
 from ..errors import ModelsysError
 from ..storage.ranking import conditions_by_mean
+from ..storage.store import Store
 from ..storage.submission import Submission
 from ..storage.view import View, split_result
 from . import document
@@ -60,9 +61,9 @@ def _is_seeds(name: str, submission: Submission) -> bool:
     return name == "seed" or (isinstance(written, dict) and written.get("path") == "seed")
 
 
-def plain_spec(submission: Submission, run: int, store_root: Path, folder: Path) -> dict[str, Any]:
+def plain_spec(submission: Submission, run: int, store: Store, folder: Path) -> dict[str, Any]:
     """One run's condition, with the axes that it was averaged over. Its paths are relative to `folder`."""
-    home = (store_root / submission.spec_file).resolve().parent if submission.spec_file else Path.cwd()
+    home = store.in_project(submission.spec_file).parent if submission.spec_file else Path.cwd()
     data = document.adopt(submission.spec, Place(submission.stored_name, None, home))
     if submission.search:
         trial = submission.search.trials[submission.labels(run)[submission.search.dimension]]

@@ -1,6 +1,7 @@
 """Input files and folders, which count in keys by their content."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterator
 from functools import cache
 from hashlib import file_digest, sha256
@@ -10,6 +11,14 @@ from typing import Any
 
 def digest(data: Any) -> str:
     return sha256(json.dumps(data, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:32]
+
+
+def copy_input(path: Path, folder: Path) -> None:
+    """To `folder/path.name`."""
+    for file in files_in(path):
+        copy = folder / path.name / file.relative_to(path)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
 
 
 def files_in(

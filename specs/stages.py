@@ -6,7 +6,7 @@ from typing import Any, Self, cast
 
 import attrs
 
-from ..storage.shelf import bare_key, variant_key
+from ..storage.stages import bare_key, variant_key
 from .code.origins import Fingerprints
 from .compatibility import Outline
 from .inputs import digest

@@ -38,7 +38,7 @@ def _passes(row: Row, where: Where) -> bool:
 def run_results(view: View, run: int) -> Row:
     row: Row = {"state": view.state(run), "cpu_seconds": 0.0}
     for stage, key in view.submission.keys(run).items():
-        if result := view.finder.result(key):
+        if result := view.resolver.result(key):
             row |= {f"{stage}.{name}": result.scalar(name) for name in result.scalars}
             row["cpu_seconds"] += result.cpu_seconds
     return row

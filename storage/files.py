@@ -1,6 +1,5 @@
-"""The store's file formats, and the two primitives that keep it safe: atomic writes and locks."""
+"""The store's file formats, on a local disk."""
 
-import fcntl
 import json
 import os
 import re
@@ -8,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import xarray as xr
 
@@ -17,14 +16,6 @@ from ..errors import ModelsysError
 
 class StoreError(ModelsysError):
     """The store cannot be read or written, or lacks what was asked for."""
-
-
-@contextmanager
-def writing(root: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StoreError(f"cannot write to the store at {root}: {error.strerror or error}") from error
 
 
 @contextmanager
@@ -70,41 +61,3 @@ def write_netcdf(file: Path, dataset: xr.Dataset) -> None:
             dataset.to_netcdf(unfinished, engine="netcdf4", encoding=encoding)
         except RuntimeError as error:  # How netCDF reports a full disk.
             raise OSError(f"cannot write {file} ({error}); is the disk full?") from error
-
-
-def folders_in(parent: Path, pattern: str = "*") -> list[Path]:
-    """Less the stray files that file managers leave."""
-    return sorted(entry for entry in parent.glob(pattern) if entry.is_dir())
-
-
-def try_lock(folder: Path) -> IO[bytes] | None:
-    """Claim a folder until the handle is closed or the process dies. None if someone else has it."""
-    lock = folder / "lock"
-    while True:
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            handle = lock.open("ab")
-        except FileNotFoundError:  # Its last holder has just moved the folder away.
-            continue
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.path.samestat(os.fstat(handle.fileno()), lock.stat()):
-                return handle
-        except BlockingIOError:
-            handle.close()
-            return None
-        except FileNotFoundError:
-            pass
-        handle.close()
-
-
-def is_locked(folder: Path) -> bool:
-    """Whether a live process holds the folder. Writes nothing."""
-    try:
-        with (folder / "lock").open("rb") as handle:
-            fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    return False

@@ -1,29 +1,27 @@
 """What can be deleted from a store without changing any answer."""
 
-import shutil
 import time
-from pathlib import Path
+from contextlib import suppress
 
 import attrs
 
-from .attempts import attempt_folders
-from .files import folders_in, is_locked
-from .shelf import STATE
+from .attempts import attempts
+from .backends.base import Backend
+from .files import StoreError
+from .result import STATE, location_of
 from .store import Store
 
-QUEUE_SECONDS = 7 * 24 * 3600  # How long a submitted sweep may wait for a cluster to start it.
+QUEUED = "queued"  # In a launch's folder: the time at which it was handed to a cluster.
+QUEUE_SECONDS = 7 * 24 * 3600  # How long it may then wait to be started.
 
 
 @attrs.frozen
 class Garbage:
-    path: Path
+    name: str
     reason: str
 
-    def size(self) -> int:
-        return sum(file.stat().st_size for file in [self.path, *self.path.rglob("*")] if file.is_file())
-
-    def delete(self) -> None:
-        shutil.rmtree(self.path) if self.path.is_dir() else self.path.unlink()
+    def size(self, backend: Backend) -> int:
+        return sum(backend.files(self.name).values()) or backend.size(self.name) or 0
 
 
 def find_garbage(store: Store, superseded: bool = False, states: bool = False) -> list[Garbage]:
@@ -31,31 +29,50 @@ def find_garbage(store: Store, superseded: bool = False, states: bool = False) -
 
     With `states`, so does what trainings keep in order that longer ones can go on from them.
     """
-    # Folders are listed before submissions are read, so that a sweep starting meanwhile loses nothing.
-    results, failures = folders_in(store.root, "stages/*/*"), folders_in(store.root / "failures")
-    attempts = attempt_folders(store.shelf)
+    backend, stages = store.backend, store.stages
+    # Listed before submissions are read, and in the order of their making, so that a sweep loses nothing.
+    uploads, begun, failed = backend.folders("files"), attempts(stages), stages.failed()
+    stored = [each for head in backend.folders("stages") for each in backend.folders(f"stages/{head}")]
     wanted: set[str | None] = set()
+    folders = set[str]()  # Of the wanted results' files.
     for name in store.experiments():
         for view in store.latest_by_file(name) if superseded else store.history(name):
-            wanted.update(map(view.finder.address, view.submission.reads))
-            wanted.update(each.folder.name for each in map(view.finder.result, view.submission.reads) if each)
+            wanted.update(map(view.resolver.address, view.submission.reads))
+            for result in filter(None, map(view.resolver.result, view.submission.reads)):
+                wanted.add(result.address)
+                folders.add(result.folder)
 
     def is_spent(address: str) -> bool:
-        return address not in wanted or store.shelf.at(address) is not None
+        return address not in wanted or stages.at(address) is not None
 
-    garbage = [Garbage(folder, "replaced by a newer result") for folder in folders_in(store.root / "retired")]
-    garbage += [Garbage(folder, "used by no experiment") for folder in results if folder.name not in wanted]
-    garbage += [Garbage(folder, "an outdated failure") for folder in failures if is_spent(folder.name)]
-    garbage += [
-        Garbage(folder, "an abandoned attempt")
-        for address, folder in attempts
-        if is_spent(address) and not is_locked(folder)
+    running = {each.address for each in begun if each.is_running}
+    unused = [location_of(each) for each in stored if each not in wanted]
+    unused += [
+        f"files/{each}"
+        for each in uploads
+        if f"files/{each}" not in folders and each.split(".")[0] not in running
     ]
-    if states:
-        files = (folder / STATE for folder in results if folder.name in wanted)
-        garbage += [Garbage(file, "the state of a finished training") for file in files if file.exists()]
-    for folder in folders_in(store.root / "launches"):
-        is_queued = (folder / "queued").exists() and time.time() - folder.stat().st_mtime < QUEUE_SECONDS
-        if not is_queued and not is_locked(folder):
-            garbage.append(Garbage(folder, "left by a sweep that was killed"))
-    return garbage
+    found = {
+        "replaced by a newer result": [f"retired/{each}" for each in backend.folders("retired")],
+        "used by no experiment": unused,
+        "an outdated failure": [f"failures/{each}" for each in failed if is_spent(each)],
+        "an abandoned attempt": [
+            each.folder for each in begun if not each.is_running and is_spent(each.address)
+        ],
+        "the state of a finished training": [
+            f"{each}/{STATE}" for each in sorted(folders) if states and backend.size(f"{each}/{STATE}")
+        ],
+        "left by a sweep that was killed": [
+            f"launches/{each}"
+            for each, is_held in backend.claims("launches").items()
+            if not is_held and not _is_queued(backend, each)
+        ],
+        "a cache, which queries make again": ["cache"] * bool(backend.files("cache")),
+    }
+    return [Garbage(name, reason) for reason, names in found.items() for name in names]
+
+
+def _is_queued(backend: Backend, launch: str) -> bool:
+    with suppress(FileNotFoundError, StoreError):
+        return time.time() - backend.read_json(f"launches/{launch}/{QUEUED}") < QUEUE_SECONDS
+    return False

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import attrs
 import xarray as xr
+
+from .backends.base import Backend
 
 REPORTS = "reports.jsonl"
 
@@ -24,11 +25,11 @@ class Reports:
     lines: list[Line]
 
     @classmethod
-    def read(cls, folder: Path) -> "Reports":
+    def read(cls, backend: Backend, folder: str) -> "Reports":
         lines = []
         # The attempt may have ended just now, and its last line may be half written.
         with suppress(FileNotFoundError, ValueError, TypeError):
-            for line in (folder / REPORTS).read_bytes().splitlines():
+            for line in backend.read(f"{folder}/{REPORTS}").splitlines():
                 lines.append(Line(*json.loads(line)))
         return cls(lines)
 

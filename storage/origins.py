@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from ..errors import ModelsysWarning
-from .shelf import Finder
+from .resolver import Resolver
 from .submission import Submission
 
 
-def cautions(submission: Submission, finder: Finder, keys: Iterable[str]) -> list[str]:
+def cautions(submission: Submission, resolver: Resolver, keys: Iterable[str]) -> list[str]:
     """A sentence for each way in which these stages, and those that they read, are not comparable."""
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     made_with: Counter[tuple[tuple[str, str], ...]] = Counter()
@@ -17,8 +17,8 @@ def cautions(submission: Submission, finder: Finder, keys: Iterable[str]) -> lis
     planned = submission.provenance.get("code")
     release = submission.provenance.get("versions", {}).get("modelsys")
     kept_stale = set(submission.provenance.get("stale_trainings", ()))
-    for key in finder.with_ancestors(keys):
-        if (result := finder.result(key)) is None:
+    for key in resolver.with_ancestors(keys):
+        if (result := resolver.result(key)) is None:
             continue
         total += 1
         made_with[tuple(result.made_with().items())] += 1

@@ -4,13 +4,11 @@ A family is the trainings that begin alike. Its folder has an empty file for eac
 rest. An entry is only a hint: its result, or that result's state, may have gone.
 """
 
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from .attempts import attempted
-from .files import folders_in
-from .shelf import STATE, Shelf
+from .result import STATE
+from .stages import StageStore
 
 
 class Prefix(NamedTuple):
@@ -19,27 +17,32 @@ class Prefix(NamedTuple):
     address: str
 
 
-def _folder(shelf: Shelf, family: str) -> Path:
-    return shelf.root / "prefixes" / family
+def _entry(family: str, prefix: Prefix) -> str:
+    return f"prefixes/{family}/{'.'.join(map(str, prefix))}"
 
 
-def note_prefix(shelf: Shelf, family: str, prefix: Prefix) -> None:
-    _folder(shelf, family).mkdir(parents=True, exist_ok=True)
-    (_folder(shelf, family) / ".".join(map(str, prefix))).touch()
+def note_prefix(stages: StageStore, family: str, prefix: Prefix) -> None:
+    stages.backend.write(_entry(family, prefix), b"")
 
 
-def prefixes(shelf: Shelf, family: str) -> list[Prefix]:
+def prefixes(stages: StageStore, family: str) -> list[Prefix]:
     """The longest first."""
-    names = (file.name.split(".") for file in _folder(shelf, family).glob("[0-9]*.*.*"))
-    return sorted((Prefix(int(n[0]), n[1], n[2]) for n in names if n[0].isdecimal()), reverse=True)
+    names = (name.rpartition("/")[2].split(".") for name in stages.backend.files(f"prefixes/{family}"))
+    return sorted(
+        (Prefix(int(n[0]), *n[1:]) for n in names if len(n) == 3 and n[0].isdecimal()), reverse=True
+    )
 
 
-def prune_prefixes(shelf: Shelf) -> None:
+def prune_prefixes(stages: StageStore) -> None:
     """Drop the entries whose state has gone."""
-    under_way = attempted(shelf)
-    for folder in folders_in(shelf.root / "prefixes"):
-        for prefix in prefixes(shelf, folder.name):
-            if prefix.address not in under_way and not Path(shelf.location(prefix.address), STATE).exists():
-                (folder / ".".join(map(str, prefix))).unlink(missing_ok=True)
-        with suppress(OSError):  # It still has entries.
-            folder.rmdir()
+    under_way, backend = attempted(stages), stages.backend
+
+    def is_of_use(address: str) -> bool:
+        result = stages.at(address)
+        return address in under_way or bool(result and backend.size(f"{result.folder}/{STATE}"))
+
+    for family in backend.folders("prefixes"):
+        entries = prefixes(stages, family)
+        spent = [_entry(family, each) for each in entries if not is_of_use(each.address)]
+        for name in [f"prefixes/{family}"] if len(spent) == len(entries) else spent:
+            backend.delete(name)

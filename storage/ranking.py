@@ -4,8 +4,8 @@ import math
 from statistics import fmean
 
 from .files import StoreError
+from .result import Result
 from .selection import select
-from .shelf import Result
 from .submission import Position, Submission
 from .view import STEP_DIMS, View, split_result
 
@@ -50,7 +50,7 @@ def conditions_by_mean(view: View, of: str, axes: list[str]) -> dict[Position, t
             groups.setdefault(position, {}).setdefault(key, run)
     means = {}
     for position, runs in groups.items():
-        results = map(view.finder.result, runs)
+        results = map(view.resolver.result, runs)
         mean = mean_of([value_of(result, variable) if result else None for result in results])
         if not math.isnan(mean):
             means[position] = min(runs.values()), mean

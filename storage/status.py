@@ -49,7 +49,7 @@ def read_status(view: View) -> Status:
             if attempt := live.attempt_at(key):
                 states.add("running" if attempt.is_running else "interrupted")
                 if attempt.is_running and key not in running:
-                    running[key] = _running(submission.title(run), stage, Reports.read(attempt.folder))
+                    running[key] = _running(submission.title(run), stage, live.reports(attempt))
         counts[next(state for state in PRECEDENCE if state in states)] += 1
         failures += [
             Failure(submission.title(run), stage, failure["error"], failure["traceback"])

@@ -1,6 +1,7 @@
-"""A folder of results, and the questions that it answers."""
+"""A store of results, and the questions that it answers."""
 
 import os
+import re
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,11 +13,14 @@ from urllib.parse import quote, unquote
 import xarray as xr
 
 from ..errors import suggest
+from .backends import backend_at
+from .backends.base import Backend
+from .backends.folder import Folder
 from .census import census
-from .files import StoreError, read_json, refuse_url, write_json
+from .files import StoreError
 from .origins import warn
 from .selection import Where
-from .shelf import Shelf
+from .stages import StageStore
 from .submission import Submission
 from .view import View
 
@@ -32,17 +36,22 @@ def folder_name(name: str) -> str:
 class Store:
     """Made by `open_store`."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.shelf = Shelf(root)
-        self.code = root / "code"  # The snapshots of users' plug-ins.
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.url = backend, backend.url
+        self.stages = StageStore(backend)
 
     def __repr__(self) -> str:
-        return f"<modelsys store at {self.root}: {', '.join(self.experiments()) or 'empty'}>"
+        return f"<modelsys store at {self.url}: {', '.join(self.experiments()) or 'empty'}>"
+
+    @property
+    def root(self) -> Path:
+        if not isinstance(self.backend, Folder):
+            raise AttributeError(f"the store at {self.url} is in no folder")
+        return self.backend.root
 
     def experiments(self) -> list[str]:
         """The stored experiments' names, with `@scale` for any scale but laptop."""
-        return sorted({unquote(file.parent.name) for file in self.root.glob("experiments/*/[!.]*.json")})
+        return sorted({unquote(name.split("/")[1]) for name in _submissions(self.backend, "experiments")})
 
     def load(
         self,
@@ -86,7 +95,7 @@ class Store:
             raise StoreError(f"the store has no experiment '{experiment}'. {suggest(experiment, known)}")
         if not -len(files) <= submission < len(files):
             raise StoreError(f"'{experiment}' has submissions 0 to {len(files) - 1}, not {submission}")
-        return View(self.shelf, Submission.from_json(read_json(files[submission])))
+        return View(self.stages, Submission.from_json(self.backend.read_json(files[submission])))
 
     def views(self, name: str | None = None) -> list[View]:
         """The latest view of an experiment, of each one in a study (`study` or `study@scale`), or of all."""
@@ -106,8 +115,17 @@ class Store:
 
     def last_spec_file(self, experiment: str) -> str | None:
         with suppress(IndexError, StoreError):  # A damaged submission is about to be replaced.
-            return read_json(self._submission_files(experiment)[-1])["provenance"].get("spec_file")
+            return self.backend.read_json(self._submission_files(experiment)[-1])["provenance"].get(
+                "spec_file"
+            )
         return None
+
+    def recorded(self, file: Path) -> str:
+        """A file of the user's project, as submissions name it."""
+        return os.path.relpath(file, self.backend.anchor)
+
+    def in_project(self, recorded: str) -> Path:
+        return (self.backend.anchor / recorded).resolve()
 
     def latest_by_file(self, experiment: str) -> list[View]:
         """The last submission of each spec file that has used this name, oldest first."""
@@ -117,60 +135,61 @@ class Store:
             latest[view.submission.spec_file] = view
         return list(latest.values())
 
-    def submit(self, submission: Submission, in_place_of: Path | None = None) -> Path:
+    def submit(self, submission: Submission, in_place_of: str | None = None) -> str:
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:6]}.json"
-        file = in_place_of or self.root / "experiments" / folder_name(submission.stored_name) / name
-        write_json(file, submission.to_json())
+        file = in_place_of or f"experiments/{folder_name(submission.stored_name)}/{name}"
+        self.backend.write_json(file, submission.to_json())
         return file
 
-    def _submission_files(self, experiment: str) -> list[Path]:
-        return sorted((self.root / "experiments" / folder_name(experiment)).glob("[!.]*.json"))
+    def _submission_files(self, experiment: str) -> list[str]:
+        return _submissions(self.backend, f"experiments/{folder_name(experiment)}") if experiment else []
 
     def _experiments_or_refuse(self) -> list[str]:
         if not (known := self.experiments()):
-            raise StoreError(f"the store at {self.root} is empty. Fill it with `modelsys run`.")
+            raise StoreError(f"the store at {self.url} is empty. Fill it with `modelsys run`.")
         return known
 
 
+def _submissions(backend: Backend, below: str) -> list[str]:
+    return sorted(
+        name for name in backend.files(below) if re.fullmatch(r"[^/]+/[^/]+/[^./][^/]*\.json", name)
+    )
+
+
 def open_store(path: str | os.PathLike[str] = "results") -> Store:
-    """Open an existing store for queries."""
-    root = _root(path)
-    if (version := _format(root)) is None:
-        state = "is not a modelsys store" if root.exists() else "does not exist"
-        raise StoreError(f"{root} {state}. `modelsys run SPEC --store DIR` makes a store.")
-    if version > FORMAT:
-        raise StoreError(
-            f"the store at {root} has format {version}, newer than {FORMAT}. Upgrade modelsys to read it."
-        )
-    return Store(root)
+    """Open an existing store for queries: a folder, s3://bucket/prefix, or an exported .zip."""
+    if _format(backend := backend_at(path)) is None:
+        state = "does not exist, or is empty" if backend.is_empty() else "is not a modelsys store"
+        raise StoreError(f"{backend.url} {state}. `modelsys run SPEC --store DIR` makes a store.")
+    return Store(backend)
 
 
 def locate_store(path: str | os.PathLike[str]) -> Store:
     """The store at `path`, or the empty one that `create_store` would make there. Writes nothing."""
-    root = _root(path)
-    if _format(root) is not None:
-        return open_store(root)
-    if root.is_file() or any(root.glob("[!.]*")):
-        raise StoreError(f"{root} is not a modelsys store, and is not empty. Choose another --store.")
-    return Store(root)
+    if _format(backend := backend_at(path)) is None and not backend.is_empty():
+        raise StoreError(f"{backend.url} is not a modelsys store, and is not empty. Choose another --store.")
+    return Store(backend)
 
 
 def create_store(store: Store) -> None:
     """Or mark an older one as this format, which reads all that the older formats wrote."""
-    if _format(store.root) != FORMAT:
-        write_json(store.root / MARKER, {"format": FORMAT})
+    if _format(store.backend) != FORMAT:
+        store.backend.write_json(MARKER, {"format": FORMAT})
 
 
-def _root(path: str | os.PathLike[str]) -> Path:
-    refuse_url(path)
-    return Path(path).expanduser().resolve()
-
-
-def _format(root: Path) -> int | None:
+def _format(backend: Backend) -> int | None:
     """None if this is no store. 0 if it is one whose marker is lost, which the next `run` writes again."""
     try:
-        return int(read_json(root / MARKER)["format"])
-    except (FileNotFoundError, NotADirectoryError):
-        return 0 if any(root.glob("experiments/*/????????T??????.??????-??????.json")) else None
+        version = int(backend.read_json(MARKER)["format"])
+    except FileNotFoundError:
+        names = (
+            name for each in backend.folders("experiments") for name in backend.files(f"experiments/{each}")
+        )
+        return 0 if any(re.search(r"/\d{8}T\d{6}\.\d{6}-\w{6}\.json$", name) for name in names) else None
     except (StoreError, LookupError, TypeError, ValueError):
         return 0
+    if version > FORMAT:
+        raise StoreError(
+            f"the store at {backend.url} has format {version}, newer than {FORMAT}. Upgrade modelsys to read it."
+        )
+    return version

@@ -19,8 +19,10 @@ from .labels import common_type, locate, plain, same
 from .live import Reports
 from .members import chosen_members, matches, with_members
 from .origins import cautions, warn
+from .resolver import Resolver
+from .result import Result
 from .selection import Selection, Where, choose_labels, matching_runs, select, sweep_names
-from .shelf import Finder, Result, Shelf
+from .stages import StageStore
 from .submission import Submission, never_run
 
 KEY = "stage key"  # A column of tables. The space keeps it apart from any axis or dimension.
@@ -31,32 +33,36 @@ ROW_OVERHEAD = 3  # A cell of a table takes about this many times the 8 bytes of
 class View:
     """A snapshot: each stage's state is read once. Take a new view to follow a running sweep."""
 
-    def __init__(self, shelf: Shelf, submission: Submission) -> None:
+    def __init__(self, stages: StageStore, submission: Submission) -> None:
         self.submission = submission
-        self.finder = Finder(shelf, submission.reads, submission.legs)
+        self.resolver = Resolver(stages, submission.reads, submission.legs)
+        self._as_stored = Resolver(stages, submission.reads)  # It knows of no stops.
         self._attempts: dict[str, Attempted] = {}  # Empty unless the view is live.
         for key in submission.stopped:
-            self.finder.disregard(key, "stopped")
-            self.finder.disregard(never_run(key), "stopped")
+            self.resolver.disregard(key, "stopped")
+            self.resolver.disregard(never_run(key), "stopped")
 
     def live(self) -> "View":
         """A view in which the trainings under way have their curves so far."""
         view = copy(self)
-        view._attempts = attempted(self.finder.shelf)
+        view._attempts = attempted(self.resolver.stages)
         return view
 
     def attempt_at(self, key: str) -> Attempted | None:
         """In a live view: the work that was begun on an unfinished stage."""
-        if not self._attempts or self.finder.state(key) in ("done", "stopped"):
+        if not self._attempts or self.resolver.state(key) in ("done", "stopped"):
             return None
-        begun = [self._attempts[each] for each in self.finder.addresses(key) if each in self._attempts]
+        begun = [self._attempts[each] for each in self.resolver.addresses(key) if each in self._attempts]
         return max(begun, key=lambda attempt: attempt.is_running, default=None)
+
+    def reports(self, attempt: Attempted) -> Reports:
+        return Reports.read(self.resolver.stages.backend, attempt.folder)
 
     def result_behind(self, key: str) -> Result | None:
         """A stage's result, even if it is a training that was stopped."""
         if key in self.submission.stopped:
-            return Finder(self.finder.shelf, self.submission.reads).result(self.submission.stopped[key][1])
-        return self.finder.result(key)
+            return self._as_stored.result(self.submission.stopped[key][1])
+        return self.resolver.result(key)
 
     def curves(self, key: str) -> xr.Dataset | None:
         """What there is of a training, finished or not."""
@@ -65,12 +71,12 @@ class View:
             return curves.sel({dim: slice(last) for dim in STEP_DIMS if dim in curves.dims})
         if result:
             return result.dataset()
-        if (attempt := self.attempt_at(key)) and (reports := Reports.read(attempt.folder)).lines:
+        if (attempt := self.attempt_at(key)) and (reports := self.reports(attempt)).lines:
             return reports.curves(self.submission.stages["training"].variables)
-        if self.finder.state(key) == "failed":
-            partials = map(self.finder.shelf.partial, self.finder.addresses(key))
+        if self.resolver.state(key) == "failed":
+            partials = map(self.resolver.stages.partial, self.resolver.addresses(key))
             return next((each for each in partials if each is not None), None)
-        legs = map(self.finder.result, reversed(self.submission.legs.get(key, ())))
+        legs = map(self.resolver.result, reversed(self.submission.legs.get(key, ())))
         leg = next(filter(None, legs), None) if self._attempts else None
         return _along_steps(leg.dataset()) if leg else None
 
@@ -94,7 +100,7 @@ class View:
 
     def cautions(self, keys: Iterable[str] | None = None) -> list[str]:
         """Where these stages' results, or all, mix code, releases or devices."""
-        return cautions(self.submission, self.finder, self.submission.reads if keys is None else keys)
+        return cautions(self.submission, self.resolver, self.submission.reads if keys is None else keys)
 
     def table(self, of: str, where: Where | None = None) -> pd.DataFrame:
         """`stage.variable` in long form, with no padding: a row for each value, or one for a run with none.
@@ -145,20 +151,20 @@ class View:
         return matching_runs(self.submission, choose_labels(self.submission, where)[0])
 
     def state(self, run: int) -> str:
-        states = {self.finder.state(key) for key in self.submission.keys(run).values()}
+        states = {self.resolver.state(key) for key in self.submission.keys(run).values()}
         return next(state for state in ("failed", "stale", "pending", "stopped", "done") if state in states)
 
     def failures(self, run: int) -> dict[str, dict[str, Any]]:
         """The stages of a run that failed in themselves, or the first held up by a failure elsewhere."""
         keys = self.submission.keys(run)
-        failed = {name: failure for name, key in keys.items() if (failure := self.finder.failure(key))}
-        own = {name: failure for name, failure in failed.items() if self.finder.address(keys[name])}
+        failed = {name: failure for name, key in keys.items() if (failure := self.resolver.failure(key))}
+        own = {name: failure for name, failure in failed.items() if self.resolver.address(keys[name])}
         return own or dict(list(failed.items())[:1])
 
     def _read(self, selection: Selection, cells: int, overhead: int = 1) -> list[Piece]:
         sizes: dict[str, int] = {}
         for key in selection.keys.values():
-            if result := self.finder.result(key):
+            if result := self.resolver.result(key):
                 sizes |= {dim: size for dim, size in result.sizes.items() if size > sizes.get(dim, 0)}
         narrowed = {dim: np.size(wanted) for dim, wanted in selection.inner.items()}
         refuse_if_too_large(selection, cells * overhead, sizes | narrowed)
@@ -172,11 +178,11 @@ class View:
             locate(dim, list(labels), selection.inner[dim])
 
     def _piece(self, selection: Selection, key: str, seen: dict[str, dict[Any, None]]) -> Piece:
-        result, names = self.finder.result(key), selection.variables
+        result, names = self.resolver.result(key), selection.variables
         if result is not None and all(name in result.scalars for name in names):
             return Piece("done", {name: result.scalar(name) for name in names}, {})
         attempt = self.attempt_at(key)
-        state = "running" if attempt and attempt.is_running else self.finder.state(key)
+        state = "running" if attempt and attempt.is_running else self.resolver.state(key)
         dataset = result.dataset(names) if result else self.curves(key)
         if dataset is None:
             return Piece(state, {}, {})

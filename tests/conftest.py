@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 from hypothesis import settings
 from spine.lab import Lab
+from spine.minio import BUCKET, Minio
 
 from modelsys.cli import main
 
@@ -39,6 +41,31 @@ def lab(tmp_path, monkeypatch):
     return Lab(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    if not (program := shutil.which("minio")):
+        pytest.skip("this needs MinIO's server on the PATH: conda-forge's minio-server")
+    server = Minio(program, tmp_path_factory.mktemp("minio")).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def bucket(minio, lab, monkeypatch):
+    """Moves the lab's store to an empty prefix of a real bucket."""
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    lab.location = f"s3://{BUCKET}/{uuid.uuid4().hex[:8]}"
+    return lab.location
+
+
+@pytest.fixture(params=["folder", "bucket"])
+def anywhere(request):
+    """Runs a test with the lab's store on each back end."""
+    if request.param == "bucket":
+        request.getfixturevalue("bucket")
+
+
 @pytest.fixture
 def project(lab):
     """A lab that also has a plain torch file."""
@@ -47,11 +74,13 @@ def project(lab):
 
 
 @pytest.fixture
-def cli(capsys, monkeypatch):
+def cli(capsys, monkeypatch, request):
     """Runs a command line in this process. Returns its `status`, `out` and `err`."""
 
     def call(*arguments):
         capsys.readouterr()
+        if "lab" in request.fixturenames:
+            arguments = request.getfixturevalue("lab").with_store(arguments)
         monkeypatch.setattr(sys, "argv", ["modelsys", *map(str, arguments)])
         with pytest.raises(SystemExit) as ending:
             main()

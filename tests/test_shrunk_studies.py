@@ -13,7 +13,8 @@ from modelsys.engine.worker import Launch, do_job
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.source import shipped
 from modelsys.specs.stages import TrainingStage
-from modelsys.storage.shelf import Finder, Shelf
+from modelsys.storage.resolver import Resolver
+from modelsys.storage.stages import StageStore
 
 # The most that a parameter of this name may be, in any component.
 LIMITS = {
@@ -83,15 +84,15 @@ def test_shipped_spec_runs_shrunk(name, tmp_path, monkeypatch):
     stages = {
         key: shrunk_stage(stage, renumbered) for key, stage in experiment.stages.items() if key in wanted
     }
-    shelf = Shelf(tmp_path)
-    plan = make_plan([attrs.evolve(experiment, stages=stages)], shelf)
+    stored = StageStore(tmp_path)
+    plan = make_plan([attrs.evolve(experiment, stages=stages)], stored)
     # A tensor that is made on the default device holds no values, so it cannot go unnoticed.
     with torch.device("meta"), SecondDevice():
         for job in plan.jobs():
-            do_job(job, shelf, Launch())
-    finder = Finder(shelf, plan.reads)
+            do_job(job, stored, Launch())
+    resolver = Resolver(stored, plan.reads)
     for key, stage in stages.items():
-        assert finder.result(key), f"{stage.name}: {finder.failure(key)['traceback']}"
+        assert resolver.result(key), f"{stage.name}: {resolver.failure(key)['traceback']}"
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def first_runs(view: View, stage: str, where: dict[str, Any], axis: str | None) 
     submission = view.submission
     first: dict[str, dict[str, Any]] = {}
     for run in view.runs(where):
-        if (key := submission.stages[stage].keys[run]) and view.finder.result(key):
+        if (key := submission.stages[stage].keys[run]) and view.resolver.result(key):
             first.setdefault(shown(submission.labels(run).get(axis or "")), submission.labels(run))
     return list(first.values())
 

@@ -39,7 +39,7 @@ def render_page(title: str, findings: Sequence[Findings], dump: Callable[[Any], 
 def _section(findings: Findings, dump: Callable[[Any], str]) -> dict[str, Any]:
     view, submission = findings.view, findings.view.submission
     images, status = findings.images("png"), read_status(view)
-    results = filter(None, map(view.finder.result, submission.reads))
+    results = filter(None, map(view.resolver.result, submission.reads))
     provenance = submission.provenance
     return {
         "name": submission.stored_name,

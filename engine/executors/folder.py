@@ -1,11 +1,12 @@
 """A launch as files in the store, which every node can read: its settings, jobs and input files."""
 
-import shutil
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -14,14 +15,17 @@ from ...specs.code.plugins import Plugins
 from ...specs.code.shipped import require_shipped
 from ...specs.code.snapshot import Snapshot
 from ...specs.experiment import Experiment
-from ...specs.inputs import files_in
-from ...storage.files import read_json, try_lock, write_json, writing
+from ...specs.inputs import copy_input, files_in
+from ...storage.backends import backend_at
+from ...storage.backends.folder import LOCK_REMEDY
+from ...storage.garbage import QUEUED
 from ...storage.store import Store
 from ..jobs import Job
 from ..recording import keep_code
 from ..timeouts import exiting
 from ..worker import Launch
 
+MANIFEST = "manifest.json"
 MAX_COPIED_BYTES = 2 * 1024**3  # Anything larger has to lie on a file system that the nodes share.
 
 
@@ -35,61 +39,79 @@ def refuse_unlisted(experiments: Sequence[Experiment]) -> None:
 
 @attrs.frozen
 class LaunchFolder:
-    path: Path
+    url: str  # The store's.
+    id: str
 
     @property
     def store(self) -> Store:
-        return Store(self.path.parents[1])
+        return _store(self)
 
     @property
-    def manifest(self) -> Path:
-        return self.path / "manifest.json"
+    def name(self) -> str:
+        return f"launches/{self.id}"
 
     @classmethod
     def create(
         cls, store: Store, launch: Launch, experiments: Sequence[Experiment], inputs: set[str]
     ) -> "LaunchFolder":
         """`inputs` are the files that the workers may be unable to see."""
-        folder = cls(store.root / "launches" / launch.id)
-        with writing(store.root):
+        folder = cls(store.url, launch.id)
+        with store.backend.writing():
             keep_code(experiments, store)
-            folder.path.mkdir(parents=True)
-            (folder.path / "queued").touch()
+            folder.write(QUEUED, time.time())
             manifest = {
                 "git_commit": launch.git_commit,
                 "tensorboard": launch.tensorboard and str(launch.tensorboard),
                 "shipped": {name: code for each in experiments for name, code in each.shipped.items()},
-                "moved": {p: folder._copy(Path(p)) for p in inputs if _size(Path(p)) <= MAX_COPIED_BYTES},
+                "copies": {p: folder._copy(Path(p)) for p in inputs if _size(Path(p)) <= MAX_COPIED_BYTES},
             }
-            write_json(folder.manifest, manifest)
+            folder.write(MANIFEST, manifest)
         return folder
 
     def _copy(self, path: Path) -> str:
-        target = self.path / "files" / uuid.uuid4().hex[:8] / path.name
-        for file in files_in(path):
-            copy = target / file.relative_to(path)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
-        return str(target)
+        name = f"{self.name}/files/{uuid.uuid4().hex[:8]}"
+        with self.store.backend.filling(name) as target:
+            copy_input(path, target)
+        return f"{name}/{path.name}"
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keep `gc` away while the sweep runs, and delete the files afterwards."""
-        lock = try_lock(self.path)
-        (self.path / "queued").unlink(missing_ok=True)
+        claim = self.store.backend.claim(self.name, self.id)
         try:
+            self.store.backend.delete(f"{self.name}/{QUEUED}")
             yield
         finally:
-            shutil.rmtree(self.path, ignore_errors=True)
-            if lock:
-                lock.close()
+            claim.release(keep=False) if claim else self.delete()
+
+    def delete(self) -> None:
+        self.store.backend.delete(self.name)
+
+    def fault(self) -> str | None:
+        """Why this node cannot work on the launch, which its driver must be holding."""
+        try:
+            if (backend := backend_at(self.url)).size(f"{self.name}/{MANIFEST}") is None:
+                return f"cannot see {self.url}; the store must be a bucket, or on a shared file system"
+            backend.write(f"{self.name}/nodes/{uuid.uuid4().hex}", b"")
+        except (OSError, ModelsysError) as error:
+            return f"cannot use the store: {error}"
+        if not backend.claims("launches")[self.id]:
+            remedy = "Is its clock right?" if backend.keeps_files_apart else LOCK_REMEDY
+            return f"does not see the driver's claim in {self.url}. {remedy}"
+        return None
+
+    def has(self, file: str) -> bool:
+        return self.store.backend.size(f"{self.name}/{file}") is not None
+
+    def write(self, file: str, data: Any) -> None:
+        with self.store.backend.writing():
+            self.store.backend.write_json(f"{self.name}/{file}", data)
 
     def put(self, name: str, jobs: Sequence[Job]) -> None:
-        with writing(self.store.root):
-            write_json(self.path / "jobs" / f"{name}.json", [job.to_json() for job in jobs])
+        self.write(f"jobs/{name}.json", [job.to_json() for job in jobs])
 
     def get(self, name: str) -> list[Job]:
-        return list(map(Job.from_json, read_json(self.path / "jobs" / f"{name}.json")))
+        return list(map(Job.from_json, self.store.backend.read_json(f"{self.name}/jobs/{name}.json")))
 
     def launch(self) -> Launch:
         """For a worker."""
@@ -104,14 +126,22 @@ def input_files(experiments: Sequence[Experiment], jobs: Sequence[Job]) -> set[s
 
 
 @lru_cache(maxsize=1)
+def _store(folder: LaunchFolder) -> Store:
+    """The driver has reached it, so a worker that cannot should wait."""
+    return Store(backend_at(folder.url, is_patient=True))
+
+
+@lru_cache(maxsize=1)
 def _launch(folder: LaunchFolder) -> Launch:
-    manifest, code = read_json(folder.manifest), folder.store.code
+    backend = folder.store.backend
+    manifest = backend.read_json(f"{folder.name}/{MANIFEST}")
+    copies = manifest["copies"]
     return Launch(
-        id=folder.path.name,
+        id=folder.id,
         git_commit=manifest["git_commit"],
         tensorboard=manifest["tensorboard"] and Path(manifest["tensorboard"]),
-        plugins=cache(lambda name: Plugins(Snapshot.stored(code / name)).run()),
-        moved=manifest["moved"],
+        plugins=cache(lambda name: Plugins(Snapshot.stored(backend.kept(f"code/{name}"))).run()),
+        copy_of=cache(lambda path: str(backend.kept(copies[path])) if path in copies else path),
         prepare=cache(lambda: require_shipped(manifest["shipped"])),
         time_limit=exiting,
     )

@@ -31,7 +31,7 @@ class LocalExecutor:
     def work(self, queue: JobQueue) -> None:
         while not queue.is_over:
             if job := queue.take():
-                queue.finish(job, do_job(job, self.store.shelf, self.launch))
+                queue.finish(job, do_job(job, self.store.stages, self.launch))
             else:
                 time.sleep(0.05)
 

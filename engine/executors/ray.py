@@ -6,7 +6,6 @@ from typing import Any
 
 import attrs
 
-from ... import __version__
 from ...specs.experiment import Experiment
 from ...storage.store import Store
 from ..cluster import check_cluster, ray_session
@@ -34,7 +33,7 @@ class RayExecutor:
             inputs = input_files(experiments, jobs) if self.address else set()
             self._folder = LaunchFolder.create(self.store, self.launch, experiments, inputs)
             with self._folder.held():
-                check_cluster({job.resources for job in jobs}, self._folder.manifest, __version__)
+                check_cluster({job.resources for job in jobs}, self._folder.url, self._folder.id)
                 yield
 
     def work(self, queue: JobQueue) -> None:

@@ -17,7 +17,8 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from ...errors import ModelsysError
-from ...storage.shelf import Finder
+from ...storage.backends.base import Backend
+from ...storage.resolver import Resolver
 from ..jobs import Job, JobQueue, Outcome, Slot
 from ..worker import do_job
 from .folder import LaunchFolder
@@ -56,7 +57,7 @@ def run_on_tune(queue: JobQueue, folder: LaunchFolder, callbacks: Sequence[Any] 
 
 
 def _fit(feed: "_Feed", callbacks: Sequence[Any]) -> None:
-    with _logs(feed.folder.store.root / "tune" if callbacks else None) as logs:
+    with _logs(feed.folder.store.backend if callbacks else None) as logs:
         tune.Tuner(
             tune.with_resources(_trial, lambda config: config[OURS]["resources"]),
             tune_config=tune.TuneConfig(
@@ -66,7 +67,7 @@ def _fit(feed: "_Feed", callbacks: Sequence[Any]) -> None:
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                name=feed.folder.path.name,
+                name=feed.folder.id,
                 storage_path=logs,
                 verbose=0,
                 callbacks=[*callbacks, _Follower(feed)],
@@ -101,7 +102,8 @@ class _Feed(Searcher):
         self.taken += 1
         self.slots[job.slot] += 1
         ours = {
-            "folder": str(self.folder.path),
+            "store": self.folder.url,
+            "launch": self.folder.id,
             "job": trial_id,
             "resources": {"cpu": job.slot.cpus, "gpu": job.slot.gpus},
             "is_watched": self.is_watched,
@@ -146,11 +148,11 @@ class _Follower(tune.Callback):
 
     def _note_lost(self, trial_id: str, message: str, details: str) -> None:
         """Its worker could not say what happened, so blame the stage that it had come to."""
-        job, shelf = self.feed.under_way[trial_id][0], self.feed.folder.store.shelf
-        finder, failures = Finder(shelf, job.reads), {}
+        job, stages = self.feed.under_way[trial_id][0], self.feed.folder.store.stages
+        resolver, failures = Resolver(stages, job.reads), {}
         for stage in job.stages:
-            if finder.state(stage.key) == "pending" and (address := finder.address(stage.key)):
-                shelf.note_failure(address, message, details)
+            if resolver.state(stage.key) == "pending" and (address := resolver.address(stage.key)):
+                stages.note_failure(address, message, details)
                 failures[stage.key] = message
                 break
         self.feed.finish(trial_id, Outcome(failures))
@@ -161,8 +163,8 @@ class _Follower(tune.Callback):
 
 def _trial(config: dict[str, Any]) -> dict[str, Any]:
     ours = config[OURS]
-    folder, latest = LaunchFolder(Path(ours["folder"])), dict[str, Any]()
-    (job,), shelf = folder.get(ours["job"]), folder.store.shelf
+    folder, latest = LaunchFolder(ours["store"], ours["launch"]), dict[str, Any]()
+    (job,), stages = folder.get(ours["job"]), folder.store.stages
 
     def report(step: int, points: Mapping[str, float]) -> None:
         latest.update(points, step=step)
@@ -173,12 +175,12 @@ def _trial(config: dict[str, Any]) -> dict[str, Any]:
 
     try:
         # A report waits 10 ms for the driver, so there are none unless someone listens.
-        outcome = do_job(job, shelf, folder.launch(), report if ours["is_watched"] else None)
+        outcome = do_job(job, stages, folder.launch(), report if ours["is_watched"] else None)
     except _EndTrial:
         raise SystemExit(0) from None
-    finder = Finder(shelf, job.reads)
+    resolver = Resolver(stages, job.reads)
     for stage in job.stages if ours["is_watched"] else ():
-        if result := finder.result(stage.key):
+        if result := resolver.result(stage.key):
             latest |= {f"{stage.name}.{name}": result.scalar(name) for name in result.scalars}
     return latest | {OURS: {"failures": list(outcome.failures.items()), "is_busy": outcome.is_busy}}
 
@@ -192,17 +194,18 @@ def _ending_the_fit() -> Iterator[None]:
 
 
 @contextmanager
-def _logs(kept: Path | None) -> Iterator[str]:
+def _logs(backend: Backend | None) -> Iterator[str]:
     """Where Tune writes. Only the files of a user's loggers are worth keeping."""
-    if kept is None:
+    if backend is None:
         with tempfile.TemporaryDirectory(prefix="modelsys-tune-", ignore_cleanup_errors=True) as scratch:
             yield scratch
         return
-    try:
-        yield str(kept)
-    finally:
-        for pickle in kept.rglob("*.pkl"):
-            pickle.unlink(missing_ok=True)
+    with backend.filling("tune") as kept:
+        try:
+            yield str(kept)
+        finally:
+            for pickle in kept.rglob("*.pkl"):
+                pickle.unlink(missing_ok=True)
 
 
 @contextmanager

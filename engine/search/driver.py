@@ -7,7 +7,6 @@ their numbers, so a search gives the same results on any executor, and can be re
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from pathlib import Path
 
 from ...specs.experiment import Experiment
 from ...specs.inputs import digest
@@ -39,7 +38,7 @@ class Search:
         keys = metric_keys(self._spec.probes.submission, split_result(self._settings.metric)[0], 0)
         self._signature = digest([describe(self._settings) | {"samples": None, "dimension": None}, keys])
         self._earlier = [] if refresh else self._earlier_log()
-        self._file: Path | None = None
+        self._file: str | None = None
         self._record_at = 0.0
 
     @property
@@ -87,13 +86,13 @@ class Search:
                     break
                 point = suggest(space, number, known)
             self._trials.append(
-                Trial(number, TrialLog(point=point), self._spec, self.store.shelf, self._plan)
+                Trial(number, TrialLog(point=point), self._spec, self.store.stages, self._plan)
             )
         return len(self._trials) > before
 
     def _plan(self, experiment: Experiment) -> Plan:
         refresh = [name for name in self._refresh if name in experiment.submission.stages]
-        return make_plan([experiment], self.store.shelf, refresh, self._launch)
+        return make_plan([experiment], self.store.stages, refresh, self._launch)
 
     def _decide(self, trial: Trial, is_its_turn: bool) -> bool:
         """End or promote a trial that has its value. False if it has to wait for earlier ones."""
@@ -141,7 +140,7 @@ class Search:
             self._record_at = began + (time.monotonic() - began) / RECORDING_SHARE
 
     def experiment(self) -> Experiment:
-        return as_one_sweep(self._trials, self.log(), self.store.shelf)
+        return as_one_sweep(self._trials, self.log(), self.store.stages)
 
 
 def replayed(experiment: Experiment, store: Store) -> Experiment:

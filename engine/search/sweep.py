@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import attrs
 
 from ...specs.experiment import Experiment
-from ...storage.shelf import Finder, Shelf
+from ...storage.resolver import Resolver
+from ...storage.stages import StageStore
 from ...storage.submission import StageColumn, Submission, never_run
 from ...storage.trials import SearchLog
 from .trial import Trial
@@ -13,13 +14,13 @@ from .trial import Trial
 Stops = dict[tuple[int | None, str | None], str]  # Trial and whole training's key -> its shorter one's.
 
 
-def as_one_sweep(trials: Sequence[Trial], log: SearchLog, shelf: Shelf) -> Experiment:
+def as_one_sweep(trials: Sequence[Trial], log: SearchLog, stored: StageStore) -> Experiment:
     whole = trials[0].trials.experiment({trial.number: trial.log.point for trial in trials})
     reads = dict(whole.submission.reads)
     legs: dict[str, list[str]] = {}
     stopped: dict[str, tuple[int, str]] = {}
     stops: Stops = {}
-    finder = Finder(shelf, reads)
+    resolver = Resolver(stored, reads)
     for trial in trials:
         for until in sorted(filter(None, {*trial.sources, trial.step})):
             reads |= trial.trainings(until).submission.reads
@@ -28,7 +29,7 @@ def as_one_sweep(trials: Sequence[Trial], log: SearchLog, shelf: Shelf) -> Exper
         if trial.log.ending and trial.step:
             sources = trial.keys(trial.sources[-1])
             for key, leg, source in zip(trial.keys(None), trial.keys(trial.step), sources, strict=True):
-                if finder.result(source):  # Otherwise this is the run that made the trial fail.
+                if resolver.result(source):  # Otherwise this is the run that made the trial fail.
                     stops[trial.number, key], stopped[leg] = leg, (trial.step, source)
 
     columns = {
@@ -36,7 +37,7 @@ def as_one_sweep(trials: Sequence[Trial], log: SearchLog, shelf: Shelf) -> Exper
     }
     used = [key for column in columns.values() for key in column.keys if key in reads]
     used += [*(leg for each in legs.values() for leg in each), *(source for _, source in stopped.values())]
-    kept = finder.with_ancestors(used)
+    kept = resolver.with_ancestors(used)
     submission = attrs.evolve(
         whole.submission,
         stages=columns,

@@ -7,7 +7,8 @@ import attrs
 
 from ...specs.experiment import Experiment, Trials
 from ...storage.ranking import mean_of, value_of
-from ...storage.shelf import Finder, Shelf
+from ...storage.resolver import Resolver
+from ...storage.stages import StageStore
 from ...storage.trials import TrialLog
 from ...storage.view import split_result
 from ..plan import Plan
@@ -18,7 +19,7 @@ class Trial:
     number: int
     log: TrialLog
     trials: Trials
-    shelf: Shelf
+    stages: StageStore
     plan: Callable[[Experiment], Plan]
     rung: int = 0  # The one that it is making for. The last, `len(rungs)`, is its end.
     awaited: set[str] = attrs.Factory(set)  # Keys of its stages under way.
@@ -71,9 +72,9 @@ class Trial:
 
     def _value(self, plan: Plan) -> float:
         stage, variable = split_result(self.trials.space.settings.metric)
-        finder = Finder(self.shelf, plan.reads)
+        resolver = Resolver(self.stages, plan.reads)
         keys = dict.fromkeys(map(str, plan.experiments[0].submission.stages[stage].keys))
-        results = (None if key in plan.missing else finder.result(key) for key in keys)
+        results = (None if key in plan.missing else resolver.result(key) for key in keys)
         return mean_of([value_of(result, variable, self.step) if result else None for result in results])
 
     def _note(self, plan: Plan, source: int | None, value: float) -> None:

@@ -29,12 +29,28 @@ COMMAND = [sys.executable, "-m", "modelsys"]
 class Lab:
     def __init__(self, folder):
         self.folder = Path(folder)
+        self.location = self.folder / "results"
         shutil.copy(Path(__file__).with_name("toy_parts.py"), self.folder)
         (self.folder / "base.yaml").write_text(BASE)
 
     @property
     def store(self):
-        return ms.open_store(self.folder / "results")
+        return ms.open_store(self.location)
+
+    def place(self, store):
+        return self.location if store == "results" else self.folder / store
+
+    def with_store(self, arguments):
+        is_default = self.location == self.folder / "results" or "--store" in arguments
+        return arguments if is_default else [*arguments, "--store", self.location]
+
+    def files(self, pattern, below=""):
+        """The names in the store that end so."""
+        return [name for name in self.store.backend.files(below) if name.endswith(pattern)]
+
+    def damage(self, name, change):
+        backend = self.store.backend
+        backend.write(name, change(backend.read(name)))
 
     def write(self, content="", name="toy"):
         """A spec that extends the toy one."""
@@ -49,7 +65,7 @@ class Lab:
 
     def run(self, content="", name="toy", store="results", **options):
         options = {"executor": "local", "progress": False} | options
-        return ms.run(self.write(content, name), store=self.folder / store, **options)
+        return ms.run(self.write(content, name), store=self.place(store), **options)
 
     def edit_plugin(self, old, new):
         file = self.folder / "toy_parts.py"
@@ -61,7 +77,7 @@ class Lab:
         # A shell's background jobs ignore Ctrl-C, and their children would inherit that.
         heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(
-            [*COMMAND, *arguments],
+            [*COMMAND, *self.with_store(arguments)],
             cwd=self.folder,
             text=True,
             start_new_session=True,
@@ -77,7 +93,7 @@ class Lab:
         )
 
     def assert_same_results(self, first, second, name="toy"):
-        trees = [ms.open_store(self.folder / store).tree(name) for store in (first, second)]
+        trees = [ms.open_store(self.place(store)).tree(name) for store in (first, second)]
         xr.testing.assert_identical(*trees)
 
 

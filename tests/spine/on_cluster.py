@@ -5,6 +5,7 @@ import secrets
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 from lab import COMMAND, Lab, finish, wait_for
@@ -44,9 +45,9 @@ with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as shor
             assert finish(driver)["failed"] == 0
 
             with ray_session(cluster.address):
-                here = Path("toy.yaml").resolve()
-                assert "not 0.0" in refusal(lambda: check_cluster([], here, "0.0"))
-                assert "cannot see" in refusal(lambda: check_cluster([], here / "absent", ms.__version__))
+                with patch("modelsys.engine.cluster.__version__", "0.0"):
+                    assert "not 0.0" in refusal(lambda: check_cluster([], lab.store.url, "absent"))
+                assert "cannot see" in refusal(lambda: check_cluster([], lab.store.url, "absent"))
                 greedy = {"seed": 9, "sweep.seed": None, "analyses.sum": None, "resources.gpus": 1}
                 assert "0 GPUs" in refusal(lambda: ms.run("toy.yaml", address=cluster.address, set=greedy))
         finally:

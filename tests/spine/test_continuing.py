@@ -1,6 +1,5 @@
 """A longer training goes on from a shorter one, to the bits of an unbroken run."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -58,11 +57,11 @@ def test_more_steps_go_on_from_fewer_to_the_same_bits(lab, case):
     assert not [*Path("results").rglob("*.pt"), *Path("results").rglob("*.pkl")]
 
 
-def test_the_longest_prefix_is_used_and_a_damaged_one_is_passed_over(lab):
+def test_the_longest_prefix_is_used_and_a_damaged_one_is_passed_over(lab, anywhere):
     assert [updates(lab, {"steps": steps}) for steps in (12, 6, 16, 30)] == [12, 6, 4, 14]
     view = lab.store.view("toy")
-    state = view.finder.result(view.submission.keys(0)["training"]).folder / "state.npz"
-    state.write_bytes(state.read_bytes()[:-1] + b"!")
+    state = view.resolver.result(view.submission.keys(0)["training"]).folder + "/state.npz"
+    lab.damage(state, lambda content: content[:-1] + b"!")
     assert updates(lab, {"steps": 40}) == 24
 
 
@@ -88,15 +87,15 @@ def test_edited_code_and_refresh_start_afresh(lab):
     assert updates(lab, {"steps": 30}) == 30
 
 
-def test_states_can_be_turned_off_or_collected(lab, cli):
+def test_states_can_be_turned_off_or_collected(lab, anywhere, cli):
     updates(lab, {"steps": 10}, spec={"resources.keep_state": False})
-    assert not list(Path("results").rglob("state.npz"))
+    assert not lab.files("state.npz")
     assert updates(lab, {"steps": 20}) == 20
-    shutil.copytree("results", "before")
+    before = lab.store.tree("toy")
     assert cli("gc").out.startswith("0 ")
     assert "state.npz" in cli("gc", "--states", "--delete").out.replace("\n", "")
-    assert not [*Path("results").rglob("state.npz"), *Path("results/prefixes").iterdir()]
-    lab.assert_same_results("results", "before")
+    assert not [*lab.files("state.npz"), *lab.store.backend.folders("prefixes")]
+    assert lab.store.tree("toy").identical(before)
     assert [updates(lab, {"steps": steps}) for steps in (20, 30)] == [0, 30]
 
 

@@ -23,7 +23,7 @@ def faulty_sweep(lab):
     }
 
 
-def test_two_of_six_runs_fail_and_only_those_run_again(lab, cli):
+def test_two_of_six_runs_fail_and_only_those_run_again(lab, anywhere, cli):
     lab.write(faulty_sweep(lab))
     outcome = cli("run", "toy.yaml", "--executor", "local", "--json")
     assert (outcome.status, json.loads(outcome.out)) == (
@@ -40,7 +40,7 @@ def test_two_of_six_runs_fail_and_only_those_run_again(lab, cli):
     assert np.isnan(lab.store.load("toy", "training")["final_loss"]).sum() == 2
 
     Path("faulty").unlink()
-    assert counts(ms.run("toy.yaml", executor="local")) == (2, 2, 0)
+    assert counts(ms.run("toy.yaml", store=lab.location, executor="local")) == (2, 2, 0)
     assert json.loads(cli("status", "--json").out)[0]["counts"]["done"] == 6
 
 
@@ -48,7 +48,7 @@ def test_fail_fast_stops_at_the_first_failure(lab):
     assert counts(lab.run(faulty_sweep(lab), fail_fast=True)) == (1, 1, 1)
 
 
-def test_a_failed_analysis_keeps_the_model_and_its_siblings(lab):
+def test_a_failed_analysis_keeps_the_model_and_its_siblings(lab, anywhere):
     text = "analyses: {score: {fails: %s}, double: {type: toy_double}, other: {type: toy_score, factor: 2}}"
     summary = lab.run(text % "true")
     assert (counts(summary), summary.failures) == ((1, 1, 1), ["toy: score: ValueError: the score broke"])
@@ -111,19 +111,19 @@ def interrupt_at(monkeypatch, update):
 @pytest.mark.parametrize(
     "damage", [lambda _: b"", lambda old: old[:500], lambda old: old.replace(b"\x3c", b"\x3d")]
 )
-def test_a_damaged_resume_file_restarts_its_run(lab, monkeypatch, damage):
+def test_a_damaged_resume_file_restarts_its_run(lab, anywhere, monkeypatch, damage):
     text = "resources: {resume_seconds: 0}"
     lab.run(text, store="whole")
     interrupt_at(monkeypatch, 10)
     with pytest.raises(KeyboardInterrupt):
         lab.run(text)
-    (file,) = Path("results").rglob("resume.pt")
-    file.write_bytes(damage(file.read_bytes()))
+    (file,) = lab.files("resume.pt")
+    lab.damage(file, damage)
     assert counts(lab.run(text)) == (1, 1, 0)
     lab.assert_same_results("results", "whole")
 
 
-def test_an_interrupted_refresh_goes_on_and_a_finished_one_starts_over(lab, monkeypatch):
+def test_an_interrupted_refresh_goes_on_and_a_finished_one_starts_over(lab, anywhere, monkeypatch):
     text = "sweep: {seed: [0, 1, 2]}"
     lab.run(text)
     interrupt_at(monkeypatch, 50)
@@ -133,17 +133,17 @@ def test_an_interrupted_refresh_goes_on_and_a_finished_one_starts_over(lab, monk
 
 
 @pytest.mark.parametrize("marker", ["", "[]", None])
-def test_a_store_outlives_its_marker_and_stray_files(lab, cli, marker):
+def test_a_store_outlives_its_marker_and_stray_files(lab, anywhere, cli, marker):
     lab.run()
+    backend = lab.store.backend
     for folder in ("attempts", "failures", "launches", "retired", "stages/00", "experiments/toy"):
-        Path("results", folder).mkdir(exist_ok=True)
         for name in (".DS_Store", "._x.json", "Thumbs.db"):
-            Path("results", folder, name).touch()
-    file = Path("results/modelsys-store.json")
-    file.unlink() if marker is None else file.write_text(marker)
+            backend.write(f"{folder}/{name}", b"")
+    file = "modelsys-store.json"
+    backend.delete(file) if marker is None else backend.write(file, marker.encode())
     assert [cli(*command).status for command in (["status"], ["gc", "--delete"], ["report"])] == [0, 0, 0]
     assert counts(lab.run()) == (0, 0, 0)
-    assert json.loads(file.read_text())["format"] > 1
+    assert backend.read_json(file)["format"] > 1
 
 
 def test_a_failure_is_printed_before_the_next_run_ends(lab, cli):

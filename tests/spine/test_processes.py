@@ -104,11 +104,11 @@ def test_a_killed_worker_is_retried_from_its_checkpoint_and_nothing_leaves_loopb
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
-def test_on_ray_an_exception_is_not_retried_and_a_crash_ends_as_a_failure(lab, cli):
+def test_on_ray_an_exception_is_not_retried_and_a_crash_ends_as_a_failure(lab, anywhere, cli):
     Path("faulty").touch()
     faults = {"seed": [0, 1, 2], "task.fault": [None, "raise", "die"]}
     lab.write({"task.scratch": str(lab.folder), "sweep": {"kind": {"zip": faults}}})
-    store = lab.folder / ("a long name with spaces " * 9)
+    store = f"{lab.location} with a long name{' and spaces' * 18}"
     assert finish(lab.start("run", "toy.yaml", "--json", "--store", store), 1)["failed"] == 2
     attempts = [seed for seed, step, _ in lab.steps() if step == 5]
     assert [attempts.count(seed) for seed in (0, 1, 2)] == [1, 1, 4]
@@ -140,11 +140,11 @@ def test_components_that_workers_cannot_import_are_refused(lab):
         lab.run("plugins: []", executor="ray")
 
 
-def test_two_drivers_share_the_work_beside_a_reader(lab):
+def test_two_drivers_share_the_work_beside_a_reader(lab, anywhere):
     held_sweep(lab)
     first = lab.start("run", "toy.yaml", "--executor", "local", "--json")
     wait_for(lambda: waiting(lab), first)
-    with xr.open_dataset(next(Path("results/stages").rglob("results.nc"))) as reader:
+    with xr.open_dataset(lab.store.backend.kept(lab.files("results.nc")[0])) as reader:
         second = lab.start(
             "run",
             "toy.yaml",
@@ -166,7 +166,7 @@ def test_two_drivers_share_the_work_beside_a_reader(lab):
     lab.assert_same_results("results", "whole")
     ours, theirs = (lab.store.load(name, "score", where={"seed": [1, 2]}) for name in ("toy", "other"))
     assert ours.equals(theirs)
-    assert not list(Path("results/attempts").iterdir())
+    assert not lab.store.backend.folders("attempts")
 
 
 def test_a_cluster_of_several_nodes_survives_the_loss_of_one(lab):

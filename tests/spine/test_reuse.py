@@ -12,16 +12,17 @@ from spine.lab import counts
 import modelsys as ms
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.keys import identity
+from modelsys.storage.result import location_of
 
 CHAIN = "analyses: {double: {type: toy_double}}\nsweep: {seed: [0, 1]}\n"
 
 
-def result_folder(lab, stage, run=0):
+def stored_result(lab, stage, run=0):
     view = lab.store.view("toy")
-    return view.finder.result(view.submission.keys(run)[stage]).folder
+    return view.resolver.result(view.submission.keys(run)[stage])
 
 
-def test_a_grown_sweep_trains_only_its_new_points(lab):
+def test_a_grown_sweep_trains_only_its_new_points(lab, anywhere):
     assert counts(lab.run("sweep: {seed: [0, 1, 2]}")) == (3, 3, 0)
     before = lab.store.load("toy", "score")
     assert counts(lab.run("sweep: {seed: [4, 3, 2, 1, 0]}")) == (2, 2, 0)
@@ -85,7 +86,7 @@ def test_a_changed_default_of_a_plug_in_is_another_run(lab):
     assert (lab.store.load("toy", "score")["value"] == 5).all()
 
 
-def test_after_a_plug_in_is_edited_the_user_decides_about_its_trainings(lab, cli):
+def test_after_a_plug_in_is_edited_the_user_decides_about_its_trainings(lab, anywhere, cli):
     text = CHAIN + "claims: {c: {says: x, value: {of: training.final_loss}, expect: {above: 0}}}"
     lab.run(text)
     old = lab.store.tree("toy")
@@ -102,7 +103,7 @@ def test_after_a_plug_in_is_edited_the_user_decides_about_its_trainings(lab, cli
     assert counts(lab.run(text)) == (0, 0, 0)
 
 
-def test_a_refreshed_stage_makes_its_readers_missing_in_every_experiment(lab):
+def test_a_refreshed_stage_makes_its_readers_missing_in_every_experiment(lab, anywhere):
     lab.run(CHAIN)
     assert counts(lab.run(CHAIN, refresh=["score"])) == (0, 4, 0)
     assert counts(lab.run("analyses: {score: null}\nsweep: {seed: [0]}", name="other", refresh=True)) == (
@@ -119,28 +120,26 @@ def test_a_refreshed_stage_makes_its_readers_missing_in_every_experiment(lab):
 
 
 @pytest.mark.parametrize("file", ["results.nc", "weights.npz", "record.json", "meta.json"])
-def test_a_truncated_file_is_computed_again(lab, file):
+def test_a_truncated_file_is_computed_again(lab, anywhere, file):
     lab.run(CHAIN)
     lab.run(CHAIN, store="whole")
-    damaged = result_folder(lab, "training") / file
-    damaged.write_bytes(damaged.read_bytes()[:40])
+    (damaged,) = [name for name in lab.files(file) if stored_result(lab, "training").address in name]
+    lab.damage(damaged, lambda content: content[:40])
     assert counts(lab.run(CHAIN)) == (1, 2, 0)
     lab.assert_same_results("results", "whole")
 
 
-def test_a_damaged_file_is_named_and_never_read(lab):
+def test_a_damaged_file_is_named_and_never_read(lab, anywhere):
     lab.run(CHAIN)
-    file = result_folder(lab, "score") / "results.nc"
-    content = bytearray(file.read_bytes())
-    content[-3] ^= 1
-    file.write_bytes(content)
+    file = f"{stored_result(lab, 'score').folder}/results.nc"
+    lab.damage(file, lambda content: content[:-3] + bytes([content[-3] ^ 1]) + content[-2:])
     with pytest.raises(ms.ModelsysError, match=f"{file} is damaged"):
         lab.store.load("toy", "score")
 
 
-def test_a_folder_deleted_by_hand_is_pending_and_then_computed_again(lab):
+def test_a_folder_deleted_by_hand_is_pending_and_then_computed_again(lab, anywhere):
     lab.run(CHAIN)
-    shutil.rmtree(result_folder(lab, "score", run=1))
+    lab.store.backend.delete(location_of(stored_result(lab, "score", run=1).address))
     assert lab.store.load("toy", "double")["state"].values.tolist() == ["done", "pending"]
     assert counts(lab.run(CHAIN)) == (0, 2, 0)
 
@@ -154,17 +153,19 @@ def test_dry_run_counts_and_writes_nothing(lab, cli):
     assert (counted["runs"], counted["cached"]) == (3, 2)
 
 
-def test_gc_lists_first_and_keeps_what_any_submission_uses(lab, cli):
+def test_gc_lists_first_and_keeps_what_any_submission_uses(lab, anywhere, cli):
     lab.run("sweep: {seed: [5]}")
     lab.run(CHAIN)
     lab.run(CHAIN, refresh=["score"])
     before = lab.store.tree("toy")
-    assert "4 folders" in cli("gc").out  # Two replaced scores, and the two stages that read them.
-    assert "4 folders" in cli("gc", "--delete").out
+    each = 1 + lab.store.backend.keeps_files_apart
+    assert f"{4 * each} folders" in cli("gc").out  # Two replaced scores, and the two stages that read them.
+    assert f"{4 * each} folders" in cli("gc", "--delete").out
     assert "0 folders" in cli("gc").out
     assert lab.store.load("toy", "score", submission=0)["state"] == "done"
-    assert "2 folders" in cli("gc", "--superseded", "--delete").out
+    assert f"{2 * each} folders" in cli("gc", "--superseded", "--delete").out
     assert lab.store.tree("toy").identical(before)
+    assert len(lab.files("results.nc")) == 6
 
 
 def test_odd_names_and_paths_stay_inside_the_store(lab):

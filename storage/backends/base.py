@@ -1,0 +1,119 @@
+"""All that a store asks of the place where it lies.
+
+A name is a path below the store's top, with `/` between its parts. Reading one that is absent raises
+FileNotFoundError; listing, deleting or moving it does nothing.
+"""
+
+import atexit
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..files import StoreError
+
+RECORD = "record.json"
+
+UNTIL_EXIT = ExitStack()
+atexit.register(UNTIL_EXIT.close)
+
+
+class Claim(ABC):
+    """The right to work under a name, until it is released or its process dies."""
+
+    folder: Path  # On this machine. It holds whatever an earlier claim on the name left.
+
+    @abstractmethod
+    def save(self) -> None:
+        """Make what is in the folder outlive this machine. That also happens unasked, every few seconds."""
+
+    @abstractmethod
+    def publish(self, target: str, files: Sequence[str], apart: str | None) -> bool:
+        """Make the folder's RECORD appear in `target` along with these files, unless something is there.
+
+        Where a back end `keeps_files_apart`, they go under that other name.
+        """
+
+    @abstractmethod
+    def release(self, keep: bool) -> None:
+        """Without `keep`, the next claim finds nothing."""
+
+
+class Backend(ABC):
+    url: str  # Opens it again, in any process.
+    anchor: Path  # Paths in the user's project are recorded relative to this.
+    keeps_files_apart = False  # If files cannot appear together, rivals must not write to the same names.
+
+    @abstractmethod
+    def read(self, name: str) -> bytes: ...
+
+    @abstractmethod
+    def write(self, name: str, content: bytes) -> None:
+        """No reader sees a part of it."""
+
+    @abstractmethod
+    def size(self, name: str) -> int | None:
+        """A file's bytes, or None if there is none."""
+
+    @abstractmethod
+    def files(self, below: str) -> dict[str, int]:
+        """Each file's bytes, by its whole name, however deep."""
+
+    @abstractmethod
+    def folders(self, parent: str) -> list[str]:
+        """The last part of each one's name."""
+
+    @abstractmethod
+    def is_empty(self) -> bool:
+        """Hidden files aside."""
+
+    @abstractmethod
+    def delete(self, name: str) -> None:
+        """A file, or a folder and all in it."""
+
+    @abstractmethod
+    def move(self, folder: str, target: str) -> None: ...
+
+    @abstractmethod
+    def local(self, name: str) -> AbstractContextManager[Path]:
+        """A file or folder on this machine, to read. The path does not exist if the name is absent."""
+
+    @abstractmethod
+    def filling(self, name: str) -> AbstractContextManager[Path]:
+        """A folder on this machine, whose files are in the store by the end of the block."""
+
+    @abstractmethod
+    def claim(self, name: str, owner: str) -> Claim | None:
+        """None if another owner has it. An owner that claims a name again has lost its earlier process."""
+
+    @abstractmethod
+    def claims(self, parent: str) -> dict[str, bool]:
+        """For each of `folders(parent)`, whether a live process has it."""
+
+    def surveyed(self, keys: Collection[str]) -> "Backend":
+        """One that is quicker at finding these stages, and may not see what is written from now on."""
+        return self
+
+    def kept(self, name: str) -> Path:
+        """As `local`, for the life of this process."""
+        return UNTIL_EXIT.enter_context(self.local(name))
+
+    def read_json(self, name: str) -> Any:
+        try:
+            return json.loads(self.read(name))
+        except ValueError as error:
+            raise StoreError(
+                f"{self.url}/{name} is damaged ({error}). Delete it and run its spec again."
+            ) from error
+
+    def write_json(self, name: str, data: Any) -> None:
+        self.write(name, json.dumps(data).encode())
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"cannot write to the store at {self.url}: {error.strerror or error}") from error

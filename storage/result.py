@@ -1,0 +1,146 @@
+"""A finished stage: its record, and the files that the record vouches for."""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import xarray as xr
+
+from .backends.base import Backend
+from .files import StoreError, open_netcdf
+
+META, RESULTS, STATE, ADOPTION = "meta.json", "results.nc", "state.npz", "adopted.json"
+
+
+def location_of(address: str) -> str:
+    return f"stages/{address[:2]}/{address}"
+
+
+def weights_file(step: int | None) -> str:
+    return "weights.npz" if step is None else f"weights-{step}.npz"
+
+
+def sealed(record: Mapping[str, Any]) -> bytes:
+    """A record as JSON that begins with the checksum of the rest."""
+    rest = json.dumps(record).encode()[1:]
+    return _seal(rest) + rest
+
+
+def _seal(rest: bytes) -> bytes:
+    return b'{"check": "%08x", ' % zlib.crc32(rest)
+
+
+_SEAL_BYTES = len(_seal(b""))
+
+
+@attrs.define  # Freezing would double the cost of making one.
+class Result:
+    """A finished stage, as its small record describes it. The record alone answers queries for scalars."""
+
+    backend: Backend
+    address: str
+    id: str
+    scalars: dict[str, Any]  # NaN and infinities as text, which strict JSON needs.
+    sizes: dict[str, int]
+    files: dict[str, list[int]]  # Name -> [bytes, CRC-32]
+    cpu_seconds: float
+    code: dict[str, str] | None = None  # Fingerprints of the `own` and the `shipped` code that made it.
+    setting: dict[str, str] | None = None  # The device, and the versions of modelsys and its libraries.
+    plugins: str = ""  # What format 1 has in place of those two: a fingerprint of the listed plug-ins.
+    launch: str | None = None  # The id of the `run` that computed it.
+    state: list[int] | None = None  # [bytes, CRC-32] of a training's state. It is not missed if it has gone.
+    files_in: str | None = None  # The folder of its files, if they do not lie beside the record.
+
+    @classmethod
+    def of(cls, backend: Backend, address: str, written: bytes) -> "Result | None":
+        """None if the record is damaged."""
+        try:
+            record = json.loads(written)
+            if record.pop("check", None) and not written.startswith(_seal(written[_SEAL_BYTES:])):
+                return None
+            return cls(backend, address, **record)
+        except (ValueError, TypeError, AttributeError):
+            return None
+
+    @property
+    def folder(self) -> str:
+        return self.files_in or location_of(self.address)
+
+    @property
+    def release(self) -> str:
+        return self.setting["modelsys"] if self.setting else "0.1.0"
+
+    def made_with(self) -> dict[str, str]:
+        if self.setting is not None:
+            return self.setting
+        meta = self.meta()
+        return {"device": meta["device"]} | {
+            name: meta["versions"][name] for name in ("modelsys", "torch", "numpy", "scipy")
+        }
+
+    def adopted_by(self) -> str | None:
+        """For a result of format 1: the user's whole code, as it was when a sweep first used the result."""
+        try:
+            return self.backend.read_json(f"{location_of(self.address)}/{ADOPTION}")
+        except FileNotFoundError:
+            return None
+
+    def adopt(self, code: str) -> None:
+        self.backend.write_json(f"{location_of(self.address)}/{ADOPTION}", code)
+
+    def scalar(self, name: str) -> Any:
+        value = self.scalars[name]
+        return float(value) if isinstance(value, str) else value
+
+    def is_whole(self) -> bool:
+        return all(
+            self.backend.size(f"{self.folder}/{name}") == size for name, (size, _) in self.files.items()
+        )
+
+    def meta(self) -> dict[str, Any]:
+        with self.verified(META) as file:
+            return json.loads(file.read_bytes())
+
+    def dataset(self, variables: Sequence[str] | None = None) -> xr.Dataset:
+        with self.verified(RESULTS) as file, open_netcdf(file) as whole:
+            chosen = whole if variables is None else whole[[name for name in variables if name in whole]]
+            return chosen.load()
+
+    def weights(self, step: int | None = None) -> dict[str, np.ndarray] | None:
+        if weights_file(step) not in self.files:
+            return None
+        with self.verified(weights_file(step)) as file, np.load(file) as arrays:
+            return dict(arrays)
+
+    def is_intact(self, name: str) -> bool:
+        try:
+            with self.verified(name):
+                return True
+        except StoreError:
+            return False
+
+    @contextmanager
+    def verified(self, name: str) -> Iterator[Path]:
+        """One of its files, on this machine."""
+        with self.backend.local(f"{self.folder}/{name}") as file:
+            if not file.is_file() or checksum(file) != (
+                self.state if name == STATE else self.files.get(name)
+            ):
+                raise StoreError(
+                    f"{self.backend.url}/{self.folder}/{name} is damaged or missing. Delete its folder and "
+                    "run the spec again."
+                )
+            yield file
+
+
+def checksum(file: Path) -> list[int]:
+    size = crc = 0
+    with file.open("rb") as handle:
+        while block := handle.read(1 << 24):
+            size, crc = size + len(block), zlib.crc32(block, crc)
+    return [size, crc]
