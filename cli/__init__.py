@@ -9,7 +9,22 @@ from typing import Any
 import typer
 
 from ..errors import ModelsysError, ModelsysWarning
-from . import best, check, describe, gc, listing, new, query, report, run, schema, status, submit, validate
+from . import (
+    best,
+    check,
+    describe,
+    export,
+    gc,
+    listing,
+    new,
+    query,
+    report,
+    run,
+    schema,
+    status,
+    submit,
+    validate,
+)
 
 USAGE, INTERRUPTED = 2, 130
 
@@ -29,6 +44,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "best": best.best,
     "check": check.check,
     "report": report.report,
+    "export": export.export,
     "list": listing.listing,
     "describe": describe.describe,
     "new": new.new,

@@ -57,7 +57,7 @@ def query(
     if file_format == "table":
         print_results(as_text(table))
     elif output and file_format == "netcdf":
-        write_netcdf(output, as_dataset(table))
+        write_netcdf(output, as_dataset(table, view.submission))
     else:
         text = as_csv(table) if file_format == "csv" else as_json(table) + "\n"
         output.write_text(text, "utf-8") if output else print(text, end="")

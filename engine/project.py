@@ -20,10 +20,11 @@ LEVELS = 3  # How far above its store a project's top folder is looked for.
 def _places(recorded: Path, store: Store) -> Iterator[Path]:
     """Where a file may be: at the end of its old path, below a folder that holds the store, or where it was."""
     for base in [*store.backend.anchor.parents[:LEVELS], Path.cwd()]:
-        for start in range(1, len(recorded.parts)):
+        for start in range(recorded.is_absolute(), len(recorded.parts)):
             if (place := base.joinpath(*recorded.parts[start:])) != recorded:
                 yield place
-    yield recorded
+    if recorded.is_absolute():  # An export's paths are not.
+        yield recorded
 
 
 def _find(recorded: str, store: Store, matches: Callable[[Path], bool], or_any: bool) -> Path | None:
@@ -36,7 +37,9 @@ def inputs_in_place(files: Mapping[str, str], store: Store, even_edited: bool) -
     """Each input's present path, by the one that was recorded."""
     moved = {}
     for path, content in files.items():
-        found = _find(path, store, partial(_has_content, content), even_edited)
+        exported = store.backend.kept(f"inputs/{content}/{Path(path).name}")
+        found = exported if exported.exists() and _has_content(content, exported) else None
+        found = found or _find(path, store, partial(_has_content, content), even_edited)
         if found is None:
             raise StoreError(
                 f"{path} has changed or gone since this run was trained. Put it back, or pass "

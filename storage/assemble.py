@@ -1,7 +1,7 @@
 """Putting many runs' results side by side. Ragged results align by label, and gaps hold NaN."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import xarray as xr
 
 from .files import StoreError
 from .labels import column, common_type, coordinate
+from .lazy import chunked
 from .selection import Selection
 
 
@@ -36,6 +37,9 @@ class Piece(NamedTuple):
         return np.broadcast_to(self.chosen.variable.set_dims(dims), self.arrays[variable].shape).ravel()
 
 
+Reread = Callable[[int, str], Piece]  # Gives one variable of a piece that holds only its outline.
+
+
 def refuse_if_too_large(selection: Selection, cells: int, sizes: dict[str, int]) -> None:
     """Pieces and their merged copy are both in memory for a moment, so half of what is free is the limit."""
     values = sum(math.prod(sizes.get(dim, 1) for dim in selection.dims(name)) for name in selection.variables)
@@ -43,11 +47,12 @@ def refuse_if_too_large(selection: Selection, cells: int, sizes: dict[str, int])
     if needed > limit:
         raise StoreError(
             f"this load needs up to {needed / 1e9:.1f} GB, and {limit / 1e9:.1f} GB can be spared. Narrow it "
-            "with variables=[...] or where={axis: labels}, or use layout='runs' if the sweep is irregular."
+            "with variables=[...] or where={axis: labels}, load it with lazy=True, or use layout='runs' if the "
+            "sweep is irregular."
         )
 
 
-def as_grid(selection: Selection, pieces: Sequence[Piece]) -> xr.Dataset:
+def as_grid(selection: Selection, pieces: Sequence[Piece], reread: Reread | None = None) -> xr.Dataset:
     sizes = {axis.name: len(axis.labels) for axis in selection.axes}
     cells = [tuple([slice(None) if index is None else index for index in at]) for at in selection.keys]
     coords = {
@@ -55,46 +60,67 @@ def as_grid(selection: Selection, pieces: Sequence[Piece]) -> xr.Dataset:
         for axis in selection.axes
         for name, labels in axis.columns().items()
     }
-    return _merge(selection, pieces, sizes, cells).assign_coords(coords).squeeze(selection.single)
+    return _merge(selection, pieces, sizes, cells, reread).assign_coords(coords).squeeze(selection.single)
 
 
-def as_runs(selection: Selection, pieces: Sequence[Piece]) -> xr.Dataset:
+def as_runs(selection: Selection, pieces: Sequence[Piece], reread: Reread | None = None) -> xr.Dataset:
     coords = {
         name: xr.Variable("run", column(labels), {"long_name": name})
         for name, labels in selection.run_labels().items()
     }
     cells = [(run,) for run in range(len(pieces))]
-    return _merge(selection, pieces, {"run": len(pieces)}, cells).assign_coords(coords)
+    return _merge(selection, pieces, {"run": len(pieces)}, cells, reread).assign_coords(coords)
 
 
 def _merge(
-    selection: Selection, pieces: Sequence[Piece], outer: dict[str, int], cells: Sequence[tuple]
+    selection: Selection,
+    pieces: Sequence[Piece],
+    outer: dict[str, int],
+    cells: Sequence[tuple],
+    reread: Reread | None,
 ) -> xr.Dataset:
     shape = tuple(outer.values())
     dims = dict.fromkeys(dim for name in selection.variables for dim in selection.dims(name))
     labels = {dim: _union([piece.labels[dim] for piece in pieces if dim in piece.labels]) for dim in dims}
-    refuse_if_too_large(selection, math.prod(shape), {dim: len(union) for dim, union in labels.items()})
-    state = np.full(shape, "not in sweep")
-    for cell, piece in zip(cells, pieces, strict=True):
-        state[cell] = piece.state
+    sizes = {dim: len(union) for dim, union in labels.items()}
+    refuse_if_too_large(selection, 1 if reread else math.prod(shape), sizes)
+    owners = np.full(shape, len(pieces))  # Each cell's piece, or one past the last.
+    for number, cell in enumerate(cells):
+        owners[cell] = number
+    state = np.array([*(piece.state for piece in pieces), "not in sweep"])[owners, ...]
 
-    def merged(own: list[str], arrays: list[np.ndarray | None]) -> xr.Variable:
-        present = [
-            (cell, piece, values)
-            for cell, piece, values in zip(cells, pieces, arrays, strict=True)
-            if values is not None
-        ]
-        whole = (*shape, *(len(labels[dim]) for dim in own))
-        is_filled = np.zeros(shape, bool)
-        for cell, _, values in present:
-            is_filled[cell] = values.shape == whole[len(shape) :]
-        dtype = common_type([values for *_, values in present], has_gaps=not is_filled.all())
-        is_text = any(values.dtype.kind in "UO" for *_, values in present)
-        array = np.full(whole, "" if is_text else 0 if dtype.kind in "iub" else np.nan, dtype)
-        for cell, piece, values in present:
-            places: Any = np.ix_(*(_places(piece.labels[dim], labels[dim]) for dim in own)) if own else ()
-            block: Any = array[(*cell, ...)]
-            block[(..., *places)] = values
+    def merged(own: list[str], arrays: list[np.ndarray | None], lazy: str | None = None) -> xr.Variable:
+        inner, present = tuple(sizes[dim] for dim in own), [each for each in arrays if each is not None]
+        is_filled = np.array([*(each is not None and each.shape == inner for each in arrays), False])
+        dtype = common_type(present, has_gaps=not is_filled[owners].all())
+        is_text = any(values.dtype.kind in "UO" for values in present)
+        gap = "" if is_text else 0 if dtype.kind in "iub" else np.nan
+
+        def place(array: Any, cell: tuple, piece: Piece, values: np.ndarray) -> None:
+            if all(piece.labels[dim] is labels[dim] for dim in own):
+                array[(*cell, ...)] = values
+            else:
+                places = np.ix_(*(_places(piece.labels[dim], labels[dim]) for dim in own))
+                array[(*cell, ...)][(..., *places)] = values
+
+        def values_of(number: int) -> np.ndarray:
+            assert reread and lazy
+            array = np.full(inner, gap, dtype)
+            if number < len(pieces) and arrays[number] is not None:
+                values = _with_gaps(piece := reread(number, lazy), lazy, own)
+                if dtype.kind == "f" and common_type([values], has_gaps=True).hasobject:
+                    raise StoreError(
+                        f"'{lazy}' has integers too large to stand beside gaps; load it without lazy"
+                    )
+                place(array, (), piece, values)
+            return array
+
+        if lazy and owners.size and all(inner):
+            return xr.Variable((*outer, *own), chunked(owners, inner, dtype, values_of))
+        array = np.full((*shape, *inner), gap, dtype)
+        for cell, piece, values in zip(cells, pieces, arrays, strict=True):
+            if values is not None:
+                place(array, cell, piece, values)
         return xr.Variable((*outer, *own), array)
 
     variables = {}
@@ -102,7 +128,8 @@ def _merge(
         own = selection.dims(name)
         arrays = [_with_gaps(piece, name, own) if name in piece.arrays else None for piece in pieces]
         if any(each is not None for each in arrays) or not (state == "done").any():  # It may be optional.
-            variables[name] = merged(own, arrays)
+            variable = merged(own, arrays, name if reread and own else None)
+            variables[name] = variable.chunk() if reread and not own else variable
             variables[name].attrs = selection.description(name)
     coords = {dim: xr.Variable(dim, union, selection.description(dim)) for dim, union in labels.items()}
     for name, own in selection.member_coordinates.items():
@@ -148,7 +175,7 @@ def _union(labellings: list[np.ndarray]) -> np.ndarray:
     """
     if not labellings:
         return np.array([], int)
-    if all(np.array_equal(labelling, labellings[0]) for labelling in labellings):
+    if all(each is labellings[0] or np.array_equal(each, labellings[0]) for each in labellings):
         return labellings[0]
     joined = np.concatenate(labellings)
     is_first = ~pd.DataFrame(

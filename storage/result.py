@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from .backends.base import Backend
-from .files import StoreError, open_netcdf
+from .files import Arrays, StoreError, arrays_in, open_netcdf, read_numbers
 
 META, RESULTS, STATE, ADOPTION = "meta.json", "results.nc", "state.npz", "adopted.json"
 
@@ -67,6 +67,11 @@ class Result:
         except (ValueError, TypeError, AttributeError):
             return None
 
+    def record(self) -> dict[str, Any]:
+        return attrs.asdict(
+            self, recurse=False, filter=lambda field, _: field.name not in ("backend", "address")
+        )
+
     @property
     def folder(self) -> str:
         return self.files_in or location_of(self.address)
@@ -111,6 +116,11 @@ class Result:
             chosen = whole if variables is None else whole[[name for name in variables if name in whole]]
             return chosen.load()
 
+    def arrays(self, names: Sequence[str]) -> tuple[Arrays, Arrays]:
+        """Those of the variables that it has, and the labels of their dimensions."""
+        with self.verified(RESULTS) as file:
+            return read_numbers(file, names) or arrays_in(self.dataset(names), names)
+
     def weights(self, step: int | None = None) -> dict[str, np.ndarray] | None:
         if weights_file(step) not in self.files:
             return None
@@ -141,6 +151,6 @@ class Result:
 def checksum(file: Path) -> list[int]:
     size = crc = 0
     with file.open("rb") as handle:
-        while block := handle.read(1 << 24):
+        while block := handle.read(1 << 18):
             size, crc = size + len(block), zlib.crc32(block, crc)
     return [size, crc]

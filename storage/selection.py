@@ -16,6 +16,7 @@ Where = Mapping[str, Any]
 
 @attrs.frozen
 class Selection:
+    stage: str
     column: StageColumn
     variables: list[str]
     axes: list[Axis]  # The stage's axes, cut down to the chosen labels.
@@ -153,4 +154,4 @@ def select(submission: Submission, stage: str, variables: Sequence[str] | None, 
     }
     inner = {name: wanted for name, wanted in where.items() if name in inner_dims}
     single = [name for name in single if name in column.axes]
-    return Selection(column, variables, axes, keys, inner, single, member_coordinates, members)
+    return Selection(stage, column, variables, axes, keys, inner, single, member_coordinates, members)

@@ -63,16 +63,17 @@ class Store:
         layout: Literal["grid", "runs"] = "grid",
         submission: int = -1,
         live: bool = False,
+        lazy: bool = False,
     ) -> xr.Dataset:
         """One stage's results, with a dimension for each axis that affects it (or one, `run`).
 
         `variables` and `where={axis or dimension: label or labels}` narrow the load before files are
         read. `submission` counts the experiment's submissions from 0; the default is the latest.
-        With `live`, trainings under way give their curves so far.
+        With `live`, trainings under way give their curves so far. With `lazy`, the variables are dask arrays.
         """
         names = [variables] if isinstance(variables, str) else variables
         view = self.view(experiment, submission)
-        return (view.live() if live else view).load(stage, names, where, layout)
+        return (view.live() if live else view).load(stage, names, where, layout, lazy)
 
     def tree(self, experiment: str, *, submission: int = -1) -> xr.DataTree:
         """Every stage of an experiment, each as a child."""

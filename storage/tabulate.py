@@ -15,6 +15,7 @@ from .files import StoreError
 from .labels import column, common_type
 from .members import coordinate_names, member_columns
 from .selection import Selection, Where, select, sweep_names
+from .submission import Submission
 from .view import KEY, View, split_result
 
 _NTH = "repeat number"  # The space keeps it apart from any axis or dimension.
@@ -133,14 +134,20 @@ def as_csv(table: pd.DataFrame) -> str:
     return "".join(map(line, [table.columns, *(row.values() for row in records(table))]))
 
 
-def as_dataset(table: pd.DataFrame) -> xr.Dataset:
+def as_dataset(table: pd.DataFrame, submission: Submission) -> xr.Dataset:
+    """Its attributes hold the spec and the versions behind it, each as JSON."""
     rows, described = records(table), table.attrs["descriptions"]
+    about = {
+        "experiment": submission.stored_name,
+        "spec": json.dumps(submission.spec),
+        "versions": json.dumps(submission.provenance.get("versions", {})),
+    }
     variables = {
         name: xr.Variable(
             "row", column([row[name] for row in rows]), described.get(name, {"long_name": name})
         )
         for name in map(str, table.columns)
     }
-    return xr.Dataset(variables).set_coords(
+    return xr.Dataset(variables, attrs=about).set_coords(
         [name for name in variables if name not in table.attrs["results"]]
     )

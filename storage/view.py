@@ -1,7 +1,7 @@
 """An experiment's results, seen through one of its submissions."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import reduce
 from operator import and_
@@ -12,10 +12,12 @@ import pandas as pd
 import xarray as xr
 
 from ..errors import suggest
-from .assemble import Piece, as_grid, as_runs, refuse_if_too_large
+from .assemble import Piece, Reread, as_grid, as_runs, refuse_if_too_large
 from .attempts import Attempted, attempted
-from .files import StoreError
+from .cache import ArrayCache
+from .files import Arrays, StoreError, arrays_in
 from .labels import common_type, locate, plain, same
+from .lazy import Outliner, require_dask
 from .live import Reports
 from .members import chosen_members, matches, with_members
 from .origins import cautions, warn
@@ -28,6 +30,8 @@ from .submission import Submission, never_run
 KEY = "stage key"  # A column of tables. The space keeps it apart from any axis or dimension.
 STEP_DIMS = ("step", "evaluation_step")
 ROW_OVERHEAD = 3  # A cell of a table takes about this many times the 8 bytes of a number.
+
+Reader = Callable[[Result], tuple[Arrays, Arrays]]  # Gives its arrays, and their labels.
 
 
 class View:
@@ -86,13 +90,19 @@ class View:
         variables: Sequence[str] | None = None,
         where: Where | None = None,
         layout: Literal["grid", "runs"] = "grid",
+        lazy: bool = False,
     ) -> xr.Dataset:
         if layout not in ("grid", "runs"):
             raise StoreError(f"there is no layout '{layout}'. {suggest(layout, ['grid', 'runs'])}")
         selection = select(self.submission, stage, variables, where or {})
         cells = math.prod(len(axis.labels) for axis in selection.axes)
-        pieces = self._read(selection, cells if layout == "grid" else len(selection.keys))
-        dataset = (as_grid if layout == "grid" else as_runs)(selection, pieces)
+        assemble = as_grid if layout == "grid" else as_runs
+        if lazy:
+            dataset = assemble(selection, *self._outlines(selection))
+        else:
+            dataset = assemble(
+                selection, self._read(selection, cells if layout == "grid" else len(selection.keys))
+            )
         if notes := self.cautions(selection.keys.values()):
             warn(*notes)
             dataset.attrs["caution"] = " ".join(notes)
@@ -170,44 +180,84 @@ class View:
         refuse_if_too_large(selection, cells * overhead, sizes | narrowed)
         return list(self.pieces(selection))
 
-    def pieces(self, selection: Selection) -> Iterator[Piece]:
+    def _outlines(self, selection: Selection) -> tuple[list[Piece], Reread]:
+        require_dask()
+        pieces = list(self.pieces(selection, Outliner(selection.variables)))
+        keys = list(selection.keys.values())
+
+        def reread(number: int, name: str) -> Piece:
+            if pieces[number].state != "done" or selection.member_coordinates:  # These were read whole.
+                return pieces[number]
+            return self._piece(selection, keys[number], {}, lambda result: result.arrays([name]))
+
+        return pieces, reread
+
+    def pieces(self, selection: Selection, read: Reader | None = None) -> Iterator[Piece]:
         """Each selected run's results, read when they are asked for."""
         seen: dict[str, dict[Any, None]] = {}
-        yield from (self._piece(selection, key, seen) for key in selection.keys.values())
+        subject = [self.submission.stored_name, selection.stage]
+        cache = ArrayCache(self.resolver.stages.backend, subject, selection.variables, len(selection.keys))
+        yield from (
+            self._piece(selection, key, seen, read or cache.arrays) for key in selection.keys.values()
+        )
+        cache.save(is_whole=set(selection.column.keys) <= {None, *selection.keys.values()})
         for dim, labels in seen.items():  # A label must exist in some run, though not in all.
             locate(dim, list(labels), selection.inner[dim])
 
-    def _piece(self, selection: Selection, key: str, seen: dict[str, dict[Any, None]]) -> Piece:
+    def _piece(
+        self,
+        selection: Selection,
+        key: str,
+        seen: dict[str, dict[Any, None]],
+        read: Reader,
+    ) -> Piece:
         result, names = self.resolver.result(key), selection.variables
-        if result is not None and all(name in result.scalars for name in names):
+        if result is None:
+            attempt = self.attempt_at(key)
+            state = "running" if attempt and attempt.is_running else self.resolver.state(key)
+            if (curves := self.curves(key)) is None:
+                return Piece(state, {}, {})
+            return _narrowed(Piece(state, *arrays_in(curves, names)), selection, {})
+        if all(name in result.scalars for name in names):
             return Piece("done", {name: result.scalar(name) for name in names}, {})
-        attempt = self.attempt_at(key)
-        state = "running" if attempt and attempt.is_running else self.resolver.state(key)
-        dataset = result.dataset(names) if result else self.curves(key)
-        if dataset is None:
-            return Piece(state, {}, {})
-        if result is not None and selection.member_coordinates:
-            members = [subject["labels"] for subject in result.meta()["stage"]["subjects"]]
-            dataset = chosen_members(
-                with_members(dataset, self.submission, selection.column, members), selection.members
-            )
-        for dim, wanted in selection.inner.items():
-            if dim in dataset.dims:
-                own = dataset[dim].values.tolist()
-                if result is not None:
-                    seen.setdefault(dim, {}).update(dict.fromkeys(own))
-                asked = plain(wanted) if np.ndim(wanted) else [plain(wanted)]
-                kept = [index for each in asked for index, label in enumerate(own) if same(label, each)]
-                dataset = dataset.isel({dim: kept})
-        arrays = {name: dataset[name].values for name in names if name in dataset and dataset[name].size}
-        labels = {str(dim): dataset[dim].values for dim in dataset.dims}
-        if not (selection.member_coordinates and arrays):
-            return Piece(state, arrays, labels)
+        if not selection.member_coordinates:
+            return _narrowed(Piece("done", *read(result)), selection, seen)
+        members = [subject["labels"] for subject in result.meta()["stage"]["subjects"]]
+        dataset = with_members(result.dataset(names), self.submission, selection.column, members)
+        dataset = chosen_members(dataset, selection.members)
+        dataset = dataset.isel(_kept(arrays_in(dataset, ())[1], selection, seen))
+        arrays, labels = arrays_in(dataset, names)
+        if not (arrays := {name: array for name, array in arrays.items() if array.size}):
+            return Piece("done", arrays, labels)
         pairs = [name for name in selection.members if dataset[name].ndim > 1]
         masks = [
             dataset[name].copy(data=matches(dataset[name].values, selection.members[name])) for name in pairs
         ]
-        return Piece(state, arrays, labels, dataset, reduce(and_, masks) if masks else None)
+        return Piece("done", arrays, labels, dataset, reduce(and_, masks) if masks else None)
+
+
+def _kept(labels: Arrays, selection: Selection, seen: dict[str, dict[Any, None]]) -> dict[str, list[int]]:
+    """The positions that are asked for, along each dimension that is narrowed. Its labels join `seen`."""
+    kept = {}
+    for dim in selection.inner.keys() & labels.keys():
+        own, wanted = labels[dim].tolist(), selection.inner[dim]
+        seen.setdefault(dim, {}).update(dict.fromkeys(own))
+        asked = plain(wanted) if np.ndim(wanted) else [plain(wanted)]
+        kept[dim] = [index for each in asked for index, label in enumerate(own) if same(label, each)]
+    return kept
+
+
+def _narrowed(piece: Piece, selection: Selection, seen: dict[str, dict[Any, None]]) -> Piece:
+    arrays, labels = piece.arrays, piece.labels
+    for dim, kept in _kept(labels, selection, seen).items() if selection.inner else ():
+        labels = labels | {dim: labels[dim][kept]}
+        arrays = {
+            name: array[(*[slice(None)] * dims.index(dim), kept)]
+            if dim in (dims := selection.dims(name))
+            else array
+            for name, array in arrays.items()
+        }
+    return Piece(piece.state, {name: array for name, array in arrays.items() if array.size}, labels)
 
 
 def _along_steps(results: xr.Dataset) -> xr.Dataset:

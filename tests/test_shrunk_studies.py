@@ -13,6 +13,7 @@ from modelsys.engine.worker import Launch, do_job
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.source import shipped
 from modelsys.specs.stages import TrainingStage
+from modelsys.storage.backends.folder import Folder
 from modelsys.storage.resolver import Resolver
 from modelsys.storage.stages import StageStore
 
@@ -84,7 +85,7 @@ def test_shipped_spec_runs_shrunk(name, tmp_path, monkeypatch):
     stages = {
         key: shrunk_stage(stage, renumbered) for key, stage in experiment.stages.items() if key in wanted
     }
-    stored = StageStore(tmp_path)
+    stored = StageStore(Folder(tmp_path))
     plan = make_plan([attrs.evolve(experiment, stages=stages)], stored)
     # A tensor that is made on the default device holds no values, so it cannot go unnoticed.
     with torch.device("meta"), SecondDevice():

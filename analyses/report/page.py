@@ -62,7 +62,7 @@ def _section(findings: Findings, dump: Callable[[Any], str]) -> dict[str, Any]:
         "is_stale": bool(provenance.get("stale_trainings")),
         "provenance": {
             "submitted": provenance.get("time"),
-            "host": provenance.get("host"),
+            "host": provenance.get("host") or "not recorded",
             "git commit": provenance.get("git_commit") or "not in a repository",
             **provenance.get("versions", {}),
         },

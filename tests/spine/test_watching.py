@@ -13,6 +13,7 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 from tensorboard.util.tensor_util import make_ndarray
 
 import modelsys as ms
+from modelsys.storage.backends.folder import Folder
 from modelsys.storage.live import Line, Reports
 
 WITH_LOGGER = """
@@ -101,7 +102,7 @@ def test_time_left_goes_by_this_sittings_pace_and_a_torn_line_is_skipped(tmp_pat
         Line(60, 100, 9.0, {"error": 1}),
     ]
     (tmp_path / "reports.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines) + "[70, 1")
-    reports = Reports.read(tmp_path)
+    reports = Reports.read(Folder(tmp_path), ".")
     assert (reports.seconds_left(), reports.latest("loss")) == (8, 2)
 
 
