@@ -14,7 +14,8 @@ sweep:
       dense_off_grid: {task.off_grid: true}
 scales:
   quick:  # Too short for the dense networks to finish learning.
-    claims: {autapses_cannot_time: null, the_ring_is_continuous: null, the_task_needs_a_continuous_ring: null}
+    claims: {autapses_cannot_time: null, the_ring_is_continuous: null, the_task_needs_a_continuous_ring: null,
+      the_ring_turns_by_the_rule: null}
   paper: {model.units: 400, training.clip: 1}
 
 claims:
@@ -31,6 +32,7 @@ claims:
     value: {of: ring.drift_error, where: {network: dense}, within: max}
     control: {of: ring.drift_error, where: {network: autapses}, within: max}
     expect: {below: 0.15}
+    known_gap: The ring does turn, but in most networks it slips at the longest delays.
   the_off_grid_ring_turns_by_the_rule:
     says: The same, for a network that was trained on positions all round the ring.
     value: {of: ring.drift_error, where: {network: dense_off_grid}, within: max}
@@ -45,7 +47,7 @@ claims:
     expect: {below: 0.2}
   the_task_needs_a_continuous_ring:
     statement: 29
-    says: So does a network that solves the tasks as they are, with stimuli at the 16 classes alone.
+    says: A network that solves the tasks as they are, with stimuli at the 16 classes alone, holds positions between them too.
     value: {of: ring.error, where: {network: dense, delay: 20}}
     control: {of: ring.error, where: {network: autapses, delay: 20}}
     expect: {below: 0.2}

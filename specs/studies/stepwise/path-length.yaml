@@ -27,6 +27,7 @@ claims:
       reduce: max
       minus: {of: test.accuracy, where: {format: direct, train_span: 9}}
     expect: {at_least: 0.1}
+    known_gap: Short training paths hurt every format alike. At a span of 3 the steps mostly miss a distant goal, and at 5 a direct answer does nearly as well.
   stitching:
     says: A model trained on paths across at most 5 layers finds longer ones; at most 3 is too few.
     value: {of: test.correct_paths, where: {format: walk, train_span: 5}}
