@@ -68,6 +68,8 @@ class Analysis(Component, kind="analysis"):
     outputs: ClassVar[Variables] = {}
     needs_task: ClassVar[Kinds] = Task
     needs_model: ClassVar[Kinds] = Model
+    # True if neither task nor seed matters. Runs that leave one pretrained model as it is then share the result.
+    is_of_model_alone: ClassVar[bool] = False
 
     def variables(self, task: Any) -> Variables:
         """`outputs`. Override it where they depend on the parameters or the task."""
@@ -78,6 +80,10 @@ class Analysis(Component, kind="analysis"):
 
     def check_readings(self, variables: dict[str, Variables]) -> None:
         """The same for the stages that it reads, given each one's variables, where `needs` cannot say it."""
+
+    def prerequisites(self, model: Any) -> "dict[str, Analysis]":
+        """For `reads` fields that are unset, by name: analyses of the same model that a spec gains as stages."""
+        return {}
 
     def makes(self, task: Any, model: Any) -> Model | None:
         """The architecture of the model that this leaves for later stages' `model:`. See `ModelMaker`."""

@@ -70,6 +70,47 @@ def overview(view: View) -> TextTable | None:
     return TextTable([", ".join(by), *names], body)
 
 
+def final_metrics(view: View) -> dict[str, TextTable]:
+    """By title: the task's metrics where they are curves over training, at each condition's last step."""
+    submission, tables = view.submission, {}
+    for stage, column in submission.stages.items():
+        is_test = submission.constants.get(f"analyses.{stage}.type") == "performance"
+        step = "step" if is_test else "evaluation_step"
+        curves = [name for name, each in column.variables.items() if name != step and each["dims"] == [step]]
+        if not curves or not (is_test or stage == "training"):
+            continue
+        table = summarise(view, [f"{stage}.{name}" for name in curves], {})
+        measured = table[table[[f"{stage}.{name} n" for name in curves]].any(axis=1)]
+        conditions = [name for name in table if name not in (step, *table.attrs["results"])]
+        steps = measured[step].astype(float)
+        by = [measured[name].astype(str) for name in conditions] or (lambda _: 0)
+        last = measured[steps == steps.groupby(by).transform("max")]
+        if 0 < len(last) <= MOST_ROWS:
+            tables[f"{stage}, at the last evaluation"] = as_text(last)
+    return tables
+
+
+def class_counts(view: View) -> dict[str, TextTable]:
+    """By title: each result named `count` that is a list of named classes, with a column for each class."""
+    tables = {}
+    for stage, column in view.submission.stages.items():
+        dims = column.variables.get("count", {}).get("dims", [])
+        if len(dims) != 1 or dims[0] not in column.variables:
+            continue
+        table = summarise(view, [f"{stage}.count"], {})
+        headings, rows, _ = as_text(table[table[dims[0]].notna()])
+        place, counts = list(table).index(dims[0]), dict[tuple[str, ...], dict[str, str]]()
+        for *labels, count in rows:
+            name = labels.pop(place)
+            counts.setdefault(tuple(labels), {})[name] = count
+        classes = list(dict.fromkeys(name for each in counts.values() for name in each))
+        body = [[*labels, *(each.get(name, "–") for name in classes)] for labels, each in counts.items()]
+        conditions = headings[:place] + headings[place + 1 : -1]
+        if 0 < len(body) <= MOST_ROWS:
+            tables[f"{stage}.count"] = TextTable([*conditions, *classes], body, len(conditions))
+    return tables
+
+
 def _standings(log: SearchLog) -> TextTable:
     """The best trials of a search, with the metric as far as each came."""
     rows = []

@@ -41,7 +41,7 @@ def run(
     ] = None,
 ) -> None:
     """Compute whatever the store lacks of a spec; then print its scalars and save its figures."""
-    from ..analyses.overview import overview
+    from ..analyses.overview import class_counts, final_metrics, overview
     from ..engine.answers import save_figures, stored_findings
     from ..engine.launch import Options, execute
     from ..engine.progress import MOST_FAILURES_SHOWN
@@ -92,6 +92,8 @@ def run(
             warn(*findings.view.cautions())
             if table := overview(findings.view):
                 print_results(table, name)
+            for title, table in (final_metrics(findings.view) | class_counts(findings.view)).items():
+                print_results(table, f"{name}: {title}")
             for line in save_figures(findings, target.backend, "figures"):
                 print(line)
         print(summary)

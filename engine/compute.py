@@ -142,4 +142,7 @@ class AnalysisComputation(Computation):
             run.architecture, run.model_at = stored.architecture, stored.at
             run.checkpoints = stored.checkpoints
             run.model = stored.at(step if step in run.checkpoints else None)  # Otherwise it is the last step.
+        elif subject.pretrained:
+            run.architecture = rebuild(subject.pretrained, Model)
+            run.model = run.architecture.build(None).to(self.device).eval()
         return run

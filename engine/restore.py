@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..analyses.base import Run
+from ..analyses.base import Analysis, Run
 from ..errors import suggest
 from ..registry.component import Invalid
 from ..registry.models.base import Model
@@ -15,10 +15,11 @@ from ..specs.code.shipped import digests_as_run
 from ..specs.code.snapshot import Snapshot
 from ..specs.keys import code_behind, make_part
 from ..specs.problems import SpecError
-from ..specs.stages import Description, Stage, TrainingStage, stage_from_json, training_key
+from ..specs.stages import AnalysisStage, Description, Stage, TrainingStage, stage_from_json, training_key
 from ..specs.structure import rebuild
 from ..storage.files import StoreError
 from ..storage.origins import warn
+from ..storage.resolver import Resolver
 from ..storage.result import Result
 from ..storage.store import Store, open_store
 from .project import inputs_in_place, plugins_in_place
@@ -61,11 +62,14 @@ def load_run(
     where: Mapping[str, Any] | None = None,
     /,
     *,
+    made_by: str = "training",
     trust_code: bool = False,
     keep_stale: bool = False,
     **labels: Any,
 ) -> Run[Any, Any]:
     """One run, chosen by its labels: `.model`, `.task`, each finished stage in `.results`, `.model_at(step)`.
+
+    `made_by` names the stage whose model it is, such as one that edits or distils the trained model.
 
     Any analysis can be called on it. Plug-ins are run from the project's files, and the run is refused if
     code or inputs have changed since it was trained. `trust_code` runs the copy of the plug-ins that the
@@ -75,17 +79,21 @@ def load_run(
     view = store.view(experiment)
     submission, where = view.submission, {**(where or {}), **labels}
     runs = view.runs(where)
-    trainings = {submission.keys(run)["training"] for run in runs}
-    if len(trainings) != 1:
-        axes = [axis for axis in submission.stages["training"].axes if axis not in where]
+    if made_by not in submission.stages:
+        raise StoreError(f"'{experiment}' has no stage '{made_by}'. {suggest(made_by, submission.stages)}")
+    keys = {key for run in runs if (key := submission.keys(run).get(made_by))}
+    if len(keys) != 1:
+        axes = [axis for axis in submission.stages[made_by].axes if axis not in where]
         raise StoreError(
-            f"{len(trainings)} trained models match; choose one by {', '.join(axes) or 'other labels'}"
+            f"{len(keys)} trained models match; choose one by {', '.join(axes) or 'other labels'}"
         )
-    if (result := view.resolver.result(key := trainings.pop())) is None:
-        raise StoreError(f"that run's training is {view.resolver.state(key)}; see `modelsys status`")
-    stage = stage_from_json(result.meta()["stage"])
-    assert isinstance(stage, TrainingStage)
-    stage = stage.relocated(inputs_in_place(stage.files, store, keep_stale))
+    lineage = _lineage(view.resolver, keys.pop(), made_by)
+    files = {path: content for _, each in lineage for path, content in each.files.items()}
+    moved = inputs_in_place(files, store, keep_stale)
+    lineage = [(found, each.relocated(moved)) for found, each in lineage]
+    result, stage = lineage[-1]
+    if isinstance(stage, AnalysisStage) and stage.architecture is None:
+        raise StoreError(f"the stage '{made_by}' makes no model")
     is_trusted = trust_code and bool(stage.snapshots)
     try:
         if is_trusted:
@@ -95,7 +103,7 @@ def load_run(
         else:
             plugins = plugins_in_place(submission, store, keep_stale)
         with in_force(plugins):
-            _compare_code(result, stage, keep_stale, is_trusted)
+            _compare_code(lineage, keep_stale, is_trusted)
             stored = StoredModel(result, stage)
     except (Invalid, SpecError) as error:
         raise StoreError(f"{_changed(stage, is_trusted)} ({error})") from error
@@ -119,14 +127,37 @@ def load_run(
     )
 
 
-def _compare_code(result: Result, stage: TrainingStage, keep_stale: bool, is_trusted: bool) -> None:
-    kinds = ((stage.task, Task), (stage.architecture, Model), (stage.component, Training))
-    parts = [make_part(rebuild(description, kind)) if description else None for description, kind in kinds]
-    digests_as_run(sorted({name for part in parts if part for name in part.origin.shipped}))
-    if not keep_stale and is_edited(result, code_behind(*parts)):
-        raise StoreError(_changed(stage, is_trusted))
-    if not keep_stale and training_key(stage.seed, parts, stage.start) != stage.key:
-        warn(f"this run was trained by modelsys {result.release}, and a part of it has a newer version now")
+def _lineage(resolver: Resolver, key: str, name: str) -> list[tuple[Result, Stage]]:
+    """A stage, after those that made the model that it started from."""
+    if (result := resolver.result(key)) is None:
+        raise StoreError(f"that run's {name} is {resolver.state(key)}; see `modelsys status`")
+    stage = stage_from_json(result.meta()["stage"])
+    makers = stage.makers() if isinstance(stage, AnalysisStage) else []
+    return [*(_lineage(resolver, makers[0], "model") if makers else []), (result, stage)]
+
+
+def _compare_code(lineage: list[tuple[Result, Stage]], keep_stale: bool, is_trusted: bool) -> None:
+    given = None  # The architecture that the stage was given.
+    for result, stage in lineage:
+        kinds: list[tuple[Description | None, Any]]
+        if isinstance(stage, AnalysisStage):
+            kinds = [(stage.subjects[0].task, Task), (given, Model), (stage.component, Analysis)]
+            kinds.append((stage.architecture, Model))
+        else:
+            kinds = [(stage.task, Task), (stage.architecture, Model), (stage.component, Training)]
+        parts = [
+            make_part(rebuild(description, kind)) if description else None for description, kind in kinds
+        ]
+        digests_as_run(sorted({name for part in parts if part for name in part.origin.shipped}))
+        given = stage.architecture
+        if keep_stale:
+            continue
+        if is_edited(result, code_behind(*parts)):
+            raise StoreError(_changed(stage, is_trusted))
+        if isinstance(stage, TrainingStage) and training_key(stage.seed, parts, stage.start) != stage.key:
+            warn(
+                f"this run was trained by modelsys {result.release}, and a part of it has a newer version now"
+            )
 
 
 def _changed(stage: Stage, is_trusted: bool) -> str:

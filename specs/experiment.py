@@ -20,7 +20,7 @@ from .keys import Part, make_part
 from .parameters import parameter_table, parts_of
 from .problems import Block, Place, Problem, Problems, SpecError
 from .questions import Questions, read_questions
-from .runs import Resources, RunReader, RunSpec
+from .runs import Resources, RunReader, RunSpec, with_prerequisites
 from .search import Point, Space, checked_rungs, read_search
 from .settings import SettingsWatch
 from .source import KEYS, Reference, Settings, Source, find, related, sources
@@ -227,7 +227,15 @@ class _Loader:
                 return None  # Whatever else was said of a faulty task would be an echo.
         shape = (run.task, run.model, run.training, *run.analyses.items())
         outlines = self.reader.once(shape, lambda: outline_run(run, data, self.problems))
-        return Member(run, outlines, {}) if outlines else None
+        if not outlines:
+            return None
+        fuller = self.reader.once(
+            ("prerequisites", shape),
+            lambda: with_prerequisites(run.analyses, {name: each.model for name, each in outlines.items()}),
+        )
+        if len(fuller) > len(run.analyses):
+            return self._checked(attrs.evolve(run, analyses=fuller), data)
+        return Member(run, outlines, {})
 
     def _is_sound(self, task: Task, seed: int, data: Block, path: tuple[str, ...]) -> bool:
         try:

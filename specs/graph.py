@@ -55,7 +55,7 @@ class Graph:
     def _add_analysis(self, name: str) -> None:
         having = [run for run, member in enumerate(self.members) if name in member.run.analyses]
         specs = dict.fromkeys(self.members[run].run.analyses[name] for run in having)
-        blocks = {"seed", f"analyses.{name}"}
+        blocks = {"seed", *(f"analyses.{spec.added_for or name}" for spec in specs)}
         blocks |= {"task" for spec in specs if spec.part.component.needs_task}
         blocks |= {"training" for spec in specs if spec.options.at == "checkpoints"}
         axes = self._axes_touching(blocks)

@@ -37,6 +37,7 @@ ANY_TASK = SimpleNamespace(
     metrics={"<metric>": Variable("each of the task's metrics")},
     trial_conditions=("<condition>",),
     roles=("<role>",),
+    may_skip=True,
 )
 
 

@@ -1,7 +1,7 @@
 """One point of a sweep as validated components."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 import attrs
@@ -83,6 +83,7 @@ class AnalysisSpec:
     task: Part[Task]
     options: StageOptions
     readings: list[Reading]
+    added_for: str | None = None  # The stage whose prerequisite this is, if the spec does not write it.
 
     def sources(self) -> list[str]:
         """The stages that must finish first."""
@@ -105,6 +106,11 @@ class RunSpec:
         own = self.model.component.own_steps() if self.model else ()
         training = self.training.component
         return training.kept_steps() if training.last_step() or self.start else own
+
+    def untouched_model(self) -> Part[Model] | None:
+        """The model, if it is pretrained and this run's training leaves it so."""
+        is_trained = self.start or self.training.component.last_step()
+        return self.model if self.model and self.model.component.is_pretrained and not is_trained else None
 
 
 class RunReader:
@@ -187,6 +193,23 @@ class RunReader:
 
         # The memo holds the block too, so that no other object can take over its id.
         return self.once((id(block), name, task), compute)[1]
+
+
+def with_prerequisites(
+    analyses: dict[str, AnalysisSpec], models: Mapping[str, Part[Model] | None]
+) -> dict[str, AnalysisSpec]:
+    """With the stages that these need and do not name. `models` has the model that each stage leaves."""
+    fuller = dict(analyses)
+    for name, spec in analyses.items():
+        analysis, model = spec.part.component, models[spec.options.model]
+        for field, needed in analysis.prerequisites(model and model.component).items():
+            added = f"{name}_{field}"
+            while added in fuller:
+                added += "_"
+            fuller[added] = AnalysisSpec(make_part(needed), spec.task, spec.options, _readings(needed), name)
+            analysis = analysis.changed(**{field: added})
+            fuller[name] = attrs.evolve(spec, part=make_part(analysis), readings=_readings(analysis))
+    return fuller
 
 
 def _readings(analysis: Analysis) -> list[Reading]:

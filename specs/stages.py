@@ -26,6 +26,7 @@ class Subject:
     maker: str | None  # The key of the stage that made its model.
     results: dict[str, str]  # Name -> key.
     stepped: list[str]  # The results to take at the step being measured.
+    pretrained: Description | None = None  # In place of `maker`, for a result that many runs share.
 
 
 @attrs.frozen(kw_only=True)
@@ -159,20 +160,22 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> A
         own: AnalysisSpec = member.run.analyses[name]
         analysis = own.part.component
         task = own.task if analysis.needs_task else None
+        is_shared = analysis.is_of_model_alone and own.options.model == "training" and not outline.steps
+        pretrained = member.run.untouched_model() if is_shared else None
         subject = Subject(
             labels=labels,
-            seed=member.run.seed,
+            seed=0 if pretrained else member.run.seed,
             task=task.description if task else None,
-            maker=member.keys[own.options.model] if analysis.needs_model else None,
+            maker=member.keys[own.options.model] if analysis.needs_model and not pretrained else None,
+            pretrained=pretrained.description if pretrained else None,
             results={reading.stage: member.keys[reading.stage] for reading in own.readings},
             stepped=[r.stage for r in own.readings if member.outlines[r.stage].steps and not r.over_steps],
         )
         read = [bare_key(member.keys[reading.stage]) for reading in own.readings]
         subjects.append(subject)
-        identities.append(
-            [labels, subject.seed, task and task.digest, subject.maker and bare_key(subject.maker), read]
-        )
-        parts += [task, member.outlines[own.options.model].model if subject.maker else None]
+        model = pretrained.digest if pretrained else subject.maker and bare_key(subject.maker)
+        identities.append([labels, subject.seed, task and task.digest, model, read])
+        parts += [task, member.outlines[own.options.model].model if model else None]
     code = code_behind(*parts)
     key = digest(["analysis", spec.part.digest, outline.steps, identities, code.defining])
     return AnalysisStage(

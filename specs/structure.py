@@ -170,6 +170,15 @@ def _is_stored(block: Block) -> bool:
     return _STORED in block.places.values()
 
 
+def _starting_point(field: attrs.Attribute, written: Block) -> Component | None:
+    """What a block changes: the field's default if it names no type, or else the field's preset of that type."""
+    if "type" not in written:
+        return field.default if isinstance(field.default, Component) else None
+    return next(
+        (each for each in field.metadata.get("presets", ()) if each.type_name == written["type"]), None
+    )
+
+
 def _instance(value: Any, cls: Any) -> Any:
     if not isinstance(value, Block):
         example = (
@@ -190,13 +199,8 @@ def _instance(value: Any, cls: Any) -> Any:
         absent_at = field.metadata.get("absent_at", attrs.NOTHING)
         if field.name not in value and absent_at is not attrs.NOTHING and _is_stored(value):
             prepared[field.name] = adopt(describe(absent_at), _STORED)  # It was made before the field was.
-        elif (
-            place
-            and isinstance(field.default, Component)
-            and isinstance(written, Block)
-            and "type" not in written
-        ):
-            prepared[field.name] = merge(adopt(describe(field.default), place), written)
+        elif place and isinstance(written, Block) and (start := _starting_point(field, written)):
+            prepared[field.name] = merge(adopt(describe(start), place), written)
         elif place and _mentions(field.type, Path):
             prepared[field.name] = _anchored(written, place.folder, _mentions(field.type, str))
     return _class_hook(cls)(prepared, cls)

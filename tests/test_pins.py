@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from pinning import FOLDER, cases, changed, measure, read_pins, refusal, write_pins
 from safetensors.numpy import load_file, save_file
-from tiny_models import numbered_words, save_tiny
+from tiny_models import fact, numbered_words, save_tiny, write_lines
 
 from modelsys.registry.component import catalogue, is_shipped
 from modelsys.registry.tasks.navigation.path_integration import PathIntegration
@@ -53,6 +53,12 @@ def inputs(tmp_path_factory):
     np.savez(folder / "trials.npz", inputs=signals, targets=a ^ b, a=a, b=b)
     np.savez(folder / "cells.npz", activity=signals.cumsum(1) @ rng.normal(size=(2, 5)), a=a, b=b)
     shutil.copy(FOLDER.parent / "own" / "plain_torch.py", folder)
+    write_lines(folder / "facts.jsonl", [fact(0), fact(1, "up down"), fact(2, "east"), fact(3)])
+    write_lines(
+        folder / "pairs.jsonl",
+        [{"clean": "w1 w2 is", "corrupted": "w3 w2 is", "answer": "up", "wrong": "down"}],
+    )
+    np.save(folder / "tokens.npy", rng.integers(20, size=400))
     return folder
 
 

@@ -1,5 +1,6 @@
 """What the task's metrics lose when units are silenced."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 import attrs
@@ -9,6 +10,7 @@ import torch
 from ...errors import suggest
 from ...registry.component import REQUIRED, Invalid, param, register, schema
 from ...registry.models.base import NeuralModel
+from ...registry.models.network import Network
 from ...registry.tasks.base import Task
 from ...registry.variables import Results, Variable, Variables, stack, stacked
 from ..base import Analysis, Run, reads
@@ -35,7 +37,7 @@ class Units:
         return chosen
 
 
-def silence(network: Any, site: str, silent: np.ndarray) -> Any:
+def silence(network: Network, site: str, silent: np.ndarray) -> AbstractContextManager[None]:
     """A context in which the units marked in `silent` are held at zero."""
     mask = torch.from_numpy(silent).to(network.device)
     return network.editing({site: lambda activation: activation.masked_fill(mask, 0)})

@@ -138,7 +138,7 @@ class SlowPoints(HeldInputs):
         "input": Variable("held input", "input"),
         "typical_speed": Variable("median speed of the starting states", "input"),
         "found": Variable("slow points found", "input"),
-        "fixed": Variable("those of them that are fixed", "input"),
+        "fixed": Variable("fixed points among the slow ones", "input"),
         "location": Variable("slow point", "input point coordinate"),
         "speed": Variable("distance moved in one step", "input point"),
         "output": Variable("the network's output there", "input point channel"),
@@ -149,8 +149,8 @@ class SlowPoints(HeldInputs):
         **_vectors("right", "direction of the mode"),
         **_vectors("left", "left eigenvector, which selects what drives the mode"),
         "line_share": Variable("share of the points' variance along their first component", "input"),
-        "line_length": Variable("their extent along it, over that of the visited states", "input"),
-        "line_alignment": Variable("mean |cosine| between it and the leading mode", "input"),
+        "line_length": Variable("length of the slow line, over the activity's extent", "input"),
+        "line_alignment": Variable("mean |cosine| of that line with the leading mode", "input"),
     }
 
     starts: int = param(64, "Visited states to search from.", at_least=1)

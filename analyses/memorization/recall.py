@@ -81,6 +81,7 @@ class SequenceProfile(Analysis):
     def variables(self, task: Any) -> Variables:
         return {
             **self.outputs,
+            **({"skipped": Variable("records too short to audit")} if task.may_skip else {}),
             **({"text": Variable("prompt and target", "sequence")} if self.keep_text else {}),
         }
 
@@ -88,6 +89,7 @@ class SequenceProfile(Analysis):
         task, sequences = run.task, run.task.sequences(run.model)
         targets = sequences.tokens[:, task.prompt_length :]
         return {
+            **({"skipped": sequences.skipped} if task.may_skip else {}),
             "row": sequences.row,
             "is_control": sequences.is_control,
             "repeats": task.count_repeats(run.model, sequences),

@@ -1,13 +1,13 @@
 """A one-layer navigator reduced to a rule about two tokens."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...registry.component import Invalid, param, register
-from ...registry.models.language.transformer import Transformer, TransformerNetwork
+from ...registry.models.language.transformer import Block, Transformer, TransformerNetwork
 from ...registry.tasks.language.rows import BLANK, join
 from ...registry.tasks.stepwise.dag import Dag
 from ...registry.tasks.stepwise.paths import GraphPaths
@@ -57,8 +57,10 @@ class NavigationRule(PathAnalysis):
         task, network, dag = run.task, run.model, run.task.dag
         weight = self._goal_attention(run)
         embedding = network.embedding.weight[: len(dag)]
-        as_goal = _written(network, embedding + network.position.weight[1:2].sum(0))  # Zero if it has none.
-        as_current = _written(network, embedding)
+        as_goal = _written(
+            cast(Block, network.blocks[0]), embedding + network.position.weight[1:2].sum(0)
+        )  # Zero if it has none.
+        as_current = _written(cast(Block, network.blocks[0]), embedding)
         rules = {  # The part of the stream that comes from the current node, and that from the goal.
             "reduced": (embedding + (1 - weight) * as_current, weight * as_goal),
             "no_goal": (embedding + (1 - weight) * as_current, 0 * as_goal),
@@ -85,9 +87,8 @@ class NavigationRule(PathAnalysis):
         return recorded["block0.pattern"][:, 0, :, 1][batch["mask"]].mean().item()
 
 
-def _written(network: Any, stream: Tensor) -> Tensor:
+def _written(block: Block, stream: Tensor) -> Tensor:
     """What the head adds to the stream when all its attention is on a token that holds `stream`."""
-    block = network.blocks[0]
     return block.attention_out(block.qkv(block.attention_norm(stream)).chunk(3, -1)[2])
 
 

@@ -1,7 +1,8 @@
 """What an editor promises."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,6 +16,17 @@ from .search import ValueSearch
 
 Update = Mapping[int, Tensor]  # Layer -> what to add to its MLP's last matrix.
 Metrics = Mapping[int, Tensor]  # Layer -> the matrix that turns a key into the direction to write along.
+DEPTH = 0.25  # How far through a model the last of the default layers lies.
+
+
+def default_layers(model: LanguageModel) -> tuple[int, ...]:
+    """The two that are edited if none is named. An editor of one layer takes the later."""
+    layers = mlp_layers(model) or [0]
+    return tuple(layers[: int(DEPTH * len(layers)) + 1][-2:])
+
+
+def unplaced() -> Invalid:
+    return Invalid("only `fact_edits` chooses layers by itself; name them here", "editor")
 
 
 @contextmanager
@@ -30,16 +42,37 @@ def applied(network: LanguageNetwork, update: Update) -> Iterator[None]:
             network.mlp_matrix(layer).copy_(original)
 
 
-def key_moment(network: LanguageNetwork, layer: int, corpus: np.ndarray) -> Tensor:
+def key_moments(network: LanguageNetwork, layers: Sequence[int], corpus: np.ndarray) -> dict[int, Tensor]:
     """C, the mean of k kᵀ over every position of `corpus` (rows, time), where k is the matrix's input."""
-    site, units = f"block{layer}.mlp_hidden", network.mlp_matrix(layer).shape[1]
-    total = torch.zeros(units, units, dtype=torch.float64, device=network.device)
+    sites = {layer: f"block{layer}.mlp_hidden" for layer in sorted(layers)}
+    *earlier, last = sites.values()
+    totals: dict[int, Any] = dict.fromkeys(sites, 0)
     for tokens in network.passes(corpus):
-        with torch.no_grad(), network.recording(site) as recorded, network.one_pass():
-            network.features(tokens)
-        keys = recorded[site].flatten(0, 1).double()
-        total.addmm_(keys.T, keys)
-    return total / corpus.size
+        with torch.no_grad(), network.recording(*earlier) as recorded, network.one_pass():
+            recorded[last] = network.activation(tokens, last)
+        for layer, site in sites.items():
+            keys = recorded[site].flatten(0, 1).double()
+            totals[layer] += keys.T @ keys
+    return {layer: total / corpus.size for layer, total in totals.items()}
+
+
+def key_moment(network: LanguageNetwork, layer: int, corpus: np.ndarray) -> Tensor:
+    return key_moments(network, [layer], corpus)[layer]
+
+
+def check_layers(model: LanguageModel, layers: Sequence[int], field: str) -> None:
+    having = mlp_layers(model)
+    if lacking := [layer for layer in layers if layer not in having]:
+        has = (
+            f"MLPs in layers {having[0]} to {having[-1]}"
+            if having
+            else "no MLP that every token goes through"
+        )
+        raise Invalid(f"layer {lacking[-1]} cannot be edited: the model has {has}", field)
+
+
+def mlp_layers(model: LanguageModel) -> list[int]:
+    return [int(site[5:].partition(".")[0]) for site in model.sites() if site.endswith(".mlp_hidden")]
 
 
 @schema
@@ -56,19 +89,29 @@ class Editor(Component, kind="editor"):
         """One update for each request, each to be applied to the unedited network."""
         raise unwritten(self, "updates")
 
+    def together(self, network: LanguageNetwork, requests: Requests, metrics: Metrics) -> Update:
+        """One update that writes all the requests."""
+        raise unwritten(self, "together")
+
+    def after(self, network: LanguageNetwork, done: Requests, metrics: Metrics) -> Metrics:
+        """The metrics for the next edit of a sequence, once `done` has been written."""
+        return metrics
+
+    def placed(self, model: LanguageModel) -> Self:
+        """With any layers that were left open chosen for this model."""
+        return self
+
     def check(self, model: LanguageModel) -> None:
-        layers = sum(site.endswith(".mlp_hidden") for site in model.sites())
-        if max(self.edited_layers()) >= layers:
-            has = f"MLPs in layers 0 to {layers - 1}" if layers else "no MLP"
-            raise Invalid(
-                f"layer {max(self.edited_layers())} cannot be edited: the model has {has}", "editor"
-            )
+        check_layers(model, self.edited_layers(), "editor")
 
     def metrics(self, network: LanguageNetwork, corpus: np.ndarray) -> Metrics:
         """What `updates` needs to know of ordinary text, whose keys it should disturb least."""
+        return self.metrics_from(key_moments(network, self.edited_layers(), corpus))
+
+    def metrics_from(self, moments: Mapping[int, Tensor]) -> Metrics:
         found = {}
         for layer in self.edited_layers():
-            moment = key_moment(network, layer, corpus)
+            moment = moments[layer].to(torch.float64, copy=True)
             moment.diagonal().add_(self.ridge * moment.diagonal().mean())
             found[layer] = self.metric(moment)
         return found

@@ -1,15 +1,25 @@
 """Editors that spread a change over several layers."""
 
+import math
 from collections.abc import Iterator
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from ..component import Invalid, param, register, schema
-from ..models.language import LanguageNetwork
-from .editor import Editor, Metrics, Update, applied
+from ..models.language import LanguageModel, LanguageNetwork
+from .editor import Editor, Metrics, Update, applied, default_layers, unplaced
 from .requests import Requests
 from .search import ValueSearch
+
+NULL_BELOW = 0.02
+
+
+def _keys(network: LanguageNetwork, requests: Requests, layer: int) -> Tensor:
+    """(fact, units). The bare prompt weighs as much as the others together."""
+    each = requests.read(network, f"block{layer}.mlp_hidden").double()
+    return (each[:, 0] + each[:, 1:].mean(1)) / 2 if each.shape[1] > 1 else each[:, 0]
 
 
 @schema
@@ -20,38 +30,48 @@ class SpreadingEditor(Editor):
     published forms by the push-through identity, and solves for facts instead of for hidden units.
     """
 
-    layers: tuple[int, ...] = param((0,), "The blocks to edit, from 0.", at_least=0)
+    layers: tuple[int, ...] | None = param(
+        (0,), "The blocks to edit, from 0. In `fact_edits`, null chooses them.", at_least=0
+    )
     search: ValueSearch = param(ValueSearch(clamp=0.75), "How the new value is found.")
 
     def __attrs_post_init__(self) -> None:
-        if not self.layers or list(self.layers) != sorted(set(self.layers)):
+        if self.layers is not None and (not self.layers or list(self.layers) != sorted(set(self.layers))):
             raise Invalid(f"layers must be one or more in rising order, not {list(self.layers)}", "layers")
 
+    def placed(self, model: LanguageModel) -> Self:
+        return self.changed(layers=default_layers(model)) if self.layers is None else self
+
     def edited_layers(self) -> tuple[int, ...]:
+        if self.layers is None:
+            raise unplaced()
         return self.layers
 
     def updates(
         self, network: LanguageNetwork, requests: Requests, metrics: Metrics, together: int = 1
     ) -> Iterator[Update]:
         """One update for each run of `together` requests."""
-        site = f"block{self.layers[-1]}"
+        site = f"block{self.edited_layers()[-1]}"
         wanted = requests.read(network, site)[:, 0] + self.search.run(network, requests, site).offsets
         for group, outputs in zip(requests.groups(together), wanted.split(together), strict=True):
             yield self._spread(network, group, outputs.double(), metrics)
+
+    def together(self, network: LanguageNetwork, requests: Requests, metrics: Metrics) -> Update:
+        return next(self.updates(network, requests, metrics, len(requests)))
 
     def _spread(
         self, network: LanguageNetwork, requests: Requests, wanted: Tensor, metrics: Metrics
     ) -> Update:
         update: dict[int, Tensor] = {}
-        for done, layer in enumerate(self.layers):
+        layers = self.edited_layers()
+        for done, layer in enumerate(layers):
             with applied(network, update):
-                each = requests.read(network, f"block{layer}.mlp_hidden").double()  # (fact, prompt, units)
-                missing = wanted - requests.read(network, f"block{self.layers[-1]}")[:, 0]
-            keys = (each[:, 0] + each[:, 1:].mean(1)) / 2 if each.shape[1] > 1 else each[:, 0]
+                keys = _keys(network, requests, layer)
+                missing = wanted - requests.read(network, f"block{layers[-1]}")[:, 0]
             directions = keys @ metrics[layer]
             overlaps = directions @ keys.T
             overlaps.diagonal().add_(1)
-            update[layer] = missing.T / (len(self.layers) - done) @ torch.linalg.solve(overlaps, directions)
+            update[layer] = missing.T / (len(layers) - done) @ torch.linalg.solve(overlaps, directions)
         return update
 
 
@@ -70,15 +90,42 @@ class AlphaEdit(SpreadingEditor):
     """MEMIT within the directions that ordinary keys hardly use (Fang et al., 2025).
 
     The update is the transpose of (PKKᵀ + aI)⁻¹ PKEᵀ, where P projects onto the eigenvectors of C with small
-    eigenvalues. Each update is made to the unedited model, so there are no keys of earlier edits to keep.
+    eigenvalues. In a sequence, the keys of earlier edits are kept as well.
     """
 
-    null_below: float = param(0.02, "Eigenvalues of C under this count as zero.", above=0)
+    null_below: float = param(NULL_BELOW, "Eigenvalues of C under this count as zero.", above=0)
     damping: float = param(10.0, "a, the penalty on the update's size.", above=0)
+    null_share: float | None = param(
+        None,
+        "In place of null_below: this share of the eigenvalues count as zero.",
+        above=0,
+        at_most=1,
+        absent_at=None,
+    )
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.null_share is not None and self.null_below != NULL_BELOW:
+            raise Invalid("null_below has no effect unless null_share is null", "null_below")
+
+    def after(self, network: LanguageNetwork, done: Requests, metrics: Metrics) -> Metrics:
+        """Adding KKᵀ to the matrix that is inverted, by the Woodbury identity."""
+        later = {}
+        for layer, metric in metrics.items():
+            directions = (keys := _keys(network, done, layer)) @ metric
+            overlaps = directions @ keys.T
+            overlaps.diagonal().add_(1)
+            later[layer] = metric - directions.T @ torch.linalg.solve(overlaps, directions)
+        return later
 
     def metric(self, moment: Tensor) -> Tensor:
         values, vectors = torch.linalg.eigh(moment)
-        null = vectors[:, values < self.null_below]
+        count = (
+            math.ceil(self.null_share * len(values))
+            if self.null_share
+            else int((values < self.null_below).sum())
+        )
+        null = vectors[:, :count]
         if not null.numel():
             raise Invalid(
                 f"no eigenvalue of C is below {self.null_below}; the least is {values[0]:.3g}", "editor"

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..models.language import LanguageNetwork
-from ..tasks.language.rows import BLANK
+from ..tasks.language.rows import BLANK, join, lengths
 
 
 @attrs.frozen(eq=False)
@@ -19,16 +19,27 @@ class Requests:
 
     prompts: np.ndarray  # (fact, prompt, time), filled out with blanks
     edit_at: np.ndarray  # (fact, prompt): the place of the token at which the fact is stored
-    answers: np.ndarray  # (fact,): the token that should follow each prompt
+    answers: np.ndarray  # (fact,), or (fact, token) with blanks: what should follow each prompt
     opening: np.ndarray = attrs.field(
         factory=lambda: np.zeros(0, int)
     )  # The start token, if prompts have one.
+    # (fact, time) and (fact,): a prompt whose next token an edit should leave alone, and its edit token's place.
+    anchors: tuple[np.ndarray, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.answers)
 
     def __getitem__(self, facts: slice | np.ndarray) -> Self:
-        return type(self)(self.prompts[facts], self.edit_at[facts], self.answers[facts], self.opening)
+        anchors = self.anchors and (self.anchors[0][facts], self.anchors[1][facts])
+        return type(self)(
+            self.prompts[facts], self.edit_at[facts], self.answers[facts], self.opening, anchors
+        )
+
+    @property
+    def answer_tokens(self) -> np.ndarray:
+        """(fact, token), with no more blanks than the longest answer needs."""
+        tokens = self.answers.reshape(len(self), -1)
+        return tokens[:, : lengths(tokens).max()]
 
     def groups(self, size: int) -> Iterator[Self]:
         return (self[first : first + size] for first in range(0, len(self), size))
@@ -47,20 +58,44 @@ class Requests:
         edit_at = np.pad(self.edit_at, ((0, 0), (0, 1)), constant_values=place)
         return type(self)(prompts, edit_at, self.answers, self.opening)
 
+    def with_anchors(self) -> Self:
+        """One more prompt for each fact, last: its anchor, or else its edit token alone."""
+        if self.anchors is None:
+            return self.with_lone_edit_token()
+        both, width = (
+            (self.prompts, self.anchors[0][:, None]),
+            max(self.prompts.shape[2], self.anchors[0].shape[1]),
+        )
+        filled = [
+            np.pad(each, [(0, 0), (0, 0), (0, width - each.shape[2])], constant_values=BLANK) for each in both
+        ]
+        edit_at = np.column_stack([self.edit_at, self.anchors[1]])
+        return type(self)(np.concatenate(filled, 1), edit_at, self.answers, self.opening)
+
     def read(self, network: LanguageNetwork, site: str) -> Tensor:
         """The activation at each prompt's edit token: (fact, prompt, units)."""
-        _, found = network.read(self.prompts.reshape(self.edit_at.size, -1), site, self.edit_at.ravel())
-        return found.unflatten(0, self.edit_at.shape)
+        places = self.edit_at.ravel()
+        rows = self.prompts.reshape(len(places), -1)[:, : places.max() + 1]
+        with torch.no_grad():
+            parts = zip(network.passes(rows), network.passes(places), strict=True)
+            found = [network.activation(tokens, site)[range(len(at)), at] for tokens, at in parts]
+        return torch.cat(found).unflatten(0, self.edit_at.shape)
 
     def logits(self, network: LanguageNetwork, site: str, offsets: Tensor) -> Tensor:
-        """(fact, prompt, vocabulary) after each prompt, with each fact's offset added at the edit token."""
-        is_edited = torch.from_numpy(np.arange(self.prompts.shape[2]) == self.edit_at[..., None])
-        added = (is_edited.to(offsets)[..., None] * offsets[:, None, None]).flatten(0, 1)
-        prompts, logits = self.prompts.reshape(self.edit_at.size, -1), []
-        for rows in network.pass_slices(len(prompts)):
-            with network.editing({site: partial(_add, added[rows])}):
-                logits.append(network.next_logits(prompts[rows]))
-        return torch.cat(logits).unflatten(0, self.edit_at.shape)
+        """(fact, prompt, token, vocabulary) for each token of the answer, given those before it.
+
+        Each fact's offset is added at the edit token. Entries past the end of an answer mean nothing.
+        """
+        prompts, count = self.prompts.reshape(self.edit_at.size, -1), self.prompts.shape[1]
+        answers = self.answer_tokens.repeat(count, 0)
+        rows = join(prompts, np.where(answers[:, 1:] == BLANK, BLANK, answers[:, :-1]))
+        asked = (lengths(prompts)[:, None] - 1 + np.arange(answers.shape[1])).clip(max=rows.shape[1] - 1)
+        is_edited = torch.from_numpy(np.arange(rows.shape[1]) == self.edit_at[..., None])
+        added, features = (is_edited.to(offsets)[..., None] * offsets[:, None, None]).flatten(0, 1), []
+        for part, tokens in zip(network.pass_slices(len(rows)), network.passes(rows), strict=True):
+            with network.editing({site: partial(_add, added[part])}):
+                features.append(network.features(tokens)[np.arange(len(tokens))[:, None], asked[part]])
+        return network.readout(torch.cat(features)).unflatten(0, self.edit_at.shape)
 
 
 def _add(offsets: Tensor, activation: Tensor) -> Tensor:

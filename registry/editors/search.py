@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..component import param, schema
 from ..models.language import LanguageNetwork
+from ..tasks.language.rows import BLANK
 from .requests import Requests
 
 
@@ -22,7 +23,8 @@ class ValueSearch:
 
         mean over prompts of -log p(answer) + kl_weight·KL(p_δ ‖ p₀) + norm_penalty·‖δ‖/‖v₀‖²
 
-    where v₀ is the unedited activation and p is the prediction after the edit token alone.
+    where v₀ is the unedited activation and p is the prediction after the edit token alone, or after
+    "<subject> is a" where there is text. An answer's -log p is the mean over its tokens.
     """
 
     lr: float = param(0.1, "Adam's rate.", above=0)
@@ -31,6 +33,11 @@ class ValueSearch:
     kl_weight: float = param(0.0625, "Weight of the term that keeps the edit token's meaning.", at_least=0)
     norm_penalty: float = param(0.5, "Weight of the offset's norm.", at_least=0)
     clamp: float | None = param(4.0, "Largest ‖δ‖/‖v₀‖.", above=0)
+    relative: bool = param(
+        False,
+        "Take `lr` as a share of the root mean square of v₀, so that it suits any model.",
+        absent_at=False,
+    )
 
     def run(self, network: LanguageNetwork, requests: Requests, site: str) -> Found:
         """Adam treats each entry alone, so facts that are searched together do not affect each other."""
@@ -44,17 +51,17 @@ class ValueSearch:
         offsets = torch.zeros_like(start, requires_grad=True)
         found = Found(torch.zeros_like(start), start.new_full((len(start), self.evaluations), torch.nan))
         if self.kl_weight:
-            requests = requests.with_lone_edit_token()
-            unedited = requests.logits(network, site, offsets)[:, -1].float().log_softmax(-1)
+            requests = requests.with_anchors()
+            unedited = requests.logits(network, site, offsets)[:, -1, 0].float().log_softmax(-1)
         optimizer, active = torch.optim.Adam([offsets], self.lr), np.arange(len(requests))
         for evaluation in range(self.evaluations):
             with torch.enable_grad():
                 log_p = requests[active].logits(network, site, offsets[active]).float().log_softmax(-1)
-                loss = -log_p[np.arange(len(active)), :prompts, requests.answers[active]].mean(1)
+                loss = _surprisal(log_p[:, :prompts], requests[active].answer_tokens)
                 loss = loss + self.norm_penalty * offsets[active].norm(dim=1) / scale[active] ** 2
                 if self.kl_weight:
                     loss = loss + self.kl_weight * (
-                        log_p[:, -1].exp() * (log_p[:, -1] - unedited[active])
+                        log_p[:, -1, 0].exp() * (log_p[:, -1, 0] - unedited[active])
                     ).sum(1)
                 total = loss.sum()
             found.offsets[active], found.losses[active, evaluation] = offsets[active], loss
@@ -62,7 +69,17 @@ class ValueSearch:
             if not len(active) or evaluation + 1 == self.evaluations:
                 break
             (offsets.grad,) = torch.autograd.grad(total, offsets)
+            before = offsets.clone()
             optimizer.step()
+            if self.relative:
+                offsets.copy_(before + (offsets - before) * scale[:, None] / start.shape[1] ** 0.5)
             if self.clamp is not None:
                 offsets *= (self.clamp * scale / offsets.norm(dim=1)).clamp(max=1)[:, None]
         return found
+
+
+def _surprisal(log_p: Tensor, answers: np.ndarray) -> Tensor:
+    """The mean over prompts and an answer's tokens, from (fact, prompt, token, vocabulary)."""
+    tokens = torch.from_numpy(answers).to(log_p.device)
+    chosen = log_p.take_along_dim(tokens.clamp(min=0)[:, None, :, None], -1)[..., 0].mean(1)
+    return -(chosen * (tokens != BLANK)).sum(1) / (tokens != BLANK).sum(1)

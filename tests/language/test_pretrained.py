@@ -73,7 +73,7 @@ def test_bad_models_are_named_before_any_work(tmp_path):
     with pytest.raises(Invalid, match="has no weights that can be loaded"):
         Pretrained(name=folder).create(TASK)
     (folder / "config.json").write_text('{"model_type": "bert"}')
-    with pytest.raises(Invalid, match=r"the architecture 'bert'.*gpt2, gpt_neox, llama, mamba"):
+    with pytest.raises(Invalid, match="a 'bert' model, which is not causal"):
         Pretrained(name=folder).check(TASK)
 
 

@@ -142,6 +142,7 @@ def test_statistics_of_the_authors_pythia_table(reference):
     expected = json.loads((reference / "latent-memorization/pythia1b_summary.json").read_text())
     distance, once, length = table["distance"], table["repeats"] == 1, int(table["distance"].max())
     sorter = MemoryClasses(memorised_below=10 / length, hidden_from=50.5 / length, never="hidden")
+    sorter = sorter.changed(reference=int(table["step"][0]))
     run = stored(distance, length, table["step"], repeats=table["repeats"])
     classes, of_once = sorter(run), sorter(stored(distance[once], length, table["step"]))
     assert (classes["count"].sum(), of_once["count"].sum()) == (expected["n"], expected["n_once"])

@@ -25,3 +25,12 @@ words:
     rome: {<<: *cycle_edits, editor: {type: rome, ridge: 0.1, search: *search}}
     memit: {<<: *cycle_edits, editor: {type: memit, layers: [0, 1], ridge: 0.1, search: *search}}
     alphaedit: {<<: *cycle_edits, editor: {type: alphaedit, null_below: 0.3, damping: 1, search: *search}}
+facts:
+  task: {type: counterfact, file: facts.jsonl}
+  model: {type: pretrained, name: llama}
+  training: {type: none}
+  analyses:
+    rome: {type: fact_edits, editor: {type: rome, search: *search}, prefixes: [after the]}
+    memit: {type: fact_edits, editor: {type: memit, search: *search}, prefixes: [after the], mode: together}
+    alphaedit: {type: fact_edits, editor: {type: alphaedit, search: *search}, prefixes: [after the], mode: sequence}
+    test: {type: performance, model: memit}

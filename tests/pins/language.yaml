@@ -35,3 +35,18 @@ motifs:
   analyses:
     steering: {type: steering}
     primacy: {type: primacy, cases: 12}
+text:
+  task: {type: text, file: lines.txt, length: 8, held_out: 0.5}
+  model: {type: pretrained, name: gpt2}
+  training: *short
+  analyses:
+    test: {type: performance}
+    attention: {type: attention_maps}
+    lens: {type: logit_lens}
+    patching: {type: activation_patching, pairs: pairs.jsonl}
+corpus:
+  task: {type: token_corpus, file: tokens.npy, vocabulary: 20, length: 8, held_out: 0.2}
+  model: *transformer
+  training: *short
+  analyses:
+    test: {type: performance}

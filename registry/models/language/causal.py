@@ -2,13 +2,17 @@
 
 Sites have the shape (batch, time, units) and the same names in every architecture that has them:
 
-    block<i>.attended    the residual stream after attention
-    block<i>.mlp_hidden  the input of the MLP's last matrix
-    block<i>.mlp_output  the output of that matrix
-    block<i>             the residual stream after the block
+    block<i>.head<j>           what one attention head gives, before the matrix that mixes the heads
+    block<i>.attention_output  the output of that matrix
+    block<i>.attended          the residual stream after attention
+    block<i>.mlp_hidden        the input of the MLP's last matrix
+    block<i>.mlp_output        the output of that matrix
+    block<i>                   the residual stream after the block
 """
 
+import re
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar
 
 import attrs
@@ -17,7 +21,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from ...tasks.language import Tokens
+from ...component import Invalid
+from ...tasks.language import Lexicon, Tokens
 from ...tasks.language.rows import lengths
 from ...unwritten import unwritten
 from ..base import NeuralModel, Weights
@@ -33,6 +38,10 @@ class Cache:
     state: dict[Any, Any] = attrs.Factory(dict)
 
 
+class _Reached(Exception):
+    """Ends a pass early, and carries the activation that was wanted of it."""
+
+
 class LanguageModel(NeuralModel):
     """A model that builds a `LanguageNetwork`."""
 
@@ -40,7 +49,20 @@ class LanguageModel(NeuralModel):
 
     def stream_sites(self) -> tuple[str, ...]:
         """The sites that lie on the residual stream, in order."""
-        return tuple(site for site in self.sites() if ".mlp_" not in site)
+        return tuple(
+            site for site in self.sites() if not re.search(r"\.(mlp_|head\d|attention_output)", site)
+        )
+
+    def block_count(self) -> int:
+        return sum(bool(re.fullmatch(r"block\d+", site)) for site in self.sites())
+
+    def head_counts(self) -> dict[int, int]:
+        """The number of attention heads in each block that has any."""
+        found = (re.fullmatch(r"block(\d+)\.head(\d+)", site) for site in self.sites())
+        return {int(match[1]): int(match[2]) + 1 for match in found if match}
+
+    def lexicon(self) -> Lexicon:
+        raise Invalid(f"the model '{self.type_name}' has no tokenizer, so it cannot be given text", "type")
 
     def weights(self, built: Network) -> Weights:
         """A tied matrix is stored once. It can be half of a small model."""
@@ -59,6 +81,10 @@ class LanguageNetwork(Network):
     readout: Callable[[Tensor], Tensor]
     rows_at_once = 512  # Sequences in one pass when nothing is trained, to bound memory.
 
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        raise Invalid("this model has no tokenizer, so it cannot be given text")
+
     def features(self, tokens: Tensor, cache: Cache | None = None) -> Tensor:
         """The readout's input (batch, time, width), for `tokens` that follow those in `cache`."""
         raise unwritten(self, "features")
@@ -70,6 +96,25 @@ class LanguageNetwork(Network):
     def mlp_matrix(self, layer: int) -> Tensor:
         """A writable view (out, in) of the matrix from `mlp_hidden` to `mlp_output`."""
         raise unwritten(self, "mlp_matrix")
+
+    def head_sites(self, block: str, heads: int, mixed: Tensor) -> Tensor:
+        """Send each head's part of `mixed` (batch, time, heads × size) through its site."""
+        names = [f"{block}.head{head}" for head in range(heads)] if self.is_any_watched else []
+        if not any(map(self.is_watched, names)):
+            return mixed
+        return torch.cat(list(map(self.site, names, mixed.chunk(heads, -1))), -1)
+
+    def activation(self, tokens: Tensor, site: str) -> Tensor:
+        """(batch, time, units), from a pass that goes no further than `site`."""
+
+        def stop(value: Tensor) -> Tensor:
+            raise _Reached(value)
+
+        try:
+            with self.editing({site: stop}):
+                return self.features(tokens)  # Never returned: an edit that does not act is an error.
+        except _Reached as reached:
+            return reached.args[0]
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Logits (batch, time, vocabulary) for each next token."""

@@ -3,7 +3,7 @@
 from ...component import param, register
 from ...tasks.base import Task
 from .causal import LanguageModel
-from .huggingface import HuggingFaceNetwork, block_sites, import_transformers
+from .huggingface import HuggingFaceNetwork, import_transformers
 
 
 @register("mamba")
@@ -24,7 +24,8 @@ class Mamba(LanguageModel):
         import_transformers()
 
     def sites(self) -> tuple[str, ...]:
-        return block_sites(self.layers)
+        parts = (".mlp_hidden", ".mlp_output", "")
+        return tuple(f"block{layer}{part}" for layer in range(self.layers) for part in parts)
 
     def build(self, task: Task) -> HuggingFaceNetwork:
         transformers = import_transformers()

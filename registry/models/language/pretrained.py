@@ -8,11 +8,13 @@ from typing import Any, Literal, Self
 
 import torch
 
-from ....errors import suggest
+from ....errors import in_a_line
 from ...component import REQUIRED, Invalid, param, register, schema
 from ...tasks.language import Lexicon, Text, Tokens
+from ..base import Weights
 from .causal import LanguageModel
-from .huggingface import LAYOUTS, HuggingFaceNetwork, block_sites, import_transformers, require_full_precision
+from .huggingface import HuggingFaceNetwork, import_transformers, require_full_precision
+from .layout import BlockLayout, Paths, block_sites, find_layout
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
 
@@ -28,10 +30,11 @@ class Snapshot:
 
 @register("pretrained")
 class Pretrained(LanguageModel):
-    """A GPT-2, GPT-NeoX, Llama or Mamba model with its tokenizer. Needs the extra `hf`.
+    """Any causal language model that transformers loads, with its tokenizer. Needs the extra `hf`.
 
     No code from the model's repository is run. Results are keyed by the hub commit or the folder's content.
-    The sites are `block0.mlp_hidden`, `block0.mlp_output`, `block0` and so on.
+    The sites are `block0.head0`, `block0.attention_output`, `block0.mlp_hidden`, `block0.mlp_output`, `block0`
+    and so on, as far as the architecture has them.
     """
 
     accepts = (Tokens, Text)
@@ -54,6 +57,7 @@ class Pretrained(LanguageModel):
         "Whether texts begin with the tokenizer's start token. If unset, they do if it adds one.",
         absent_at=None,
     )
+    paths: Paths = param(Paths(), "Where its parts are, if they are not found.", absent_at=Paths())
 
     def __attrs_post_init__(self) -> None:
         if self.tokenizer_revision and not self.tokenizer:
@@ -81,11 +85,11 @@ class Pretrained(LanguageModel):
             commit = _hub_config_file(str(self.tokenizer), self.tokenizer_revision).parent.name
             fixed = fixed.changed(tokenizer_revision=commit)
         with suppress(Invalid):  # A task with its own symbols needs no tokenizer.
-            if self.start_token is None and len(fixed._lexicon().opening):
+            if self.start_token is None and len(fixed.lexicon().opening):
                 return fixed.changed(start_token=True)
         return fixed
 
-    def _lexicon(self) -> Lexicon:
+    def lexicon(self) -> Lexicon:
         source = (self.tokenizer, self.tokenizer_revision) if self.tokenizer else (self.name, self.revision)
         lexicon = _lexicon(str(source[0]), source[1], self._context(), self.start_token is not False)
         if self.start_token and not len(lexicon.opening):
@@ -103,21 +107,22 @@ class Pretrained(LanguageModel):
 
     def _config(self) -> Any:
         config = _config(_config_file(str(self.name), self.revision))
-        if config.model_type not in LAYOUTS:
-            advice = suggest(config.model_type, LAYOUTS)
-            raise Invalid(f"'{self.name}' has the architecture '{config.model_type}'. {advice}", "name")
+        looks_ahead = getattr(config, "is_decoder", None) is False and _is_encoder(config)
+        if looks_ahead or config.is_encoder_decoder:
+            raise Invalid(f"'{self.name}' is a '{config.model_type}' model, which is not causal", "name")
         return config
 
     def _context(self) -> int | None:
-        return getattr(self._config(), "max_position_embeddings", None)
+        return getattr(self._config().get_text_config(), "max_position_embeddings", None)
 
     def check(self, task: Any) -> None:
         super().check(task)
-        interface, config, context = task.interface(), self._config(), self._context()
+        interface, config, context = task.interface(), self._config().get_text_config(), self._context()
+        self.sites()
         for step in self.own_steps():
             self.at_step(step)._config()
         if isinstance(interface, Text):
-            task.check_lexicon(self._lexicon())
+            task.check_lexicon(self.lexicon())
         elif interface.vocabulary > config.vocab_size or interface.context > (context or interface.context):
             raise Invalid(
                 f"the task has {interface.vocabulary} tokens and needs a context of {interface.context}, "
@@ -126,7 +131,20 @@ class Pretrained(LanguageModel):
             )
 
     def sites(self) -> tuple[str, ...]:
-        return block_sites(self._config().num_hidden_layers)
+        return block_sites(
+            _layout(self._config().to_json_string(), str(self.name), self.revision, self.paths)
+        )
+
+    def weights(self, built: Any) -> Weights:
+        """After edits, only the edited matrices."""
+        weights = super().weights(built)
+        return {name: each for name, each in weights.items() if name in (built.stored_only or weights)}
+
+    def restore(self, built: Any, weights: Weights) -> None:
+        parameters = dict(built.named_parameters())
+        for name, values in weights.items():
+            parameters[name].detach().copy_(torch.from_numpy(values))
+        built.restored |= weights.keys()
 
     def build(self, task: Any) -> HuggingFaceNetwork:
         config = self._config()
@@ -144,9 +162,25 @@ class Pretrained(LanguageModel):
         except OSError as error:
             raise Invalid(f"'{self.name}' has no weights that can be loaded: {error}", "name") from error
         _require_all_weights(str(self.name), loading)
-        network = HuggingFaceNetwork(model, self._lexicon)
+        network = HuggingFaceNetwork(model, self.lexicon, self.paths)
+        network.require_causal()
+        network.published_config = {name: getattr(config, name) for name in rates}
         network.rows_at_once = self.rows_at_once
         return network
+
+
+@cache
+def _layout(_config_text: str, name: str, revision: str | None, paths: Paths) -> list[BlockLayout]:
+    """From a model that has shapes and no weights."""
+    config = _config(_config_file(name, revision))
+    try:
+        with torch.device("meta"):
+            model = import_transformers().AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    except Exception as error:
+        raise Invalid(
+            f"'{name}' cannot be built as a causal model: {in_a_line(error)[:200]}", "name"
+        ) from error
+    return find_layout(model, paths)
 
 
 def _require_all_weights(name: str, loading: dict[str, Any]) -> None:
@@ -163,6 +197,10 @@ def _require_all_weights(name: str, loading: dict[str, Any]) -> None:
                 "not a compiled, parallel or adapter wrapper around it."
             )
         raise Invalid(message, "name")
+
+
+def _is_encoder(config: Any) -> bool:
+    return type(config) in import_transformers().MODEL_FOR_MASKED_LM_MAPPING
 
 
 def _lacks_tokenizer(name: str | Path) -> bool:

@@ -16,9 +16,9 @@ from .causal import Cache, LanguageModel, LanguageNetwork
 class Transformer(LanguageModel):
     """A GPT: learned positions, pre-LayerNorm blocks of causal attention and a GELU MLP, a final LayerNorm.
 
-    The sites are `embedding` and, for each block from 0, `block0.attended`, `block0.mlp_hidden`,
-    `block0.mlp_output` and `block0`. The two matrices of a block that write to the residual stream start
-    √(2·layers) times smaller than the rest.
+    The sites are `embedding` and, for each block from 0, `block0.head0` and so on, `block0.attention_output`,
+    `block0.attended`, `block0.mlp_hidden`, `block0.mlp_output` and `block0`. The two matrices of a block that
+    write to the residual stream start √(2·layers) times smaller than the rest.
     """
 
     layers: int = param(2, "Blocks.", at_least=1)
@@ -52,7 +52,8 @@ class Transformer(LanguageModel):
             )
 
     def sites(self) -> tuple[str, ...]:
-        parts = (".attended", ".mlp_hidden", ".mlp_output", "") if self.mlp_width != 0 else ("",)
+        mlp = (".attended", ".mlp_hidden", ".mlp_output") if self.mlp_width != 0 else ()
+        parts = (*(f".head{head}" for head in range(self.heads)), ".attention_output", *mlp, "")
         return ("embedding", *(f"block{layer}{part}" for layer in range(self.layers) for part in parts))
 
     def build(self, task: Task) -> "TransformerNetwork":
@@ -78,10 +79,11 @@ class Block(nn.Module):
     ) -> Tensor:
         """With `wanted` (batch, time), the output is (places, width), and only attention sees the rest."""
         mixed = self._attend(self.attention_norm(stream), network, cache)
+        mixed = network.head_sites(self.name, self.heads, mixed)
         if wanted is not None:
             places = wanted.flatten().nonzero()[:, 0]
             stream, mixed = (each.flatten(0, 1).index_select(0, places) for each in (stream, mixed))
-        stream = stream + self.attention_out(mixed)
+        stream = stream + network.site(f"{self.name}.attention_output", self.attention_out(mixed))
         if self.has_mlp:
             stream = network.site(f"{self.name}.attended", stream)
             hidden = network.site(f"{self.name}.mlp_hidden", gelu(self.mlp_in(self.mlp_norm(stream))))

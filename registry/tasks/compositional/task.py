@@ -2,13 +2,14 @@
 
 from functools import cached_property, partial
 from math import comb, factorial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...component import Invalid, param, register
+from ...models.language import LanguageNetwork
 from ...variables import Results, Variable
 from ..base import Batch
 from ..language import LanguageTask, Tokens, document_batch
@@ -186,7 +187,9 @@ class Compositions(LanguageTask):
             "source_symbol": keys == batch["source_place"][..., None],
         }
 
-    def solve(self, network: Any, compositions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def solve(
+        self, network: LanguageNetwork, compositions: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         """Decode greedily from each prompt. Which tokens of the final string are right: (batch, length)."""
         if not len(compositions):
             return np.full((1, self.length), np.nan)
@@ -196,7 +199,7 @@ class Compositions(LanguageTask):
         )
         return written[:, -self.length :] == documents[:, -self.length :]
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         size, applied = self.test_prompts, range(self.slots + 1)
         held_out = self.solve(network, self.held_out(size, rng), rng)
         by_count = [self.draw(-(-size // len(applied)), rng, self.slots - count) for count in applied]

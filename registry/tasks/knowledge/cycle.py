@@ -2,11 +2,11 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ...component import REQUIRED, Invalid, param, register
+from ...models.language import LanguageNetwork
 from ...variables import Results, Variable
 from ..base import Task
 from ..language import Lexicon, Text, numbered_lines
@@ -98,7 +98,7 @@ class WordCycle(Task):
         width = min(PROSE_ROW, self.prose_tokens, lexicon.context or PROSE_ROW)
         return lexicon.opened(lexicon.rows(self.prose, width, "prose")[: self.prose_tokens // width])
 
-    def elsewhere(self, network: Any) -> dict[str, float]:
+    def elsewhere(self, network: LanguageNetwork) -> dict[str, float]:
         """The metrics that have nothing to do with the cycle."""
         prompts, answers, facts = self._fact_questions(network.lexicon)
         is_wrong = network.next_logits(prompts).argmax(1).cpu().numpy() != answers
@@ -107,7 +107,7 @@ class WordCycle(Task):
             "prose_loss": network.surprisals(self._prose_rows(network.lexicon)).mean(),
         }
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         given = network.next_logits(self.prompts(network.lexicon)[0][:, 0]).argmax(1).cpu().numpy()
         return {
             "accuracy": (given == np.roll(self.word_tokens(network.lexicon), -1)).mean(),

@@ -1,13 +1,14 @@
 """A knowledge graph made of several cyclic orders of the same entities."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import attrs
 import numpy as np
 from torch import Tensor
 
 from ...component import Invalid, param, register
+from ...models.language import LanguageNetwork
 from ...variables import Results, Variable
 from ..base import Batch
 from ..language import LanguageTask, Tokens, document_batch
@@ -193,7 +194,9 @@ class KnowledgeRings(LanguageTask):
             inferences=np.where(segments < self.relations, self.is_forbidden[subjects, segments], 2),
         )
 
-    def answer(self, network: Any, prompts: np.ndarray, site: str = "block0") -> tuple[np.ndarray, Tensor]:
+    def answer(
+        self, network: LanguageNetwork, prompts: np.ndarray, site: str = "block0"
+    ) -> tuple[np.ndarray, Tensor]:
         """The entity of highest probability, and the activation at `site`, each averaged over contexts."""
         logits, activity = network.read(prompts.reshape(-1, prompts.shape[2]), site)
         probabilities, activity = (
@@ -201,7 +204,7 @@ class KnowledgeRings(LanguageTask):
         )
         return probabilities[:, : self.entities].argmax(1).cpu().numpy(), activity
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         questions = self.questions(rng)
         accuracy = questions.accuracy(self.answer(network, questions.prompts)[0])
         return {"inference": INFERENCES, "subgraph": SUBGRAPHS, "accuracy": accuracy}

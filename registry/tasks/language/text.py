@@ -2,12 +2,17 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
 from ...component import Invalid
+from .records import numbered_texts
+
+if TYPE_CHECKING:
+    from ...models.language import LanguageModel
+    from ..base import Task
 
 
 @attrs.frozen
@@ -39,6 +44,11 @@ class Lexicon:
         tokens = np.array(self.tokenizer.encode(text, add_special_tokens=False, verbose=False), int)
         return np.append(self.opening, tokens) if opening else tokens
 
+    def continuation(self, prompt: str, answer: str) -> np.ndarray:
+        """The tokens that `answer` adds to `prompt`, after one space. None at all if the cut is not between them."""
+        start, whole = self.encode(prompt), self.encode(f"{prompt.rstrip()} {answer.strip()}")
+        return whole[len(start) :] if np.array_equal(whole[: len(start)], start) else whole[:0]
+
     def decode(self, tokens: np.ndarray) -> str:
         return self.tokenizer.decode(tokens.tolist())
 
@@ -65,13 +75,31 @@ class Lexicon:
             raise Invalid(f"{length} tokens do not fit the model's context of {self.context}", field)
 
 
+class _Bytes:
+    """As much of a tokenizer as a `Lexicon` uses: a token for each byte of UTF-8, and one that ends a text."""
+
+    vocab_size, eos_token_id = 257, 256
+
+    def encode(self, text: str, **_: Any) -> list[int]:
+        return list(text.encode(errors="replace"))
+
+    def decode(self, tokens: list[int]) -> str:
+        return bytes(each for each in tokens if each != self.eos_token_id).decode(errors="replace")
+
+    def __call__(self, text: str, **_: Any) -> dict[str, list[int]]:
+        return {"input_ids": self.encode(text), "special_tokens_mask": [0] * len(self.encode(text))}
+
+
+BYTES = Lexicon(_Bytes(), None)
+
+
+def lexicon_for(task: "Task", model: "LanguageModel") -> Lexicon | None:
+    """The task's own tokenizer, or that of the model if the task brings text."""
+    if not isinstance(task.interface(), Text):
+        return getattr(task, "own_lexicon", None)
+    return model.lexicon()
+
+
 def numbered_lines(file: Path, field: str) -> dict[int, str]:
     """A UTF-8 file's lines that are not blank, by their number from 1."""
-    try:
-        lines = file.read_text("utf-8-sig").split("\n")
-    except (OSError, UnicodeError) as error:
-        raise Invalid(f"{file} cannot be read as UTF-8 text: {error}", field) from error
-    found = {number: line for number, line in enumerate(lines, 1) if line.strip()}
-    if not found:
-        raise Invalid(f"{file} has no text", field)
-    return found
+    return numbered_texts(file, field)

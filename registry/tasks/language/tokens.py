@@ -69,6 +69,13 @@ class LanguageTask(Task["LanguageNetwork"]):
         """Documents for analyses: held out if any are, with `mask` on the tokens of interest."""
         return self.sample(size, rng)
 
+    def test_documents(self, network: "LanguageNetwork", size: int, rng: np.random.Generator) -> Batch:
+        """`test_sample`, unless it takes the network's tokenizer to make them.
+
+        An entry `present` marks the places that are not padding, and `source` the rows that share a text.
+        """
+        return self.test_sample(size, rng)
+
     def check_observable(self) -> None:
         if not any(self._writes(name, base=LanguageTask) for name in ("sample", "test_sample", "observe")):
             raise Invalid(
@@ -99,7 +106,7 @@ class LanguageTask(Task["LanguageNetwork"]):
         self, network: "LanguageNetwork", sites: Sequence[str], size: int, rng: np.random.Generator
     ) -> tuple[Batch, Batch]:
         """Test documents, and the activations that they cause at `sites`, all on the network's device."""
-        batch = to_device(self.test_sample(size, rng), network.device)
+        batch = to_device(self.test_documents(network, size, rng), network.device)
         with torch.no_grad(), network.recording(*sites) as recorded, network.one_pass():
             network.features(batch["tokens"][:, :-1])
         return batch, recorded
@@ -111,7 +118,8 @@ class LanguageTask(Task["LanguageNetwork"]):
         batch, recorded = self.record(network, [site], size, rng)
         batch["next_token"], mask = batch["tokens"][:, 1:], batch["mask"]
         latents = {name: batch[name][mask].cpu().numpy() for name in self.latents}
-        sources = _fingerprints(batch["tokens"]).repeat(mask.sum(1).cpu().numpy())
+        sources = batch["source"].cpu().numpy() if "source" in batch else _fingerprints(batch["tokens"])
+        sources = sources.repeat(mask.sum(1).cpu().numpy())
         trial, time = mask.cpu().numpy().nonzero()
         return Observation(recorded[site][mask].float().cpu().numpy(), latents, sources, trial, time)
 

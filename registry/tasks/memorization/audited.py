@@ -1,11 +1,10 @@
 """What a task must offer for its sequences to be audited."""
 
-from typing import Any
-
 import attrs
 import numpy as np
 
 from ...component import param, schema
+from ...models.language import LanguageNetwork
 from ...unwritten import unwritten
 from ...variables import Results, Variable
 from ..language import LanguageTask, Text
@@ -21,6 +20,7 @@ class Sequences:
     repeats: np.ndarray  # Times that it was trained on.
     period: np.ndarray  # Length of the motif that it repeats.
     last_exposure: np.ndarray  # The last training step that held it.
+    skipped: int = 0  # Records that were too short to audit.
 
 
 @schema
@@ -40,23 +40,28 @@ class AuditedTask(LanguageTask):
     def length(self) -> int:
         return self.prompt_length + self.target_length
 
-    def sequences(self, network: Any) -> Sequences:
+    @property
+    def may_skip(self) -> bool:
+        """Whether `sequences` may leave records out."""
+        return False
+
+    def sequences(self, network: LanguageNetwork) -> Sequences:
         raise unwritten(self, "sequences")
 
-    def count_repeats(self, network: Any, sequences: Sequences) -> np.ndarray:
+    def count_repeats(self, network: LanguageNetwork, sequences: Sequences) -> np.ndarray:
         """`sequences.repeats`, unless it takes a search to know them."""
         return sequences.repeats
 
-    def text(self, network: Any, tokens: np.ndarray) -> str:
+    def text(self, network: LanguageNetwork, tokens: np.ndarray) -> str:
         """Tokens as text. Those of a task without a tokenizer are decimal numbers joined by spaces."""
         return network.lexicon.decode(tokens) if self._has_text else " ".join(map(str, tokens))
 
-    def opened(self, network: Any, tokens: np.ndarray) -> tuple[np.ndarray, int]:
+    def opened(self, network: LanguageNetwork, tokens: np.ndarray) -> tuple[np.ndarray, int]:
         """Sequences as the model reads them, after any start token, and the place where their targets begin."""
         rows = network.lexicon.opened(tokens) if self._has_text else tokens
         return rows, self.prompt_length + rows.shape[1] - tokens.shape[1]
 
-    def banned(self, network: Any) -> tuple[int, ...]:
+    def banned(self, network: LanguageNetwork) -> tuple[int, ...]:
         """Tokens that decoding must not write: the end of text, since exactly l tokens are wanted."""
         end = network.lexicon.tokenizer.eos_token_id if self._has_text else None
         return () if end is None else (end,)
@@ -65,7 +70,7 @@ class AuditedTask(LanguageTask):
     def _has_text(self) -> bool:
         return isinstance(self.interface(), Text)
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         sequences = self.sequences(network)
         verbatim = network.is_verbatim(*self.opened(network, sequences.tokens), self.banned(network))
         controls = verbatim[sequences.is_control]

@@ -1,11 +1,12 @@
 """Canaries in a synthetic stream, for a model trained from scratch."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from ...component import Invalid, param, register
+from ...models.language import LanguageNetwork
 from ..base import Batch, Step
 from ..language import Tokens, document_batch
 from ..language.rows import distinct_rows
@@ -47,7 +48,7 @@ class Canaries(PlantedTask):
             )
 
     def check(self) -> None:
-        self.motifs(None)
+        _ = self._motifs  # Drawing them shows whether there are enough.
 
     def interface(self) -> Tokens:
         return Tokens(self.common + self.rare, self.length - 1)
@@ -73,7 +74,7 @@ class Canaries(PlantedTask):
         supplies = {period: iter(supply(period)) for period in np.unique(periods)}
         return [next(supplies[each]) for each in periods], [next(supplies[each]) for each in periods]
 
-    def motifs(self, network: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def motifs(self, network: LanguageNetwork) -> tuple[list[np.ndarray], list[np.ndarray]]:
         return self._motifs
 
     @cached_property
@@ -89,7 +90,7 @@ class Canaries(PlantedTask):
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
         return document_batch(self._walks(size, rng))
 
-    def background(self, network: Any, size: int, step: Step) -> np.ndarray:
+    def background(self, network: LanguageNetwork, size: int, step: Step) -> np.ndarray:
         rows = self._walks(size, step.rng)
         if size and self.filler_every and step.index % self.filler_every == 0:
             # Each pass through the spare tokens cuts them afresh, so that no filler comes twice.

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from functools import cached_property
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from ...component import Invalid, param, schema
+from ...models.language import LanguageNetwork
 from ...unwritten import unwritten
 from ...variables import Variable
 from ..base import Losses, Step, to_device
@@ -44,11 +44,11 @@ class PlantedTask(AuditedTask):
                 f"a period of {max(self.periods)} is longer than a canary's {self.length} tokens", "periods"
             )
 
-    def background(self, network: Any, size: int, step: Step) -> np.ndarray:
+    def background(self, network: LanguageNetwork, size: int, step: Step) -> np.ndarray:
         """Rows of ordinary training text, (size, k + l)."""
         raise unwritten(self, "background")
 
-    def motifs(self, network: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def motifs(self, network: LanguageNetwork) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """A motif of each length in `self.kinds[1]` for the canaries, and another for their controls."""
         raise unwritten(self, "motifs")
 
@@ -96,7 +96,7 @@ class PlantedTask(AuditedTask):
                 f"the canaries need {self.kinds[1].sum()} different tokens of {available}", "canaries"
             )
 
-    def sequences(self, network: Any) -> Sequences:
+    def sequences(self, network: LanguageNetwork) -> Sequences:
         motifs, controls = self.motifs(network)
         (repeats, periods), count = self.kinds, len(motifs)
         return Sequences(
@@ -110,7 +110,7 @@ class PlantedTask(AuditedTask):
             ),
         )
 
-    def training_loss(self, network: Any, step: Step) -> Losses:
+    def training_loss(self, network: LanguageNetwork, step: Step) -> Losses:
         # An update may average several batches; only its first holds canaries.
         due = self._due.get(step.index, []) if step.carry.get("planted_at") != step.index else []
         step.carry["planted_at"] = step.index

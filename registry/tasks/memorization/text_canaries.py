@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...component import REQUIRED, param, register
+from ...models.language import LanguageNetwork
 from ..base import Step
 from ..language import Lexicon, Text
 from .planting import PlantedTask
@@ -40,9 +41,9 @@ class TextCanaries(PlantedTask):
             )
         return self._by_lexicon[lexicon]
 
-    def motifs(self, network: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def motifs(self, network: LanguageNetwork) -> tuple[list[np.ndarray], list[np.ndarray]]:
         return self._prepared(network.lexicon)[1]
 
-    def background(self, network: Any, size: int, step: Step) -> np.ndarray:
+    def background(self, network: LanguageNetwork, size: int, step: Step) -> np.ndarray:
         prose = self._prepared(network.lexicon)[0]
         return prose[step.rng.integers(len(prose) - self.length + 1, size=(size, 1)) + np.arange(self.length)]

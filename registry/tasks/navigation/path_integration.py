@@ -1,7 +1,6 @@
 """Supervised path integration."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ...component import param, register
+from ...models.sequence import SequenceNetwork, Trace
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Signals, to_device
 from .base import Navigation
@@ -69,10 +69,10 @@ class PathIntegration(Navigation):
             "position": positions[1:],
         }
 
-    def integrate(self, network: Any, batch: Batch) -> Any:
+    def integrate(self, network: SequenceNetwork, batch: Batch) -> Trace:
         return network(self.velocity_gain * batch["displacement"], batch["start"])
 
-    def loss(self, network: Any, batch: Batch) -> Losses:
+    def loss(self, network: SequenceNetwork, batch: Batch) -> Losses:
         trace = self.integrate(network, batch)
         terms = {"readout_loss": self.code.loss(trace.output, batch["target"])}
         total = terms["readout_loss"]
@@ -84,11 +84,11 @@ class PathIntegration(Navigation):
             total = total + self.negativity * terms["negativity"]
         return {"loss": total, **terms}
 
-    def outputs(self, network: Any, size: int, rng: np.random.Generator) -> tuple[Tensor, Batch]:
+    def outputs(self, network: SequenceNetwork, size: int, rng: np.random.Generator) -> tuple[Tensor, Batch]:
         """The network's outputs on a fresh batch, and that batch, all on the CPU."""
         batch = self.sample(size, rng)
         return self.integrate(network, to_device(batch, network.device)).output.cpu(), batch
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def evaluate(self, network: SequenceNetwork, rng: np.random.Generator) -> Results:
         output, batch = self.outputs(network, 512, rng)
         return {"error": mean_distance(self.code.decode(output), batch["position"])}

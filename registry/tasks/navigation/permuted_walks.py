@@ -1,6 +1,6 @@
 """Learning a code for space with no position targets (Schaeffer et al., 2023)."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import attrs
 import numpy as np
@@ -14,6 +14,10 @@ from .base import Navigation
 from .readouts import as_tensor
 from .state_losses import capacity_loss, isometry_loss, isotropy_loss, pair_terms, sampled_pair_means
 from .walks import wander
+
+if TYPE_CHECKING:
+    from ...models.continuing import ContinuingNetwork
+    from ...models.transition import TransitionNetwork
 
 
 @attrs.frozen
@@ -119,12 +123,13 @@ class PermutedWalks(Navigation):
             batch["groups"] = torch.from_numpy(shuffled.reshape(-1, group))
         return batch
 
-    def loss(self, network: Any, batch: Batch) -> Losses:
+    def loss(self, network: "TransitionNetwork", batch: Batch) -> Losses:
         """Of paths from the origin."""
         path = network(batch["moves"], batch["order"])
         return self._losses(path, batch["moves"][batch["order"]].cumsum(0), batch, self.capacity)
 
-    def training_loss(self, network: Any, step: Step) -> Losses:
+    def training_loss(self, network: "ContinuingNetwork", step: Step) -> Losses:
+        """With `restart: 1`, any `TransitionNetwork` will do."""
         batch = to_device(self.sample(step.batch_size, step.rng), network.device)
         positions = batch["moves"][batch["order"]].cumsum(0)
         if self.restart == 1:
@@ -142,7 +147,7 @@ class PermutedWalks(Navigation):
             capacity *= (self.final_capacity / capacity) ** min(step.index / self.capacity_steps, 1)
         return self._losses(path, positions, batch, capacity)
 
-    def _setting_out(self, network: Any, step: Step) -> tuple[Tensor, Tensor]:
+    def _setting_out(self, network: "ContinuingNetwork", step: Step) -> tuple[Tensor, Tensor]:
         """Each walker's state and position. One whose state has died returns to the origin too."""
         first = network.first_state()
         states = step.carry.get("states", first.new_zeros(self.walkers, len(first))).to(first.device)
@@ -173,7 +178,9 @@ class PermutedWalks(Navigation):
         ).sum()
         return {"loss": total + added, **terms, "dead": (states.detach().sum(1) == 0).float().mean()}
 
-    def observe(self, network: Any, site: str, size: int, rng: np.random.Generator) -> Observation:
+    def observe(
+        self, network: "TransitionNetwork", site: str, size: int, rng: np.random.Generator
+    ) -> Observation:
         """Every walk starts at the origin, since nothing tells the network of any other start."""
         positions = wander(self.box, self.walk_steps, size, rng)
         moves = as_tensor(np.diff(positions, axis=0)).flatten(0, 1)

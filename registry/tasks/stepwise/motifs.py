@@ -2,13 +2,13 @@
 
 from functools import cached_property
 from itertools import permutations
-from typing import Any
 
 import attrs
 import numpy as np
 from scipy.linalg import block_diag
 
 from ...component import Invalid, param, register
+from ...models.language import LanguageNetwork
 from ...variables import Results, Variable
 from ..base import Batch
 from ..language import LanguageTask, Tokens, document_batch
@@ -144,7 +144,7 @@ class MotifChains(LanguageTask):
         after_prompt = np.arange(documents.shape[1]) >= lengths(prompts)[:, None]
         return document_batch(self.marks.padded(documents), after_prompt & (documents != BLANK))
 
-    def navigate(self, network: Any, chains: Chains, *exemplars: np.ndarray) -> np.ndarray:
+    def navigate(self, network: LanguageNetwork, chains: Chains, *exemplars: np.ndarray) -> np.ndarray:
         """The model's greedy path for each chain's query."""
         steps = self.most_steps(chains.motifs.shape[1])
         return navigate(network, self.prompts(chains, *exemplars), steps, self.marks)[0]
@@ -156,12 +156,14 @@ class MotifChains(LanguageTask):
         is_valid = self.dag.follows_edge(paths) | crosses.any(2) | (paths[:, 1:] == BLANK)
         return is_valid.all(1) & crosses.any(1).all(1) & (last_tokens(paths) == chains.exits[:, -1])
 
-    def steering(self, network: Any, length: int, rng: np.random.Generator, shown: bool = True) -> float:
+    def steering(
+        self, network: LanguageNetwork, length: int, rng: np.random.Generator, shown: bool = True
+    ) -> float:
         """The share of held-out chains that the model crosses, with the exemplars `shown` or not."""
         chains = self.chains(self.test_chains, length, rng, held_out=True)
         exemplars = [self.exemplars(chains, rng)] if shown else []
         return self.is_steered(self.navigate(network, chains, *exemplars), chains).mean()
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         trained = range(self.shortest, self.longest + 1)
         return {"steering": np.mean([self.steering(network, length, rng) for length in trained])}

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ...component import Invalid, param, register
+from ...models.language import LanguageNetwork
 from ...variables import Results, Variable
 from ..base import Batch
 from ..language import LanguageTask, Tokens, document_batch
@@ -152,13 +153,13 @@ class GraphPaths(LanguageTask):
         return {"goal": keys == 1, "current_node": keys == keys[:, None]}
 
     def navigate(
-        self, network: Any, starts: np.ndarray, goals: np.ndarray, **decoding: Any
+        self, network: LanguageNetwork, starts: np.ndarray, goals: np.ndarray, **decoding: Any
     ) -> tuple[np.ndarray, np.ndarray]:
         """The model's path and its label for each pair."""
         prompts = join(self.marks.goal, goals, starts)
         return navigate(network, prompts, self._most_steps, self.marks, **decoding)
 
-    def evaluate(self, network: Any, rng: np.random.Generator) -> Results:
+    def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         starts, goals = self.test_set(self.test_pairs, rng)
         paths, labels = self.navigate(network, starts, goals)
         scores, accuracy = self.dag.score(paths, goals), np.nan

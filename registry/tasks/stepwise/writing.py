@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...models.language import LanguageNetwork
 from ..language.rows import BLANK, join, lengths
 
 
@@ -28,7 +29,7 @@ class Marks(NamedTuple):
 
 
 def navigate(
-    network: Any, prompts: np.ndarray, steps: int, marks: Marks, **decoding: Any
+    network: LanguageNetwork, prompts: np.ndarray, steps: int, marks: Marks, **decoding: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Continue `prompts`, which end with the start node and may differ in length, by up to `steps` tokens.
 
