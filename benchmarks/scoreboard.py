@@ -46,7 +46,7 @@ SCOREBOARD = """\
 # Scoreboard
 
 **{reproduced} of {total} statements** in the nine abstracts are reproduced, {contradicted} are contradicted at this
-scale, and {open} are open.
+scale, and {open} are open. Of the open ones, {unrun} have a test that has not been run.
 
 - A statement is **reproduced** if all its claims hold [firmly](claims.md#intervals-and-firm-verdicts). That means in
   kind, in small models, and not in size.
@@ -147,7 +147,8 @@ def scoreboard(outcomes: Sequence[Outcome]) -> str:
     stated = statements(entries)
     counts = {standing: tally(stated)[standing] for standing in ("reproduced", "contradicted", "open")}
     headings = ["No.", "Study", "Statement", "Standing", "Scale", "Grounds"]
-    parts = [SCOREBOARD.format(total=len(stated), **counts)]
+    unrun = sum(each.standing == "open" and not each.is_run for each in stated)
+    parts = [SCOREBOARD.format(total=len(stated), unrun=unrun, **counts)]
     parts += [markdown_table(headings, map(statement_row, stated)), CLAIMS]
     headings = ["Test", "Claim", "Paper", "Ours", "Needs", "Control", "Seeds", "Verdict"]
     studies = list(dict.fromkeys(statement.study for statement in stated))

@@ -65,6 +65,10 @@ class Statement:
     entries: list[Entry]
 
     @property
+    def is_run(self) -> bool:
+        return bool(self.entries) and all(entry.ruling for entry in self.entries)
+
+    @property
     def standing(self) -> str:
         if any(entry.contradicts for entry in self.entries):
             return "contradicted"

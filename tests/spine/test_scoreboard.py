@@ -53,7 +53,7 @@ def test_a_statement_stands_by_its_claims(lab, board):
         return re.search(r"^\| 26 \|.*\*\*(\w+)\*\*", board.scoreboard(found(*settings)), re.MULTILINE)[1]
 
     page = board.scoreboard(found())
-    assert "**1 of 41 statements**" in page
+    assert "**1 of 41 statements**" in page and "Of the open ones, 40 have a test that has not" in page
     assert "| 6.3 (6.3 to 6.3) | > 6 | 4.1 (4.1 to 4.1) | 2 | holds |" in page  # 126 and 82, over 20.
     assert standing() == "reproduced"
     assert standing(f"{CLAIM}.expect.above=7") == "contradicted"
