@@ -7,16 +7,28 @@ SOURCE := analyses cli engine registry specs storage
 STUDIES := $(notdir $(wildcard specs/studies/*))
 FRESH := 'sweep.seed=[11,12,13]'
 
-.PHONY: demo test test-lowest pins lint format docs bench reproduce fresh-seeds scoreboard
+.PHONY: demo test test-lowest test-slurm cuda pins lint format docs bench reproduce fresh-seeds scoreboard
 
 demo: .venv/.installed
 	$(BIN)/modelsys run no-free-lunch/readouts --scale quick
 
 test: .venv/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	PATH="$$PATH:$(CURDIR)/build/minio/bin" $(BIN)/pytest $(ARGS)
 
 test-lowest: $(LOWEST)/.installed
 	$(LOWEST)/bin/pytest $(ARGS)
+
+# As root, with Debian's slurm-wlm installed.
+test-slurm: .venv/.installed-dev
+	tests/slurm/cluster.sh $(BIN)/pytest tests/slurm $(ARGS)
+
+# With any Python that has torch, pytest, hypothesis and modelsys's other requirements. Ray is not needed.
+cuda: export PYTHONPATH := $(CURDIR)/build/types:$(PYTHONPATH)
+cuda:
+	mkdir -p build/types && ln -sfn ../.. build/types/modelsys
+	$(PYTHON) -c 'import torch; torch.cuda.init()'
+	$(PYTHON) -m pytest -m cuda tests/registry/test_devices.py tests/registry/test_training.py tests/test_shrunk_studies.py
+	$(PYTHON) benchmarks/devices.py
 
 pins: .venv/.installed-dev
 	$(BIN)/pytest tests/test_pins.py --write-pins $(ARGS)
@@ -38,7 +50,7 @@ docs: .venv/.installed
 	$(BIN)/modelsys describe --pages docs
 
 bench: .venv/.installed-bench
-	$(BIN)/python benchmarks/run.py $(ARGS)
+	PATH="$$PATH:$(CURDIR)/build/minio/bin" $(BIN)/python benchmarks/run.py $(ARGS)
 
 # Hours on two cores. Interrupt it at will: it goes on from what is stored. STUDIES may name a few studies or experiments.
 reproduce: .venv/.installed-dev

@@ -6,12 +6,11 @@ from time import process_time
 
 import numpy as np
 import psutil
-from harness import Comparison, cpu_seconds, show
+from harness import Comparison, Growth, cpu_seconds, show
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.mixture import BayesianGaussianMixture
 
-from modelsys.analyses.clustering.growth import exponent
 from modelsys.registry.models.clustering.filter import RecursiveCRP
 from modelsys.registry.models.clustering.likelihoods import Gaussian
 from modelsys.registry.tasks.clustering.mixtures import CRPStream, GaussianMixture
@@ -22,30 +21,22 @@ def new_filter(alpha: float) -> RecursiveCRP:
     return RecursiveCRP(alpha, Gaussian(variance=0.3, mean_variance=6), "predictive")
 
 
-def million_points() -> Iterator[Comparison]:
+def million_points() -> Iterator[Growth]:
     crp, seconds, notes = new_filter(2), 0.0, []
     for points, _ in CRPStream(points=10**6, features=10).chunks():
         began = process_time()
         crp.partial_fit(points)
         seconds += process_time() - began
         notes.append((crp.n_seen_, seconds, psutil.Process().memory_info().rss / 1e6))
-    seen, costs, memory = np.array(notes)[np.unique(np.geomspace(2, len(notes) - 1, 9).round().astype(int))].T
-    yield Comparison(
-        name=f"R-CRP time, 1e4 to 1e6 points ({seconds:.0f} s, {crp.n_slots_} slots)",
-        ours=exponent(seen, costs),
-        baseline=1.15,
-        unit="exponent",
-        against="the largest exponent allowed",
-        target=1,
+    seen, costs, memory = np.array(notes[2:]).T
+    sizes = (int(seen[0]), int(seen[-1]))
+    yield Growth(
+        name=f"R-CRP over a stream of points ({crp.n_slots_} slots)",
+        sizes=sizes,
+        costs=(costs[0], costs[-1]),
+        unit="s",
     )
-    yield Comparison(
-        name="R-CRP memory after 1e6 points",
-        ours=memory[-1],
-        baseline=memory[0],
-        unit="MB",
-        against="the same process after 1e4",
-        target=0.99,
-    )
+    yield Growth(name="Its process's memory", sizes=sizes, costs=(memory[0], memory[-1]), unit="MB")
 
 
 def against_variational_bayes(name: str, task: PointStream, alpha: float) -> Iterator[Comparison]:
@@ -65,7 +56,7 @@ def against_variational_bayes(name: str, task: PointStream, alpha: float) -> Ite
     )
 
 
-def comparisons() -> Iterator[Comparison]:
+def comparisons() -> Iterator[Comparison | Growth]:
     yield from against_variational_bayes("points of 3 Gaussians in 2-D", GaussianMixture(points=10_000), 0.5)
     yield from against_variational_bayes("points of a CRP in 10-D", CRPStream(points=10_000, features=10), 2)
     yield from million_points()

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import torch
-from harness import Comparison, cpu_seconds, show
+from harness import Comparison, Share, cpu_seconds, show
 from scipy import ndimage, signal
 
 from modelsys.analyses.grids.autocorrelation import INNER_RADIUS, RINGS
@@ -47,7 +47,7 @@ def our_training(
     Gradient(steps=updates, batch_size=batch, **options).train(task, RNN(units=size, recurrent_penalty=1e-4))
 
 
-def training_comparisons() -> Iterator[Comparison]:
+def training_comparisons() -> Iterator[Comparison | Share]:
     updates = 200
     baseline = cpu_seconds(lambda: plain_training(updates))
     has_bfloat16 = torch.cpu._is_avx512_bf16_supported()
@@ -62,15 +62,12 @@ def training_comparisons() -> Iterator[Comparison]:
         )
     updates, units, cells, batch, steps = 8, 1024, 512, 200, 20
     matrix = torch.rand(2048, 2048)
-    rate = 2 * 2048**3 / cpu_seconds(lambda: matrix @ matrix)
-    # Three products (forward, and two gradients) for the recurrence and the readout; two for the encoder.
-    operations = 2 * batch * units * (3 * steps * (units + cells) + 2 * cells)
-    yield Comparison(
-        name="Path-integration update, paper size",
-        ours=1e3 * cpu_seconds(lambda: our_training(updates, units, cells, batch, steps), 2) / updates,
-        baseline=1e3 * operations / rate,
-        unit="ms",
-        against=f"its matrix products alone, at the {rate / 1e9:.0f} GFLOP/s of one large product",
+    yield Share(
+        name="Path integration, paper size",
+        seconds=cpu_seconds(lambda: our_training(updates, units, cells, batch, steps), 2) / updates,
+        # Three products (forward, and two gradients) for the recurrence and the readout; two for the encoder.
+        operations=2 * batch * units * (3 * steps * (units + cells) + 2 * cells),
+        rate=2 * 2048**3 / cpu_seconds(lambda: matrix @ matrix),
         target=0.6,
     )
 
@@ -149,7 +146,7 @@ def walking_comparisons() -> Iterator[Comparison]:
     )
 
 
-def comparisons() -> Iterator[Comparison]:
+def comparisons() -> Iterator[Comparison | Share]:
     yield from training_comparisons()
     yield from scoring_comparisons()
     yield from walking_comparisons()

@@ -1,5 +1,6 @@
-"""What benchmarks share. Each benchmark module has `comparisons()`, which yields `Comparison`s."""
+"""What benchmarks share. Each benchmark module has `comparisons()`, which yields rows of these kinds."""
 
+import math
 import os
 import platform
 import re
@@ -33,8 +34,49 @@ class Comparison:
             if self.target is None
             else f"{self.target:g}{'' if self.ratio >= self.target else ' (missed)'}"
         )
-        costs = [f"{cost:.3g} {self.unit}" for cost in (self.ours, self.baseline)]
+        costs = [
+            f"{cost:{',.0f' if cost >= 100 else '.3g'}} {self.unit}" for cost in (self.ours, self.baseline)
+        ]
         return [self.name, *costs, f"{self.ratio:.3g}", goal, self.against]
+
+
+@attrs.frozen(kw_only=True)
+class Growth:
+    """A cost at two sizes, and the power of the size by which it grows."""
+
+    name: str
+    sizes: tuple[int, int]
+    costs: tuple[float, float]
+    unit: str
+
+    def row(self) -> list[str]:
+        exponent = math.log(self.costs[1] / self.costs[0], self.sizes[1] / self.sizes[0])
+        ends = [
+            f"{cost:.3g} {self.unit} at {size:,}" for size, cost in zip(self.sizes, self.costs, strict=True)
+        ]
+        return [self.name, *ends, f"{exponent:.2f}"]
+
+
+@attrs.frozen(kw_only=True)
+class Share:
+    """An update's time, beside what its matrix products would take at the machine's best `rate`."""
+
+    name: str
+    seconds: float
+    operations: float
+    rate: float
+    target: float | None = None
+
+    def row(self) -> list[str]:
+        share = self.operations / self.rate / self.seconds
+        goal = "" if self.target is None else f"{self.target:.0%}{' (missed)' * (share < self.target)}"
+        return [
+            self.name,
+            f"{1e3 * self.seconds:.3g} ms",
+            f"{self.rate / 1e9:.0f} GFLOP/s",
+            f"{share:.0%}",
+            goal,
+        ]
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -56,6 +98,6 @@ def hardware() -> str:
     return f"{processor}, {torch.backends.cpu.get_cpu_capability()}, {os.cpu_count()} cores"
 
 
-def show(comparisons: Iterable[Comparison]) -> None:
+def show(comparisons: Iterable[Comparison | Growth | Share]) -> None:
     for comparison in comparisons:
         print(" | ".join(comparison.row()), flush=True)

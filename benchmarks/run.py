@@ -5,18 +5,25 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from harness import hardware
+from harness import Comparison, Growth, Share, hardware
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "performance.md"
+HEADINGS = {Comparison: "## Beside a baseline", Growth: "## Growth", Share: "## Training updates"}
 
 
-def record(subject: str, rows: list[list[str]]) -> None:
-    """Replace the subject's rows in the table that ends the page. Those of other subjects stay."""
-    text, rule, table = PAGE.read_text().rpartition("---|\n")
-    kept = [line for line in table.splitlines() if not line.startswith(f"| `{subject}`")]
-    kept += ["| " + " | ".join([f"`{subject}`", *row, hardware()]) + " |" for row in rows]
-    PAGE.write_text(text + rule + "\n".join(sorted(kept, key=lambda line: line.split("`")[1])) + "\n")
+def record(subject: str, measured: list[Comparison | Growth | Share]) -> None:
+    """Replace the subject's rows in the table under each heading. Those of other subjects stay."""
+    text = PAGE.read_text()
+    for kind, heading in HEADINGS.items():
+        table = re.search(rf"^{heading}$.*?---\|\n((?:\|[^\n]*\n)*)", text, re.M | re.S)
+        lines = [line for line in table[1].splitlines() if not line.startswith(f"| `{subject}`")]
+        lines += [
+            f"| `{subject}` | {' | '.join(each.row())} |" for each in measured if isinstance(each, kind)
+        ]
+        rows = "".join(f"{line}\n" for line in sorted(lines, key=lambda line: line.split("`")[1]))
+        text = text[: table.start(1)] + rows + text[table.end(1) :]
+    PAGE.write_text(re.sub(r"^The machine is .*", f"The machine is {hardware()}.", text, flags=re.M))
 
 
 if __name__ == "__main__":
@@ -28,6 +35,6 @@ if __name__ == "__main__":
     for subject in sys.argv[1:] or subjects:
         rows = []
         for comparison in import_module(subject).comparisons():
-            rows.append(comparison.row())
-            print(" | ".join(rows[-1]), flush=True)
+            rows.append(comparison)
+            print(" | ".join(comparison.row()), flush=True)
         record(subject, rows)

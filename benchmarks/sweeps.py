@@ -1,4 +1,4 @@
-"""The engine and the store: the cost of a run, parallel speed-up, and sweeps of 10,000 runs.
+"""The engine on Ray: the cost of a run, and the gain from a second worker.
 
 Each measurement has a process of its own, so that Ray starts afresh and peak memory means something.
 """
@@ -15,11 +15,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from harness import Comparison, show
+from harness import Comparison, Growth, show
 
 import modelsys as ms
 
-SMALL, LARGE = 1_000, 10_000
+SIZES = (300, 3_000)
 
 
 def trivial_spec(runs: int) -> dict:
@@ -48,41 +48,10 @@ def plain_tune(runs: int, folder: str) -> None:
 
 
 def real_sweep(workers: int, store: str) -> None:
-    settings = {"sweep.seed": [0, 1, 2, 3]}
+    settings = {"sweep.seed": [0, 1]}
     assert (
-        ms.run("no-free-lunch/readouts", scale="quick", set=settings, store=store, cpus=workers).trained == 12
+        ms.run("no-free-lunch/readouts", scale="quick", set=settings, store=store, cpus=workers).trained == 6
     )
-
-
-def plan(runs: int, store: str) -> dict:
-    from modelsys.engine.plan import make_plan
-    from modelsys.specs.experiment import load_experiments
-    from modelsys.storage.store import locate_store
-
-    load_experiments("no-free-lunch/widths")  # Imports are not part of the cost.
-    start = time.process_time()
-    experiments = load_experiments("no-free-lunch/widths", settings={"sweep.seed": list(range(runs // 5))})
-    assert len(make_plan(experiments, locate_store(store).stages).jobs()) == runs
-    return {"timed": time.process_time() - start}
-
-
-def load_scalar(runs: int, store: str) -> dict:
-    opened, start = ms.open_store(store), time.process_time()
-    assert opened.load("experiment", "score", "score")["score"].count() == runs
-    return {"timed": time.process_time() - start}
-
-
-def open_each(runs: int, store: str) -> dict:
-    import xarray as xr
-
-    view = ms.open_store(store).view("experiment")
-    files = [
-        f"{store}/{view.resolver.result(key).folder}/results.nc"
-        for key in view.submission.stages["score"].keys
-    ]
-    start = time.process_time()
-    assert len([xr.load_dataset(file)["score"].item() for file in files]) == runs
-    return {"timed": time.process_time() - start}
 
 
 def measured(work, count: int, folder: Path) -> dict:
@@ -111,49 +80,33 @@ def measured(work, count: int, folder: Path) -> dict:
     }
 
 
-def linear(name: str, small: float, large: float, unit: str) -> Comparison:
-    against = f"ten times the figure for {SMALL:,} runs"
-    return Comparison(
-        name=name, ours=large, baseline=small * LARGE / SMALL, unit=unit, against=against, target=0.8
-    )
-
-
-def large_sweeps(root: Path) -> Iterator[Comparison]:
-    small, large = (measured(plan, runs, root / "none")["timed"] for runs in (SMALL, LARGE))
-    yield linear(f"Planning {LARGE:,} runs of 8 stages", small, large, "s")
-    small, large = (measured(sweep, runs, root / str(runs)) for runs in (SMALL, LARGE))
+def trivial_sweeps(root: Path) -> Iterator[Comparison | Growth]:
+    small, large = (measured(sweep, runs, root / str(runs)) for runs in SIZES)
     few, more = (measured(plain_tune, runs, root / f"tune{runs}")["cpu"] for runs in (4, 16))
     yield Comparison(
         name="One more trivial run, of two stages",
-        ours=(large["cpu"] - small["cpu"]) / (LARGE - SMALL),
+        ours=(large["cpu"] - small["cpu"]) / (SIZES[1] - SIZES[0]),
         baseline=(more - few) / 12,
         unit="s",
         against="one more empty trial with Tune's defaults; all of Ray's processes counted",
-        target=20,
+        target=40,
     )
-    yield linear(f"{LARGE:,} trivial runs through Tune", small["cpu"], large["cpu"], "s")
-    yield linear("The driver's peak memory in that sweep", small["memory"], large["memory"], "MB")
-    small, large = (measured(load_scalar, runs, root / str(runs)) for runs in (SMALL, LARGE))
-    yield Comparison(
-        name=f"Loading one scalar of {LARGE:,} runs (in {large['memory']:.0f} MB)",
-        ours=large["timed"],
-        baseline=measured(open_each, LARGE, root / str(LARGE))["timed"],
-        unit="s",
-        against="`xarray.load_dataset` on each file",
-        target=50,
-    )
-    yield linear("The same load", small["timed"], large["timed"], "s")
+    for name, cost, unit in [
+        ("Trivial runs through Tune", "cpu", "s"),
+        ("The driver's peak memory", "memory", "MB"),
+    ]:
+        yield Growth(name=name, sizes=SIZES, costs=(small[cost], large[cost]), unit=unit)
 
 
 def two_workers(root: Path) -> Iterator[Comparison]:
     two, one = (measured(real_sweep, workers, root / f"workers{workers}")["wall"] for workers in (2, 1))
-    name = "12 path-integration runs on two workers, wall time"
+    name = "6 path-integration runs on two workers, wall time"
     yield Comparison(name=name, ours=two, baseline=one, unit="s", against="one worker", target=1.7)
 
 
-def comparisons() -> Iterator[Comparison]:
+def comparisons() -> Iterator[Comparison | Growth]:
     with tempfile.TemporaryDirectory() as root:
-        yield from large_sweeps(Path(root))
+        yield from trivial_sweeps(Path(root))
         yield from two_workers(Path(root))
 
 
@@ -161,5 +114,5 @@ if __name__ == "__main__":
     if len(sys.argv) == 1:
         show(comparisons())
     else:
-        outcome = globals()[sys.argv[1]](int(sys.argv[2]), sys.argv[3]) or {}
-        print(json.dumps(outcome | {"memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))
+        globals()[sys.argv[1]](int(sys.argv[2]), sys.argv[3])
+        print(json.dumps({"memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))

@@ -17,3 +17,16 @@ class TrivialScore(ms.Analysis):
 
     def measure(self, run):
         return {"score": run.rng.random(), "curve": run.rng.random(100)}
+
+
+@ms.register("trivial_array")
+class TrivialArray(ms.Analysis):
+    """Rows of 40 kB."""
+
+    needs_model = None
+    outputs = {"array": ms.Variable("random numbers", "row column")}
+
+    rows: int = 1
+
+    def measure(self, run):
+        return {"array": run.rng.random((self.rows, 10_000), "float32")}

@@ -1,6 +1,7 @@
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import attrs
 from typer import Exit, Option
@@ -19,6 +20,10 @@ from .options import (
     StoreFolder,
 )
 
+if TYPE_CHECKING:
+    from ..specs.experiment import Experiment
+    from ..specs.runs import Resources
+
 
 def run(
     spec: Spec,
@@ -28,7 +33,9 @@ def run(
     executor: Annotated[
         str | None, Option(help="ray, or local. Ray is the default for more than one run.")
     ] = None,
-    address: Annotated[str | None, Option(help="A Ray cluster to join, as host:port or auto.")] = None,
+    address: Annotated[
+        str | None, Option(help="A Ray cluster to join, as host:port or auto; or slurm.")
+    ] = None,
     cpus: Annotated[int | None, Option(min=1, help="Cores of this machine to use; by default all.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Count the runs, and those already stored.")] = False,
     as_json: Json = False,
@@ -56,10 +63,17 @@ def run(
     if dry_run:
         if as_json:
             idle = {"runs": work.runs, "trained": 0, "analysed": 0, "failed": 0}
-            print(json.dumps(idle | {"cached": sum(map(work.cached_runs, experiments))}))
+            asked = dict.fromkeys((each.cpus, each.gpus) for one in experiments for each in _requests(one))
+            resources = [{"cpus": cpus, "gpus": gpus} for cpus, gpus in asked]
+            print(
+                json.dumps(idle | {"cached": sum(map(work.cached_runs, experiments)), "resources": resources})
+            )
             return
-        rows = [[each.submission.stored_name, each.size, work.cached_runs(each)] for each in experiments]
-        print_table(["experiment", "runs", "cached"], rows)
+        rows = [
+            [each.submission.stored_name, each.size, work.cached_runs(each), _in_words(_requests(each))]
+            for each in experiments
+        ]
+        print_table(["experiment", "runs", "cached", "each run asks for"], rows)
         trainings = sum(isinstance(stage, TrainingStage) for stage in work.missing.values())
         later = ", and what the search then asks for" if work.searches and work.missing else ""
         print(
@@ -98,3 +112,15 @@ def run(
                 print(line)
         print(summary)
     raise Exit(int(summary.failed > 0))
+
+
+def _requests(experiment: "Experiment") -> Sequence["Resources"]:
+    return (experiment.trials.probes if experiment.trials else experiment).resources
+
+
+def _in_words(requests: Sequence["Resources"]) -> str:
+    words = (
+        f"{each.cpus:g} CPU" + f", {each.gpus:g} GPU" * bool(each.gpus) + " or less" * each.or_less
+        for each in requests
+    )
+    return "; ".join(dict.fromkeys(words))

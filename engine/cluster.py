@@ -6,11 +6,12 @@ listens on the machine's outward address. A local cluster here does neither.
 
 import logging
 import os
+import secrets
 import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from importlib import import_module
 from pathlib import Path
@@ -22,56 +23,91 @@ import psutil
 from .. import __version__
 from ..errors import ModelsysError
 from ..specs.runs import Resources
+from ..storage.origins import warn
+from . import slurm
+from .jobs import Slot, fitted
 
+AUTOSCALING = "MODELSYS_AUTOSCALING"
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # Or its agents outlive a killed driver.
 }
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, it works on Linux too.
+
+
+@contextmanager
+def _no_api_server() -> Iterator[None]:
+    """That is the process that asks. `patch` raises if a new Ray has renamed it."""
+    from ray._private import node
+
+    with patch.object(node.Node, "start_api_server", lambda *_, **__: None):
+        yield
 
 
 @contextmanager
 def loopback_only() -> Iterator[None]:
     """Within this block, a Ray head that this process starts stays on loopback and reports nothing."""
     with patch.dict(os.environ, QUIET | LOOPBACK):
-        from ray._private import node, ray_constants
+        from ray._private import ray_constants
 
-        # The API server is the process that asks. `patch` raises if a new Ray has renamed either name.
         with (
-            patch.object(node.Node, "start_api_server", lambda *_, **__: None),
-            patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # In case Ray was imported earlier.
-        ):
+            _no_api_server(),
+            patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        ):  # If imported earlier.
             yield
+
+
+def allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
 def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
     """Ray for the length of a block: the caller's own if it is up, the cluster at `address`, or a new one."""
     address = None if address in ("", "local") else address  # For these, Ray would start a head of its own.
+    head: dict[str, Any] | None = None
+    others, settings = [], QUIET
+    if address is None:
+        # Ray counts a container's limit, but not the cores that this process is pinned to.
+        head = {"num_cpus": cpus or (allowed_cores() if allowed_cores() != os.cpu_count() else None)}
+    elif address == slurm.ADDRESS:
+        head, others = slurm.node_resources(), slurm.other_nodes()
+        head |= {"_node_ip_address": slurm.address_seen_by(others[0])} if others else {}
+        settings = QUIET | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    is_alone = head is not None and not others
     with ExitStack() as stack:
         # Ray prints news of lost workers from a thread, up to its shutdown. That would spoil `--json`.
         stack.enter_context(redirect_stdout(stack.enter_context(Path(os.devnull).open("w"))))
-        stack.enter_context(patch.dict(os.environ, QUIET))
-        if address is None:
-            stack.enter_context(patch.dict(os.environ, LOOPBACK))
+        stack.enter_context(patch.dict(os.environ, settings | (LOOPBACK if is_alone else {})))
         import ray
 
         if not ray.is_initialized():
-            options: dict[str, Any] = {"address": address}
-            if address is None:
-                stack.enter_context(loopback_only())
+            if head is None:
+                _require_a_node_here(address)
+                options: dict[str, Any] = {"address": address}
+            else:
+                stack.enter_context(loopback_only() if is_alone else _no_api_server())
                 # Ray's socket paths may have 107 bytes, and it adds about 70 to this folder.
                 folder = tempfile.mkdtemp(prefix="modelsys-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
                 stack.callback(shutil.rmtree, folder, ignore_errors=True)
-                options = {
-                    "address": "local",
-                    "num_cpus": cpus,
-                    "include_dashboard": False,
-                    "_temp_dir": folder,
-                }
+                options = {"address": "local", "include_dashboard": False, "_temp_dir": folder, **head}
             stack.callback(_shut_down, ray, set(psutil.Process().children(recursive=True)))
             _init(ray, options)
+            if others:
+                stack.enter_context(
+                    slurm.joined(others, ray.get_runtime_context().gcs_address, folder, ray.nodes)
+                )
         yield
+
+
+def _require_a_node_here(address: str | None) -> None:
+    """Otherwise Ray takes a minute to fail."""
+    if not any(each.info["name"] == "raylet" for each in psutil.process_iter(["name"])):
+        raise ModelsysError(
+            f"to join Ray at '{address}', this machine must be one of its nodes. Run this on the head, or use "
+            "`modelsys submit`."
+        )
 
 
 def _init(ray: Any, options: dict[str, Any]) -> None:
@@ -105,21 +141,32 @@ def _is_ray(process: psutil.Process) -> bool:
     return False
 
 
-def check_resources(requests: Iterable[Resources], nodes: list[dict[str, float]]) -> None:
+def is_autoscaling() -> bool:
+    return os.environ.get(AUTOSCALING) == "1"
+
+
+def check_resources(requests: Iterable[Resources], nodes: Sequence[Slot], may_grow: bool = False) -> None:
     """Tune would wait for ever for a run that fits on no node."""
-    for request in requests:
-        if not any(
-            node.get("CPU", 0) >= request.cpus and node.get("GPU", 0) >= request.gpus for node in nodes
-        ):
-            cpus, gpus = (max((node.get(kind, 0) for node in nodes), default=0) for kind in ("CPU", "GPU"))
-            raise ModelsysError(
+    for asked in requests:
+        request = asked if may_grow else fitted(asked, nodes)
+        if asked.gpus and not request.gpus:
+            warn("the spec asks for a GPU and there is none, so its runs use the CPU")
+        if not any(node.cpus >= request.cpus and node.gpus >= request.gpus for node in nodes):
+            cpus, gpus = (max((node[kind] for node in nodes), default=0) for kind in (0, 1))
+            misfit = (
                 f"a run asks for {request.cpus:g} CPUs and {request.gpus:g} GPUs, and the most that a node "
-                f"has is {cpus:g} CPUs and {gpus:g} GPUs. Lower `resources` in the spec."
+                f"has is {cpus:g} CPUs and {gpus:g} GPUs."
             )
+            if not may_grow:
+                raise ModelsysError(f"{misfit} Lower `resources` in the spec.")
+            warn(f"{misfit} It will wait until the cluster adds such a node.")
 
 
-def check_cluster(requests: Iterable[Resources], url: str, launch: str) -> None:
-    """Every node that can take a run must have this version of modelsys, and see the store."""
+def check_cluster(requests: Iterable[Resources], url: str, launch: str) -> list[Slot]:
+    """Every node that can take a run must have this version of modelsys, and see the store.
+
+    Returns the nodes' sizes, unless others may yet appear.
+    """
     import ray
     from ray.exceptions import NodeDiedError, TaskUnschedulableError
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -136,8 +183,8 @@ def check_cluster(requests: Iterable[Resources], url: str, launch: str) -> None:
         return import_module("modelsys.engine.executors.folder").LaunchFolder(url, launch).fault()
 
     nodes = [node for node in ray.nodes() if node["Alive"]]
-    if os.environ.get("MODELSYS_AUTOSCALING") != "1":  # If it is set, larger nodes may yet appear.
-        check_resources(requests, [node["Resources"] for node in nodes])
+    sizes = [Slot(node["Resources"].get("CPU", 0), node["Resources"].get("GPU", 0)) for node in nodes]
+    check_resources(requests, sizes, may_grow=is_autoscaling())
     workers = [node for node in nodes if node["Resources"].get("CPU")]
     task = ray.remote(num_cpus=0)(inspect)
     pinned = (
@@ -152,3 +199,4 @@ def check_cluster(requests: Iterable[Resources], url: str, launch: str) -> None:
             raise ModelsysError(
                 f"the node {node['NodeManagerHostname']} ({node['NodeManagerAddress']}) {fault}"
             )
+    return [] if is_autoscaling() else sizes

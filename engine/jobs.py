@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -15,10 +15,20 @@ RETRY_SECONDS = 1.0  # Between looks at a job that another driver has in hand.
 
 
 class Slot(NamedTuple):
-    """What a job takes up of a node."""
+    """What a job takes up of a node, or all that a node has."""
 
     cpus: float
     gpus: float
+
+
+def fitted(request: Resources, nodes: Sequence[Slot]) -> Resources:
+    """With `or_less`, as much as the best node has."""
+    if not (request.or_less and any(node.cpus for node in nodes)):
+        return request
+    gpus, cpus = max(
+        (min(request.gpus, node.gpus), min(request.cpus, node.cpus)) for node in nodes if node.cpus
+    )
+    return attrs.evolve(request, cpus=cpus, gpus=gpus)  # type: ignore[misc]
 
 
 @attrs.define(kw_only=True, eq=False)
@@ -68,8 +78,9 @@ class Outcome:
 class JobQueue:
     """Executors `take` jobs and `finish` them until it `is_over`. `on_outcome` may `add` more, or `abandon`."""
 
-    def __init__(self, on_outcome: Callable[[Job, Outcome], None]) -> None:
-        self._on_outcome = on_outcome
+    def __init__(self, on_outcome: Callable[[Job, Outcome], None], nodes: Sequence[Slot] = ()) -> None:
+        """A job that can do with less is cut down to fit one of the `nodes`."""
+        self._on_outcome, self._nodes = on_outcome, nodes
         self._ready: dict[Slot, deque[Job]] = defaultdict(deque)
         self._deferred: deque[tuple[float, Job]] = deque()
         self._readers: dict[str, list[Job]] = {}  # By the key of each stage that is queued or under way.
@@ -87,6 +98,7 @@ class JobQueue:
         """Each comes after those that it reads. Returns how many had a stage that was not in hand already."""
         added = 0
         for job in jobs:
+            job.resources = fitted(job.resources, self._nodes)
             job.stages = [stage for stage in job.stages if stage.key not in self._readers]
             needs = {key for stage in job.stages for key in stage.reads() if key in self._readers}
             for key in needs:

@@ -118,17 +118,14 @@ def execute(work: Work, options: Options) -> Summary:
         elif not outcome.is_busy:
             tally.expect(queue.add(work.after(job)))
 
-    queue = JobQueue(on_outcome)
-    with (
-        _terminable(),
-        Tally(queue.add(jobs), options.progress and bool(jobs)) as tally,
-        executor.open(work.experiments, jobs),
-    ):
-        work.begin()
-        try:
-            executor.work(queue)
-        finally:
-            work.record_searches()
+    with _terminable(), executor.open(work.experiments, jobs) as nodes:
+        queue = JobQueue(on_outcome, nodes)
+        with Tally(queue.add(jobs), options.progress and bool(jobs)) as tally:
+            work.begin()
+            try:
+                executor.work(queue)
+            finally:
+                work.record_searches()
     summary = work.end(tally.failures, queue.is_abandoned)
     if options.tensorboard:
         for experiment in work.experiments:

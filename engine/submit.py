@@ -1,13 +1,15 @@
 """Handing a sweep to Ray Jobs. Run as a module, this is the job's own driver."""
 
+import os
 import shlex
 import sys
 import time
 from importlib.util import find_spec
+from unittest.mock import patch
 
 from ..errors import ModelsysError
 from ..storage.backends import backend_at
-from .cluster import QUIET, check_cluster, ray_session
+from .cluster import AUTOSCALING, QUIET, check_cluster, is_autoscaling, ray_session
 from .executors.folder import MANIFEST, LaunchFolder, input_files, refuse_unlisted
 from .jobs import Job, JobQueue, Outcome
 from .progress import Tally
@@ -35,7 +37,10 @@ def submit(work: Work, address: str, fail_fast: bool = False) -> str | None:
         return None
     refuse_unlisted(work.experiments)
     try:
-        client = JobSubmissionClient(address)
+        with patch.dict(os.environ):
+            for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # Ray would prefer these to the address.
+                os.environ.pop(name, None)
+            client = JobSubmissionClient(address)
     except Exception as error:  # Ray raises many kinds here: for the address, the connection and the token.
         raise ModelsysError(f"cannot reach Ray Jobs at {address}: {error}") from error
     launch = Launch(id=work.id, git_commit=git_commit(work.experiments[0].source.place.folder))
@@ -43,7 +48,8 @@ def submit(work: Work, address: str, fail_fast: bool = False) -> str | None:
     try:
         folder.put("all", jobs)
         command = ["python", "-m", __name__, folder.url, folder.id, *["--fail-fast"] * fail_fast]
-        job = client.submit_job(entrypoint=shlex.join(command), runtime_env={"env_vars": QUIET})
+        settings = QUIET | ({AUTOSCALING: "1"} if is_autoscaling() else {})
+        job = client.submit_job(entrypoint=shlex.join(command), runtime_env={"env_vars": settings})
         deadline = time.monotonic() + WAIT_SECONDS
         while not folder.has(CHECKED):
             if client.get_job_status(job).is_terminal() or time.monotonic() > deadline:
@@ -68,12 +74,11 @@ def _drive(folder: LaunchFolder, fail_fast: bool) -> int:
         if outcome.failures and fail_fast:
             queue.abandon()
 
-    queue = JobQueue(on_outcome)
     with ray_session("auto"), folder.held():
         from .executors.tune import run_on_tune  # It imports Ray, which must wait for the session's settings.
 
         jobs = folder.get("all")
-        check_cluster({job.resources for job in jobs}, folder.url, folder.id)
+        queue = JobQueue(on_outcome, check_cluster({job.resources for job in jobs}, folder.url, folder.id))
         folder.write(CHECKED, True)
         deadline = time.monotonic() + WAIT_SECONDS
         while not folder.has(REGISTERED):

@@ -1,22 +1,19 @@
 """Doing one job: each of its stages is computed and committed, or its failure is noted."""
 
-import math
 import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import attrs
 import torch
-from threadpoolctl import ThreadpoolController
 
 from ..errors import ModelsysError, in_a_line
 from ..registry.training.base import Report
-from ..registry.training.gradient import Diverged
+from ..registry.training.progress import Diverged
 from ..registry.unwritten import Unwritten
 from ..specs.code.plugins import Plugins, in_force
 from ..specs.inputs import content_digest, stamps
@@ -27,6 +24,7 @@ from ..storage.stages import StageStore
 from .compute import AnalysisComputation, TrainingComputation
 from .jobs import Job, Outcome
 from .provenance import machine, now, setting
+from .settings import isolated
 from .tensorboard import event_writer
 from .timeouts import TimeLimit, interrupting
 from .watching import Watch
@@ -52,7 +50,7 @@ def do_job(job: Job, stages: StageStore, launch: Launch, listener: Report | None
     """Errors in a stage are returned, not raised: to a scheduler they are no reason to try again."""
     failures = {}
     # Standard output belongs to the command's results, whatever a component prints.
-    with _isolated(math.ceil(job.resources.cpus)), redirect_stdout(sys.stderr):
+    with isolated(job.resources), redirect_stdout(sys.stderr):
         for stage in job.stages:
             try:
                 if error := _StageWork(stage, job, Resolver(stages, job.reads), launch, listener).attempt():
@@ -162,25 +160,3 @@ def _unchanged(inputs: Mapping[str, str], attempt: Attempt) -> Iterator[None]:
             attempt.resume_file.unlink(missing_ok=True)
     if written:
         raise ModelsysError(f"{written[0]} was written to while this stage ran; run it again")
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(_modules_loaded: int) -> ThreadpoolController:
-    """Finding the pools takes milliseconds, and only an import can add one."""
-    return ThreadpoolController()
-
-
-@contextmanager
-def _isolated(threads: int) -> Iterator[None]:
-    """The same global settings for every job, whatever ran in this process before it."""
-    import scipy.linalg  # noqa: F401 (SciPy has a BLAS of its own, which has to be loaded to be limited.)
-
-    outer_threads, outer_dtype = torch.get_num_threads(), torch.get_default_dtype()
-    torch.set_num_threads(threads)
-    torch.set_default_dtype(torch.float32)
-    try:
-        with _thread_pools(len(sys.modules)).limit(limits=threads), torch.enable_grad():
-            yield
-    finally:
-        torch.set_num_threads(outer_threads)
-        torch.set_default_dtype(outer_dtype)

@@ -25,6 +25,8 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("reference") and not os.environ.get("MODELSYS_REFERENCE"):
         pytest.skip("MODELSYS_REFERENCE does not name a folder of reference data")
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("this needs a GPU")
     if item.get_closest_marker("download") and os.environ.get("MODELSYS_DOWNLOADS") != "1":
         pytest.skip("set MODELSYS_DOWNLOADS=1 to allow downloads from Hugging Face")
 

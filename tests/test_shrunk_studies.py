@@ -1,5 +1,7 @@
 """Every shipped spec runs to the end once it is shrunk, and keeps each tensor on the right device."""
 
+from contextlib import ExitStack
+
 import attrs
 import numpy as np
 import pytest
@@ -72,9 +74,10 @@ def shipped_specs():
         yield pytest.param(name, marks=download_marks(file))
 
 
+@pytest.mark.parametrize("device", ["stand-in", pytest.param("cuda", marks=pytest.mark.cuda)])
 @pytest.mark.parametrize("name", list(shipped_specs()))
-def test_shipped_spec_runs_shrunk(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(Computation, "device", str(DEVICE))
+def test_shipped_spec_runs_shrunk(name, device, tmp_path, monkeypatch):
+    monkeypatch.setattr(Computation, "device", device if device == "cuda" else str(DEVICE))
     (experiment,) = load_experiments(name)
     kept = (
         each.checkpoints if isinstance(each, TrainingStage) else each.at
@@ -88,7 +91,9 @@ def test_shipped_spec_runs_shrunk(name, tmp_path, monkeypatch):
     stored = StageStore(Folder(tmp_path))
     plan = make_plan([attrs.evolve(experiment, stages=stages)], stored)
     # A tensor that is made on the default device holds no values, so it cannot go unnoticed.
-    with torch.device("meta"), SecondDevice():
+    with ExitStack() as modes:
+        for mode in [torch.device("meta"), SecondDevice()] if device == "stand-in" else []:
+            modes.enter_context(mode)
         for job in plan.jobs():
             do_job(job, stored, Launch())
     resolver = Resolver(stored, plan.reads)

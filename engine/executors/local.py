@@ -1,6 +1,5 @@
 """The executor that does one job at a time in this process, where a debugger works."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,8 +9,8 @@ import torch
 
 from ...specs.experiment import Experiment
 from ...storage.store import Store
-from ..cluster import check_resources
-from ..jobs import Job, JobQueue
+from ..cluster import allowed_cores, check_resources
+from ..jobs import Job, JobQueue, Slot
 from ..worker import Launch, do_job
 
 
@@ -22,11 +21,11 @@ class LocalExecutor:
     cpus: int | None
 
     @contextmanager
-    def open(self, experiments: Sequence[Experiment], jobs: Sequence[Job]) -> Iterator[None]:
-        check_this_machine(jobs, self.cpus)
+    def open(self, experiments: Sequence[Experiment], jobs: Sequence[Job]) -> Iterator[list[Slot]]:
+        machine = check_this_machine(jobs, self.cpus)
         plugins = {name: each for experiment in experiments for name, each in experiment.plugins.items()}
         self.launch = attrs.evolve(self.launch, plugins=plugins.__getitem__)
-        yield
+        yield [machine]
 
     def work(self, queue: JobQueue) -> None:
         while not queue.is_over:
@@ -36,7 +35,8 @@ class LocalExecutor:
                 time.sleep(0.05)
 
 
-def check_this_machine(jobs: Iterable[Job], cpus: int | None) -> None:
+def check_this_machine(jobs: Iterable[Job], cpus: int | None) -> Slot:
     requests = {job.resources for job in jobs}
     gpus = torch.cuda.device_count() if any(request.gpus for request in requests) else 0
-    check_resources(requests, [{"CPU": cpus or os.cpu_count() or 1, "GPU": gpus}])
+    check_resources(requests, [machine := Slot(cpus or allowed_cores(), gpus)])
+    return machine

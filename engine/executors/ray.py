@@ -9,7 +9,7 @@ import attrs
 from ...specs.experiment import Experiment
 from ...storage.store import Store
 from ..cluster import check_cluster, ray_session
-from ..jobs import Job, JobQueue
+from ..jobs import Job, JobQueue, Slot
 from ..worker import Launch
 from .folder import LaunchFolder, input_files, refuse_unlisted
 from .local import check_this_machine
@@ -25,7 +25,7 @@ class RayExecutor:
     _folder: LaunchFolder = attrs.field(init=False)
 
     @contextmanager
-    def open(self, experiments: Sequence[Experiment], jobs: Sequence[Job]) -> Iterator[None]:
+    def open(self, experiments: Sequence[Experiment], jobs: Sequence[Job]) -> Iterator[list[Slot]]:
         refuse_unlisted(experiments)
         if not self.address:
             check_this_machine(jobs, self.cpus)
@@ -33,8 +33,7 @@ class RayExecutor:
             inputs = input_files(experiments, jobs) if self.address else set()
             self._folder = LaunchFolder.create(self.store, self.launch, experiments, inputs)
             with self._folder.held():
-                check_cluster({job.resources for job in jobs}, self._folder.url, self._folder.id)
-                yield
+                yield check_cluster({job.resources for job in jobs}, self._folder.url, self._folder.id)
 
     def work(self, queue: JobQueue) -> None:
         from .tune import run_on_tune  # It imports Ray, which must wait for `ray_session`'s settings.

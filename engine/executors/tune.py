@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import tempfile
 import time
 import warnings
@@ -19,6 +20,7 @@ from ray.tune.search import Searcher
 from ...errors import ModelsysError
 from ...storage.backends.base import Backend
 from ...storage.resolver import Resolver
+from ..cluster import is_autoscaling
 from ..jobs import Job, JobQueue, Outcome, Slot
 from ..worker import do_job
 from .folder import LaunchFolder
@@ -33,6 +35,9 @@ SETTINGS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # The store is what we resume from.
     "TUNE_MAX_PENDING_TRIALS_PG": "1000000",  # `_Feed` has a limit for each size of job.
 }
+CUDA_ERROR = re.compile(r"CUDA error|cuDNN error|CUBLAS_STATUS|AcceleratorError")
+
+_cuda_errors: list[str] = []  # Those that this worker has met.
 
 
 class _EndFit(BaseException):
@@ -85,7 +90,7 @@ class _Feed(Searcher):
         self.under_way: dict[str, tuple[Job, float]] = {}  # By trial, with the time when it was taken.
         self.taken, self.slots = 0, Counter[Slot]()
         # Waiting trials keep actors alive, and are the demand that an autoscaler answers.
-        self.spare = 200 if os.environ.get("MODELSYS_AUTOSCALING") == "1" else 8
+        self.spare = 200 if is_autoscaling() else 8
         self.cpus = ray.cluster_resources().get("CPU", 0)
 
     def suggest(self, trial_id: str) -> Any:
@@ -162,6 +167,8 @@ class _Follower(tune.Callback):
 
 
 def _trial(config: dict[str, Any]) -> dict[str, Any]:
+    if _cuda_errors:  # One can spoil its process for good. Tune gives the job to a new worker.
+        os._exit(1)
     ours = config[OURS]
     folder, latest = LaunchFolder(ours["store"], ours["launch"]), dict[str, Any]()
     (job,), stages = folder.get(ours["job"]), folder.store.stages
@@ -178,6 +185,7 @@ def _trial(config: dict[str, Any]) -> dict[str, Any]:
         outcome = do_job(job, stages, folder.launch(), report if ours["is_watched"] else None)
     except _EndTrial:
         raise SystemExit(0) from None
+    _cuda_errors.extend(each for each in outcome.failures.values() if CUDA_ERROR.search(each))
     resolver = Resolver(stages, job.reads)
     for stage in job.stages if ours["is_watched"] else ():
         if result := resolver.result(stage.key):

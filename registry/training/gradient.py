@@ -1,8 +1,7 @@
 """The one gradient loop."""
 
-import math
 import time
-from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Literal, Self
 
 import attrs
@@ -12,17 +11,14 @@ from ..component import REQUIRED, Invalid, param, register, schema
 from ..models.base import Model, NeuralModel
 from ..models.network import Network
 from ..streams import stream, torch_stream
-from ..tasks.base import Step, Task
+from ..tasks.base import Losses, Step, Task
 from ..variables import Results, Variable, Variables, stacked
 from .base import Fitting, Training
+from .devices import ready_for_bfloat16, runs_ahead
 from .freezing import frozen, frozen_parameters
 from .optimizers import Adam, Optimizer
 from .progress import Progress, is_intact
 from .schedules import Constant, Schedule
-
-
-class Diverged(ArithmeticError):
-    """The loss is no longer a finite number."""
 
 
 @schema
@@ -131,7 +127,7 @@ class Gradient(Training):
     def fit(self, fitting: Fitting) -> Results:
         network, progress = fitting.model, self._so_far(fitting)
         try:
-            with frozen(network, self.freeze):
+            with frozen(network, self.freeze), self._precise(network.device):
                 optimizer = self._run_phases(fitting, progress)
             # Taken before the last points are added, which a longer training would not have.
             fitting.state = progress.state(optimizer) | {"buffers": _buffers(network)}
@@ -139,6 +135,8 @@ class Gradient(Training):
             if self.evaluate_every and self.steps % self.evaluate_every:
                 self._evaluate(fitting, progress)
         except Exception:
+            with suppress(Exception):  # The device may be past reading, or the loss not finite.
+                progress.read_losses()
             progress.close_window(fitting.report)
             fitting.partial = progress.results(fitting.task.metrics)
             raise
@@ -148,6 +146,9 @@ class Gradient(Training):
             "final_loss": progress.curve[-1]["loss"],
             "trials_per_update": self.batch_size * self.accumulate,
         }
+
+    def _precise(self, device: torch.device) -> AbstractContextManager[None]:
+        return ready_for_bfloat16(device) if self.precision == "bfloat16" else nullcontext()
 
     def _so_far(self, fitting: Fitting) -> Progress:
         """From an interrupted attempt at this training, from a shorter one, or from the beginning."""
@@ -192,25 +193,23 @@ class Gradient(Training):
         network = fitting.model
         if not network.training:
             network.train()
-        logged = self._backpropagate(network, task, progress, fitting.first_batch + progress.step)
-        if not math.isfinite(logged["loss"]):
-            raise Diverged(f"the loss is {logged['loss']} at step {progress.step + 1}")
+        losses = self._backpropagate(network, task, progress, fitting.first_batch + progress.step)
+        rate = lr * self.schedule.factor(progress.step + 1, self.steps, progress.schedule_memory)
+        progress.unread.append((progress.step + 1, losses, rate))
+        if not runs_ahead(network.device) or type(self.schedule).observe is not Schedule.observe:
+            progress.read_losses()
+            self.schedule.observe(progress.window[-1]["loss"], progress.schedule_memory)
         if self.clip is not None:
             torch.nn.utils.clip_grad_norm_(network.parameters(), self.clip)
         progress.step += 1
-        rate = lr * self.schedule.factor(progress.step, self.steps, progress.schedule_memory)
         for group in optimizer.param_groups:
             group["lr"] = rate
         optimizer.step()
         optimizer.zero_grad()
-        self.schedule.observe(logged["loss"], progress.schedule_memory)
-        progress.window.append({**logged, "learning_rate": rate})
 
-    def _backpropagate(
-        self, network: Network, task: Task, progress: Progress, batch: int
-    ) -> dict[str, float]:
-        """Accumulate one update's gradients. Returns the mean loss and terms."""
-        logged: dict[str, float] = defaultdict(float)
+    def _backpropagate(self, network: Network, task: Task, progress: Progress, batch: int) -> list[Losses]:
+        """Accumulate one update's gradients. Returns each batch's loss and terms."""
+        batches: list[Losses] = []
         step = Step(progress.step, self.batch_size, stream(task.seed, "batches", batch), progress.carry)
         with torch_stream(task.seed, "noise", batch):
             for _ in range(self.accumulate):
@@ -218,15 +217,15 @@ class Gradient(Training):
                     losses = dict(task.training_loss(network, step))
                 losses["loss"] = losses["loss"] + network.penalty()
                 (losses["loss"] / self.accumulate).backward()
-                for name, value in losses.items():
-                    logged[name] += value.item() / self.accumulate
-        return logged
+                batches.append({name: value.detach() for name, value in losses.items()})
+        return batches
 
     def _take_stock(self, fitting: Fitting, progress: Progress) -> None:
         """Log, evaluate and keep a checkpoint, each if it is due."""
         if progress.step % self.log_every == 0:
             progress.close_window(fitting.report)
         if self.evaluate_every and progress.step % self.evaluate_every == 0:
+            progress.read_losses()
             self._evaluate(fitting, progress)
         if progress.step in self.checkpoints:
             fitting.keep_checkpoint(progress.step)

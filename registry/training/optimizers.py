@@ -18,7 +18,8 @@ class Optimizer(Component, kind="optimizer"):
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
         raise unwritten(self, "build")
 
-    def _groups(self, network: nn.Module) -> list[dict[str, Any]]:
+    def groups(self, network: nn.Module) -> list[dict[str, Any]]:
+        """The parameters to train, as torch takes them, grouped by their weight decay."""
         by_decay: dict[float, list[nn.Parameter]] = {}
         for weight in network.parameters():
             if weight.requires_grad:
@@ -34,7 +35,7 @@ class SGD(Optimizer):
     momentum: float = param(0.0, "Share of the last update that is kept.", at_least=0, below=1)
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.SGD(self._groups(network), self.lr, momentum=self.momentum)
+        return torch.optim.SGD(self.groups(network), self.lr, momentum=self.momentum)
 
 
 @register("adam")
@@ -45,7 +46,7 @@ class Adam(Optimizer):
     eps: float = param(1e-8, "Added to the denominator.", above=0)
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self._groups(network), self.lr, self.betas, self.eps, fused=True)
+        return torch.optim.Adam(self.groups(network), self.lr, self.betas, self.eps, fused=True)
 
 
 @register("adamw")
@@ -53,7 +54,7 @@ class AdamW(Adam):
     """Adam with decoupled weight decay (Loshchilov and Hutter, 2019)."""
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self._groups(network), self.lr, self.betas, self.eps, fused=True)
+        return torch.optim.AdamW(self.groups(network), self.lr, self.betas, self.eps, fused=True)
 
 
 @register("rmsprop")
@@ -66,5 +67,5 @@ class RMSprop(Optimizer):
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
         return torch.optim.RMSprop(
-            self._groups(network), self.lr, self.alpha, self.eps, momentum=self.momentum
+            self.groups(network), self.lr, self.alpha, self.eps, momentum=self.momentum
         )

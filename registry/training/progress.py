@@ -1,6 +1,8 @@
 """How far a gradient training has come: its curves, and the state that lets it go on."""
 
+import math
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +10,13 @@ import attrs
 import numpy as np
 import torch
 
+from ..tasks.base import Losses
 from ..variables import Results, Variables, stack
 from .base import Report, State
+
+
+class Diverged(ArithmeticError):
+    """The loss is no longer a finite number."""
 
 
 def is_intact(file: Path) -> bool:
@@ -32,8 +39,22 @@ class Progress:
     curve: list[dict[str, float]] = attrs.Factory(list)
     evaluations: list[dict[str, Any]] = attrs.Factory(list)
     optimizer: dict[str, Any] | None = None  # Its state at `step`, until it is taken up again.
+    # Updates whose losses still lie on the device: the step, each batch's terms, and the learning rate.
+    unread: list[tuple[int, list[Losses], float]] = attrs.field(factory=list, init=False)
+
+    def read_losses(self) -> None:
+        unread, self.unread = self.unread, []
+        for step, batches, rate in unread:
+            means: dict[str, float] = defaultdict(float)
+            for name, value in (term for batch in batches for term in batch.items()):
+                means[name] += value.item() / len(batches)
+            if not math.isfinite(means["loss"]):
+                self.step = step - 1  # The curves end before it.
+                raise Diverged(f"the loss is {means['loss']} at step {step}")
+            self.window.append({**means, "learning_rate": rate})
 
     def close_window(self, report: Report) -> None:
+        self.read_losses()
         if self.window:
             means = {name: float(np.mean([row[name] for row in self.window])) for name in self.window[0]}
             self.curve.append({"step": self.step, **means})
@@ -56,8 +77,13 @@ class Progress:
 
     def state(self, optimizer: torch.optim.Optimizer) -> State:
         """Later points of the curves do not reach it."""
+        self.read_losses()
         lists = {name: list(getattr(self, name)) for name in ("window", "curve", "evaluations")}
-        return attrs.asdict(self, recurse=False) | lists | {"optimizer": optimizer.state_dict()}
+        return (
+            attrs.asdict(self, recurse=False, filter=lambda field, _: field.init)
+            | lists
+            | {"optimizer": optimizer.state_dict()}
+        )
 
     def save(self, file: Path, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
         unfinished = file.with_suffix(".part")

@@ -28,7 +28,7 @@ class SOAP(Optimizer):
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
         if self.decayed is None:
-            return _SOAP(self._groups(network), self)
+            return _SOAP(self.groups(network), self)
         named = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
         if unknown := [name for name in self.decayed if name not in named]:
             raise Invalid(

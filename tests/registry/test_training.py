@@ -124,7 +124,7 @@ def test_training_leaves_the_global_generator_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.cuda
 def test_cuda_gives_what_the_cpu_does():
     training = Gradient(steps=3, optimizer=AdamW(lr=0.1))
     assert training.train(Bowl(), Line(), "cuda")[0].layer.weight.item() == pytest.approx(

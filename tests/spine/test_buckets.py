@@ -2,6 +2,7 @@
 
 import errno
 import json
+import subprocess
 import sys
 import threading
 import time
@@ -155,9 +156,51 @@ def test_of_many_rivals_one_has_the_claim_and_one_publishes(lab, anywhere):
 
 def test_on_ray_a_timeout_is_known_to_the_worker_that_takes_over(lab, bucket):
     Path("hold").touch()
-    lab.write({"seed": 1, "task.scratch": str(lab.folder), "resources.timeout": 8})
+    lab.write({"seed": 1, "task.scratch": str(lab.folder), "resources": {"timeout": 8}})
     assert finish(lab.start("run", "toy.yaml", "--json", "--executor", "ray"), 1)["failed"] == 1
     assert "it took over 8 s" in lab.store.view("toy").failures(0)["training"]["error"]
+
+
+STALLING = """
+import os, time
+from pathlib import Path
+from modelsys.storage.backends.s3 import S3Client
+
+put, flag = S3Client.put, Path(os.environ["SCRATCH"], "stall")
+
+def put_or_stall(client, name, content):
+    if name.startswith("files/") and name.endswith("weights.npz") and flag.exists():
+        flag.rename(flag.with_name(f"stalled-{os.getpid()}"))
+        time.sleep(900)
+    put(client, name, content)
+
+if not Path(os.environ["PROJECT"], "toy.yaml").exists():  # On a node.
+    S3Client.put = put_or_stall
+"""
+
+
+def test_nodes_that_share_no_disk_are_lost_in_training_and_in_mid_upload(
+    lab, bucket, tmp_path_factory, monkeypatch
+):
+    if subprocess.run("unshare -m mount -t tmpfs none /mnt", shell=True, capture_output=True).returncode:
+        pytest.skip("this needs Linux mount namespaces")
+    scratch = tmp_path_factory.mktemp("scratch")
+    monkeypatch.setenv("SCRATCH", str(scratch))
+    monkeypatch.setenv("PROJECT", str(lab.folder))
+    Path("two.txt").write_text("2")
+    Path("stalling.py").write_text(STALLING)
+    spec = {"plugins": ["toy_parts.py", "stalling.py"], "task": {"data": "two.txt", "scratch": str(scratch)}}
+    spec |= {"training.checkpoints": [4], "resources.resume_seconds": 0, "sweep": {"seed": [1, 2]}}
+    lab.run(spec | {"analyses": {"sum": {"type": "toy_sum", "over": ["seed"]}}}, store="whole")
+    (scratch / "steps").unlink()
+    script = Path(__file__).with_name("on_separate_disks.py")
+    outcome = subprocess.run([sys.executable, script, bucket], capture_output=True, text=True, timeout=900)
+    assert outcome.returncode == 0, outcome.stderr
+    lab.assert_same_results("results", "whole")
+    steps = [line.split()[:2] for line in (scratch / "steps").read_text().splitlines()]
+    assert (
+        sum(int(step) < 12 for _, step in steps) == 2 * 12
+    )  # Nothing that had been uploaded was done again.
 
 
 def test_a_file_system_without_locks_is_refused_and_can_be_read(lab, cli, monkeypatch):

@@ -189,3 +189,20 @@ def test_submit_hands_a_sweep_to_ray_jobs_with_its_files(lab):
     )
     assert outcome.returncode == 0, outcome.stderr
     lab.assert_same_results("results", "whole")
+
+
+def test_a_worker_that_met_a_cuda_error_gets_no_other_job(lab):
+    Path("faulty").touch()
+    lab.edit_plugin('KeyError("the toy broke")', 'RuntimeError("CUDA error: device-side assert triggered")')
+    faults = {"seed": [0, 1], "task.fault": ["raise", None]}
+    lab.write({"task.scratch": str(lab.folder), "sweep": {"kind": {"zip": faults}}})
+    summary = finish(lab.start("run", "toy.yaml", "--json", "--cpus", "1"), 1)
+    assert (summary["trained"], summary["failed"]) == (1, 1)
+    order = list(dict.fromkeys((seed, pid) for seed, _, pid in lab.steps()))
+    assert [seed for seed, _ in order] == [0, 1]
+    assert order[0][1] != order[1][1]
+
+
+def test_joining_from_a_machine_that_is_no_node_is_refused_at_once(lab, cli, monkeypatch):
+    monkeypatch.setattr("psutil.process_iter", lambda _: [])
+    assert "must be one of its nodes" in cli("run", lab.write(), "--address", "127.0.0.1:1").err

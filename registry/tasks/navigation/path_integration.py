@@ -10,9 +10,9 @@ from torch.nn.functional import normalize
 from ...component import param, register
 from ...models.sequence import SequenceNetwork, Trace
 from ...variables import Results, Variable
-from ..base import Batch, Losses, Signals, to_device
+from ..base import Batch, Losses, Signals, Step, to_device
 from .base import Navigation
-from .place_cells import DifferenceOfSoftmaxes
+from .place_cells import DifferenceOfSoftmaxes, PlaceCode
 from .readouts import Code, Readout, as_tensor
 from .state_losses import capacity_loss
 from .walks import forage, lattice
@@ -48,10 +48,14 @@ class PathIntegration(Navigation):
         return self.readout.draw(self.box, self.structure_rng())
 
     @cached_property
-    def _start_scaling(self) -> tuple[Tensor | float, Tensor | float]:
+    def _on_device(self) -> dict[torch.device, tuple[Code, Tensor, Tensor]]:
+        return {}
+
+    @cached_property
+    def _start_scaling(self) -> tuple[Tensor, Tensor]:
         """A place code is nearly uniform and tiny. Unscaled, a short training never learns to read it."""
         if not self.rescale_start:
-            return 0.0, 1.0
+            return as_tensor(np.zeros(())), as_tensor(np.ones(()))
         codes = self.code.encode(as_tensor(lattice(self.box, 48)).flatten(0, 1))
         return codes.mean(0), codes.var(0, correction=0).sum().sqrt()
 
@@ -59,9 +63,23 @@ class PathIntegration(Navigation):
         return Signals(inputs=2, outputs=self.readout.size(), start=self.readout.size())
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
-        positions = as_tensor(forage(self.box, self.steps, self.dt, size, rng))
-        with torch.autocast("cpu", enabled=False):
-            codes, (mean, scale) = self.code.encode(positions), self._start_scaling
+        return self._batch(size, rng, torch.device("cpu"))
+
+    def training_loss(self, network: SequenceNetwork, step: Step) -> Losses:
+        """Place-cell targets are far larger than the walks, so they are made where they are used."""
+        if type(self).sample is not PathIntegration.sample or not isinstance(self.code, PlaceCode):
+            return super().training_loss(network, step)
+        return self.loss(network, self._batch(step.batch_size, step.rng, network.device))
+
+    def _batch(self, size: int, rng: np.random.Generator, device: torch.device) -> Batch:
+        positions = as_tensor(forage(self.box, self.steps, self.dt, size, rng)).to(device)
+        with torch.autocast("cpu", enabled=False), torch.autocast(device.type, enabled=False):
+            if device not in self._on_device:
+                code = self.code.to(device) if isinstance(self.code, PlaceCode) else self.code
+                mean, scale = self._start_scaling
+                self._on_device[device] = code, mean.to(device), scale.to(device)
+            code, mean, scale = self._on_device[device]
+            codes = code.encode(positions)
         return {
             "start": (codes[0] - mean) / scale,
             "displacement": positions.diff(dim=0),

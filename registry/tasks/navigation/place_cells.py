@@ -26,9 +26,13 @@ class PlaceCode:
     tuning: Callable[[Tensor, Tensor], Tensor]  # (e, f) -> code
     is_inverted: bool = False  # Whether the cells nearest a position are the least active.
 
+    def to(self, device: torch.device) -> "PlaceCode":
+        moved = {name: getattr(self, name).to(device) for name in ("centres", "sigma", "surround")}
+        return attrs.evolve(self, **moved)
+
     def encode(self, position: Tensor) -> Tensor:
         # Shapes are (..., cell, field). A cell answers with its nearest field alone.
-        x, y = (position[..., axis, None, None] - self.centres[..., axis] for axis in (0, 1))
+        x, y = (position[..., axis, None, None] - self.centres[..., axis].contiguous() for axis in (0, 1))
         e = x.square_().addcmul_(y, y).mul_(0.5 / self.sigma**2)
         if self.centres.shape[1] == 1:
             return self.tuning(e[..., 0], e[..., 0] * self.surround[:, 0] ** -2)

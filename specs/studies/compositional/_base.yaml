@@ -16,6 +16,7 @@ scales:
   quick:
     sweep: {seed: [0]}
   paper:
+    resources: {gpus: 0.5, or_less: true}
     task: {length: 6, loss_on: all, test_prompts: 10000}
     model: {layers: 12, heads: 12, width: 120, init_std: 0.02}
     training:

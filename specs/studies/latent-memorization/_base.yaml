@@ -15,5 +15,6 @@ scales:
   quick:
     sweep: {seed: [0]}
   paper:
+    resources: {gpus: 0.5, or_less: true}
     task: {prompt_length: 32, target_length: 64}
     model: {layers: 6, heads: 8, width: 512, mlp_width: 2048}

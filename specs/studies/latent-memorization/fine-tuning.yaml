@@ -20,6 +20,7 @@ sweep:
   seed: [0, 1, 2]
 scales:
   paper:
+    resources: {cpus: 4, gpus: 1, or_less: true}
     task: {prompt_length: 32, target_length: 64, canaries: 64, repeats: [1, 4, 16, 64], window: 1000}
     model: {name: EleutherAI/pythia-1b}
     training: {steps: 2000, batch_size: 32, checkpoints: [0, 1100, 1400, 1700, 2000], optimizer: {lr: 5e-5}}

@@ -18,6 +18,7 @@ scales:
     training.steps: 1500
     sweep: {seed: [0]}
   paper:  # Four streams of 16 trials are about 4 x 350 steps.
+    resources: {gpus: 0.5, or_less: true}
     task.in_a_row: 16
     model: {units: 2500, self_init: null}
     training:

@@ -18,6 +18,7 @@ scales:
   quick:
     sweep: {seed: [0, 1]}
   paper:
+    resources: {gpus: 0.5, or_less: true}
     task:
       steps: 20
       dt: 0.02

@@ -19,6 +19,7 @@ sweep:
   seed: [0, 1, 2]
 scales:
   paper:
+    resources: {gpus: 0.5, or_less: true}
     # Assumed, since the paper does not give them: the MLP's width, the isometry weight and the plateau rule.
     task: {steps: 60, short_steps: 0, shortest: 0}
     model: {units: 128, layers: [256, 256], init_sd: 0.005, learn_start: true}

@@ -19,5 +19,6 @@ scales:
   quick:
     sweep: {seed: [0]}
   paper:
+    resources: {gpus: 0.5, or_less: true}
     task: {entities: 2048, context: 16, loss_on: all, test_contexts: 5, test_compositions: 10000}
     training: {steps: 150000, checkpoints: [142500], batch_size: 256, optimizer: {lr: 6e-4}}

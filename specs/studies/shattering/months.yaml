@@ -22,6 +22,7 @@ sweep:
   seed: [0, 1, 2]
 scales:
   paper:
+    resources: {cpus: 4, gpus: 1, or_less: true}
     task: {prose_tokens: 512}
     analyses: {edits: &more {edits: 12, corpus_tokens: 100000}, sham: *more}
     sweep:

@@ -14,5 +14,6 @@ scales:
   quick:
     sweep: {seed: [0]}
   paper:
+    resources: {gpus: 0.5, or_less: true}
     model: {init_std: 0.02}
     training: {steps: 40000, optimizer: {lr: 6e-4}, schedule: {type: constant, warmup: 20}}

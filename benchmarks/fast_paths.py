@@ -1,4 +1,4 @@
-"""What profiling the costliest laptop experiments removed: each one's update, beside the same without the change."""
+"""Two small fast paths, each beside the plain form that it stands for. It prints its rows, and writes no page."""
 
 import statistics
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ def checked_products(vectors: Tensor, stacked: Tensor, rows: Tensor, offsets: Te
     return embedding_bag(rows.view(vectors.shape), stacked, mode="sum", per_sample_weights=vectors)
 
 
-def comparisons() -> Iterator[Comparison]:
+def gains() -> Iterator[Comparison]:
     yield compare(
         "compositional/direct",
         patch.object(TransformerNetwork, "features_at", LanguageNetwork.features_at),
@@ -56,4 +56,4 @@ def comparisons() -> Iterator[Comparison]:
 
 
 if __name__ == "__main__":
-    show(comparisons())
+    show(gains())
