@@ -102,8 +102,10 @@ def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
 
 
 def _require_a_node_here(address: str | None) -> None:
-    """Otherwise Ray takes a minute to fail."""
-    if not any(each.info["name"] == "raylet" for each in psutil.process_iter(["name"])):
+    """Otherwise Ray takes a minute to fail. A node in another container shows only by its socket."""
+    sockets = Path(os.environ.get("RAY_TMPDIR", "/tmp")).glob("ray/session_*/sockets/raylet*")
+    is_node = any(sockets) or any(each.info["name"] == "raylet" for each in psutil.process_iter(["name"]))
+    if not (is_node or "://" in str(address)):
         raise ModelsysError(
             f"to join Ray at '{address}', this machine must be one of its nodes. Run this on the head, or use "
             "`modelsys submit`."

@@ -22,6 +22,7 @@ from ..storage.attempts import Attempt
 from ..storage.backends import backend_at
 from ..storage.backends.folder import Folder
 from ..storage.files import StoreError, write_netcdf
+from ..storage.origins import warn
 from ..storage.resolver import Resolver
 from ..storage.result import META, RESULTS, Result
 from ..storage.store import Store, create_store, folder_name
@@ -100,6 +101,10 @@ class _Exporter:
                 error, partial = anonymiser.text(failure["error"]), self.source.stages.partial(at)
                 self.target.stages.note_failure(at, error, "", partial, failure.get("diverged"))
         self._copy_code(*(each["snapshot"] for each in plugins if "snapshot" in each))
+        if any("snapshot" not in each for each in plugins):
+            warn(
+                f"the store has no copy of the plug-ins of '{submission.stored_name}'; run its spec again first"
+            )
         written = anonymiser.data(submission.to_json())
         written["provenance"] |= {"host": None, "spec_file": None}
         self.target.submit(exported := Submission.from_json(written))

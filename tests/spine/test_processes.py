@@ -204,5 +204,6 @@ def test_a_worker_that_met_a_cuda_error_gets_no_other_job(lab):
 
 
 def test_joining_from_a_machine_that_is_no_node_is_refused_at_once(lab, cli, monkeypatch):
+    monkeypatch.setenv("RAY_TMPDIR", str(lab.folder))
     monkeypatch.setattr("psutil.process_iter", lambda _: [])
     assert "must be one of its nodes" in cli("run", lab.write(), "--address", "127.0.0.1:1").err
