@@ -13,9 +13,10 @@ from torch import Tensor
 import modelsys as ms
 from modelsys.analyses.language.fact_edits import ANCHOR, PREFIXES
 from modelsys.parts import CounterFact, FactEdits, KeyStatistics, Pretrained
+from modelsys.registry.editors.editor import SLACK
 from modelsys.registry.tasks.language.facts import KINDS, Fact
 
-NAME, LAYER = "distilbert/distilgpt2", 1
+NAME, LAYER = "distilbert/distilgpt2", 0
 FACTS = Path(__file__).parents[1] / "examples" / "fact-editing" / "facts.jsonl"
 SEARCH = FactEdits.editors["rome"].search
 
@@ -30,10 +31,10 @@ class PlainLoop:
         self.metric = FactEdits.editors["rome"].changed(layer=LAYER).metrics_from({LAYER: moment})[LAYER]
 
     def log_p(self, tokens: list[int], kept: int, place: int = 0, offset: Tensor | float = 0.0) -> Tensor:
-        """After each of the last `kept` tokens. It leaves the matrix's input and output at `place` in `seen`."""
+        """After each of the last `kept` tokens. `seen` gets the matrix's inputs, and its output at `place`."""
 
         def add(_: Any, inputs: tuple[Tensor], output: Tensor) -> Tensor:
-            self.seen = inputs[0][0, place], output[0, place]
+            self.seen = inputs[0][0].double(), output[0, place]
             return output + (torch.arange(len(tokens)) == place)[:, None] * offset
 
         with self.matrix.register_forward_hook(add):
@@ -68,9 +69,11 @@ class PlainLoop:
         for prompt, place in prompts:
             self.log_p(self.encode(prompt), 1, place)
             seen.append(self.seen)
-        key, scale = torch.stack([key for key, _ in seen]).double().mean(0), seen[0][1].norm()
+        key = torch.stack([keys[place] for (keys, _), (_, place) in zip(seen, prompts, strict=True)]).mean(0)
+        (bare, value), place = seen[0], prompts[0][1]
+        others, scale = torch.cat([bare[:place], bare[place + 1 :]]), value.norm()
         offset, unedited = (
-            torch.zeros_like(seen[0][1], requires_grad=True),
+            torch.zeros_like(value, requires_grad=True),
             self.log_p(self.encode(anchor), 1),
         )
         optimizer = torch.optim.Adam([offset], SEARCH.lr * scale.item() / len(offset) ** 0.5)
@@ -85,6 +88,10 @@ class PlainLoop:
             optimizer.step()
             offset.data *= min(1, SEARCH.clamp * scale / offset.data.norm())
         direction = key @ self.metric
+        overlaps = (spared := others @ self.metric) @ others.T
+        direction -= (
+            torch.linalg.solve(overlaps + SLACK * overlaps.diag().diag(), others @ direction) @ spared
+        )
         return torch.outer(direction / (direction @ key), offset.data).float()
 
     def __call__(self, facts: list[Fact]) -> np.ndarray:

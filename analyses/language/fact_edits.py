@@ -37,9 +37,13 @@ from .key_statistics import ROW, KeyStatistics, ordinary_text
 # What a spec's `editor` starts from here. The editors' own defaults are for small models trained from scratch.
 _search = partial(ValueSearch, relative=True, evaluations=25, stop_below=0.7, norm_penalty=0.0)
 EDITORS: dict[str, Editor] = {
-    "rome": ROME(layer=None, ridge=0.01, search=_search(lr=0.3)),
-    "memit": MEMIT(layers=None, ridge=0.01, preservation=100.0, search=_search(lr=0.2, clamp=2.0)),
-    "alphaedit": AlphaEdit(layers=None, null_share=0.5, damping=0.1, search=_search(lr=0.2, clamp=2.0)),
+    "rome": ROME(layer=None, ridge=0.01, spare_prompt=True, search=_search(lr=0.3)),
+    "memit": MEMIT(
+        layers=None, ridge=0.01, preservation=100.0, spare_prompt=True, search=_search(lr=0.2, clamp=2.0)
+    ),
+    "alphaedit": AlphaEdit(
+        layers=None, null_share=0.5, damping=0.1, spare_prompt=True, search=_search(lr=0.2, clamp=2.0)
+    ),
 }
 PREFIXES = ("Yes.", "We know this:")
 ANCHOR = "{} is a"

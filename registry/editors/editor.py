@@ -16,11 +16,12 @@ from .search import ValueSearch
 
 Update = Mapping[int, Tensor]  # Layer -> what to add to its MLP's last matrix.
 Metrics = Mapping[int, Tensor]  # Layer -> the matrix that turns a key into the direction to write along.
+SLACK = 0.02  # The share of an update that a spared token may keep, in case its key is like the edited one.
 DEPTH = 0.25  # How far through a model the last of the default layers lies.
 
 
 def default_layers(model: LanguageModel) -> tuple[int, ...]:
-    """The two that are edited if none is named. An editor of one layer takes the later."""
+    """The two that are edited if none is named. An editor of one layer takes the earlier."""
     layers = mlp_layers(model) or [0]
     return tuple(layers[: int(DEPTH * len(layers)) + 1][-2:])
 
@@ -81,6 +82,11 @@ class Editor(Component, kind="editor"):
 
     search: ValueSearch = param(ValueSearch(), "How the new value is found.")
     ridge: float = param(0.0, "Added to the diagonal of C, as a share of the diagonal's mean.", at_least=0)
+    spare_prompt: bool = param(
+        False,
+        "Keep the update away from the prompt's other tokens, which like prompts share.",
+        absent_at=False,
+    )
 
     def edited_layers(self) -> tuple[int, ...]:
         raise unwritten(self, "edited_layers")
@@ -115,6 +121,23 @@ class Editor(Component, kind="editor"):
             moment.diagonal().add_(self.ridge * moment.diagonal().mean())
             found[layer] = self.metric(moment)
         return found
+
+    def directions(
+        self, network: LanguageNetwork, requests: Requests, layer: int, keys: Tensor, metric: Tensor
+    ) -> Tensor:
+        """For each fact's key, the direction (fact, units) that an update responds to."""
+        found = keys @ metric
+        if not self.spare_prompt:
+            return found
+        spared = []
+        for rows in network.pass_slices(len(requests)):
+            others = requests[rows].read_others(network, f"block{layer}.mlp_hidden").double()
+            overlaps = (theirs := others @ metric) @ others.mT
+            own = overlaps.diagonal(dim1=1, dim2=2)
+            own += SLACK * own + (own == 0)
+            weights = torch.linalg.solve(overlaps, others @ found[rows, :, None])
+            spared.append(found[rows] - (weights * theirs).sum(1))
+        return torch.cat(spared)
 
     def metric(self, moment: Tensor) -> Tensor:
         factor, failed = torch.linalg.cholesky_ex(moment)

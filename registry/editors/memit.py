@@ -68,7 +68,7 @@ class SpreadingEditor(Editor):
             with applied(network, update):
                 keys = _keys(network, requests, layer)
                 missing = wanted - requests.read(network, f"block{layers[-1]}")[:, 0]
-            directions = keys @ metrics[layer]
+                directions = self.directions(network, requests, layer, keys, metrics[layer])
             overlaps = directions @ keys.T
             overlaps.diagonal().add_(1)
             update[layer] = missing.T / (len(layers) - done) @ torch.linalg.solve(overlaps, directions)

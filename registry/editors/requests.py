@@ -81,6 +81,14 @@ class Requests:
             found = [network.activation(tokens, site)[range(len(at)), at] for tokens, at in parts]
         return torch.cat(found).unflatten(0, self.edit_at.shape)
 
+    @torch.no_grad()
+    def read_others(self, network: LanguageNetwork, site: str) -> Tensor:
+        """The bare prompts' activations (fact, time, units), with zeros at the edit token and at blanks."""
+        rows = self.prompts[:, 0, : lengths(self.prompts[:, 0]).max()]
+        found = torch.cat([network.activation(tokens, site) for tokens in network.passes(rows)])
+        is_other = (rows != BLANK) & (np.arange(rows.shape[1]) != self.edit_at[:, :1])
+        return found * torch.from_numpy(is_other).to(found)[..., None]
+
     def logits(self, network: LanguageNetwork, site: str, offsets: Tensor) -> Tensor:
         """(fact, prompt, token, vocabulary) for each token of the answer, given those before it.
 

@@ -24,7 +24,7 @@ class ROME(Editor):
     form: Literal["consistent", "published"] = param("consistent", "Which key the update is scaled by.")
 
     def placed(self, model: LanguageModel) -> Self:
-        return self.changed(layer=default_layers(model)[-1]) if self.layer is None else self
+        return self.changed(layer=default_layers(model)[0]) if self.layer is None else self
 
     def edited_layers(self) -> tuple[int, ...]:
         if self.layer is None:
@@ -46,8 +46,5 @@ class ROME(Editor):
         (layer,) = self.edited_layers()
         offsets = self.search.run(network, requests, f"block{layer}.mlp_output").offsets.double()
         keys = requests.read(network, f"block{layer}.mlp_hidden").double()  # (fact, prompt, units)
-        return (
-            offsets,
-            keys.mean(1) @ metrics[layer],
-            keys.mean(1) if self.form == "consistent" else keys[:, 0],
-        )
+        directions = self.directions(network, requests, layer, keys.mean(1), metrics[layer])
+        return offsets, directions, keys.mean(1) if self.form == "consistent" else keys[:, 0]

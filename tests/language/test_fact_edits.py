@@ -156,6 +156,20 @@ def test_rome_writes_every_fact_of_a_batch_exactly(llama, task):
         torch.testing.assert_close(requests.read(network, site)[:, 0], wanted, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("name", FactEdits.editors)
+def test_an_update_spares_the_prompts_other_tokens(llama, task, name):
+    network, requests = llama.create(task), requests_for(task.facts[:1], llama.lexicon(), ())
+    editor, shares = FactEdits.editors[name].placed(llama), []
+    editor = editor.changed(search=attrs.evolve(editor.search, evaluations=3))
+    metrics = editor.metrics(network, np.random.default_rng(0).integers(100, size=(20, 16)))
+    keys = network.activation(torch.from_numpy(requests.prompts[0]), "block0.mlp_hidden")[0].double()
+    for is_spared in (False, True):
+        (update,) = editor.changed(spare_prompt=is_spared).updates(network, requests, metrics)
+        moved = (keys @ update[0].T).norm(dim=1)
+        shares.append(moved[[0, 1, 2, 4]].sum() / moved[3])
+    assert shares[1] < 0.1 * shares[0]
+
+
 def test_alphaedit_in_sequence_follows_the_published_formula(llama, task):
     """The metric must be (P K Kᵀ + a I)⁻¹ P, for the keys K of the earlier edits."""
     network, editor = llama.create(task), FactEdits.editors["alphaedit"].changed(layers=(0,))
@@ -244,10 +258,10 @@ def test_an_edited_model_is_stored_loaded_and_exported(llama, task, tmp_path, mo
 
 @pytest.mark.download
 def test_the_defaults_edit_distilgpt2():
-    """With a tenth of the usual statistics, for speed. docs/editing.md has the full measurement."""
+    """With a fifth of the usual statistics, for speed. docs/editing.md has the full measurement."""
     task, model = CounterFact(file=EXAMPLE, first=3), Pretrained(name="distilbert/distilgpt2")
     run = run_of(task, model)
-    run.results = {"keys": KeyStatistics(layers=(1,), tokens=2500)(run)}
+    run.results = {"keys": KeyStatistics(layers=(0,), tokens=2500)(run)}
     found = FactEdits(statistics="keys", prose_tokens=32)(run)
     assert (found["efficacy_before"], found["efficacy"]) == (0, 1)
     assert found["neighbourhood"] > 0.6

@@ -160,3 +160,10 @@ def test_the_schema_accepts_shipped_specs_and_catches_mistakes(cli):
     for model in ({"untis": 4}, {"units": 0}, {"cell": "lsmt"}):
         with pytest.raises(jsonschema.ValidationError):
             validator.validate({"model": {"type": "rnn", **model}})
+
+
+def test_no_page_needs_a_deep_import():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for module, names in re.findall(r"^from (modelsys\S*) import (.*)", page.read_text(), re.M):
+            assert module in ("modelsys", "modelsys.parts"), page.name
+            exec(f"from {module} import {names}", {})
