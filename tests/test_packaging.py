@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
 from pathlib import Path
 
 import modelsys as ms
@@ -26,3 +27,27 @@ def test_every_public_name_resolves_and_none_is_imported_early():
     assert all(getattr(ms, name) for name in ms.__all__)
     script = "import sys, modelsys; assert not {'torch', 'ray', 'xarray'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_imports_that_the_docs_of_0_1_showed_still_work():
+    shown = {
+        "analyses.general.dimensionality": "Dimensionality",
+        "analyses.grids.decoding": "DecodingError",
+        "analyses.grids.fields": "border_score",
+        "analyses.grids.maps": "rate_maps square_edges",
+        "analyses.grids.periods": "period",
+        "analyses.grids.scores": "grid_scores",
+        "analyses.ibl.beliefs": "belief_plane coupling",
+        "registry.models.clustering.likelihoods": "Gaussian",
+        "registry.models.language.transformer": "Transformer",
+        "registry.models.recurrent": "RNN",
+        "registry.tasks.compositional.task": "Compositions",
+        "registry.tasks.ibl.recordings": "read_trials",
+        "registry.tasks.modcog.dataset": "ModCogDataset",
+        "registry.tasks.modcog.task": "ModCog",
+        "registry.tasks.navigation.path_integration": "PathIntegration",
+        "registry.training.gradient": "Gradient",
+        "registry.tasks.language": "LanguageTask Tokens document_batch",
+    }
+    for module, names in shown.items():
+        assert set(names.split()) <= set(dir(import_module(f"modelsys.{module}")))
