@@ -119,6 +119,7 @@ class FactEdits(ModelMaker):
     Shattering is R = ‖D' - D‖ / ‖D‖ for the distances D between activations (Nishi et al., 2025).
     """
 
+    version = 2
     needs_task = CounterFact
     needs_model = Pretrained
     editors: ClassVar = EDITORS  # For use from Python.

@@ -126,10 +126,10 @@ def test_a_bad_record_is_refused_by_its_number_and_key(llama, tmp_path, changes,
 
 @pytest.mark.parametrize("name", FactEdits.editors)
 def test_each_fact_is_edited_alone_and_undone(llama, task, name):
-    editor = FactEdits.editors[name].changed(**({"preservation": 0.1} if name == "memit" else {}))
-    editor = editor.changed(
-        search=attrs.evolve(editor.search, clamp=None, evaluations=12)
-    )  # The weights are random.
+    # The weights are random, so the edits must be bolder than a trained model needs.
+    bolder = {"rome": {}, "memit": {"preservation": 0.1}, "alphaedit": {"damping": 0.001}}[name]
+    editor = FactEdits.editors[name]
+    editor = editor.changed(**bolder, search=attrs.evolve(editor.search, clamp=None, evaluations=12))
     analysis, run = FactEdits(editor=editor, prefixes=("after the",)), run_of(task, llama)
     found, alone = analysis(run), analysis(run_of(task.changed(first=2), llama))
     assert found["efficacy"] > found["efficacy_before"] and found["drift"] > 0

@@ -25,7 +25,7 @@ words:
     rome: {<<: *cycle_edits, editor: {type: rome, ridge: 0.1, search: *search}}
     memit: {<<: *cycle_edits, editor: {type: memit, layers: [0, 1], ridge: 0.1, search: *search}}
     alphaedit: {<<: *cycle_edits, editor: {type: alphaedit, null_below: 0.3, damping: 1, search: *search}}
-own_facts:
+facts:
   task: {type: counterfact, file: facts.jsonl}
   model: {type: pretrained, name: llama}
   training: {type: none}
