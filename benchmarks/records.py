@@ -1,7 +1,8 @@
 """Verdicts that outlive their store, so that the pages can be brought up to date one experiment at a time."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import attrs
@@ -12,11 +13,12 @@ from modelsys.analyses.claims import Verdict
 from modelsys.analyses.findings import Findings
 from modelsys.analyses.measurement import Measurement
 from modelsys.engine.answers import current_findings
-from modelsys.specs.experiment import load_experiment
+from modelsys.specs.experiment import Experiment, load_experiment
 from modelsys.specs.inputs import digest
 from modelsys.specs.problems import Problems
 from modelsys.specs.questions import Questions, read_questions
 from modelsys.specs.source import Source, from_file, scales_of, shipped
+from modelsys.specs.sweep import Sweep
 from modelsys.storage.store import Store
 
 WORDING = ("says", "statement", "paper", "known_gap")  # What a claim may change without being judged again.
@@ -31,6 +33,7 @@ class Ruling:
     value: str
     control: str = ""
     seeds: int
+    seeds_to_run: int = 0  # Of those that the spec asks for.
     doubt: str = ""  # Empty if the verdict is firm.
     value_misses: bool = False
     value_misses_firmly: bool = False
@@ -83,19 +86,30 @@ def _measured(measurement: Measurement | None) -> str:
     return f"{measurement.value:.3g}" + (f" ({interval})" if interval else "")
 
 
-def _ruling(verdict: Verdict, test: str) -> Ruling:
+def _ruling(verdict: Verdict, test: str, seeds_to_run: int) -> Ruling:
+    """With seeds still to run nothing is firm, or one could stop at whichever number of seeds suits."""
     value, expect = verdict.value, verdict.claim.expect
+    doubt = "" if verdict.is_firm() else "; ".join(filter(None, [verdict.firmness, verdict.passing_seeds]))
     return Ruling(
         test=test,
         verdict=verdict.verdict,
         value=_measured(value),
         control=_measured(verdict.control),
         seeds=value.seed_count,
-        doubt="" if verdict.is_firm() else "; ".join(filter(None, [verdict.firmness, verdict.passing_seeds])),
+        seeds_to_run=seeds_to_run,
+        doubt="not firm: some seeds have not been run" if seeds_to_run else doubt,
         value_misses=not expect.holds(value.value),
-        value_misses_firmly=expect.decides(value.interval()) is False,
+        value_misses_firmly=not seeds_to_run and expect.decides(value.interval()) is False,
         objection=verdict.notes[0] if verdict.verdict == "fails" else "",
         by_seed="" if all(map(expect.holds, [value.value, *value.by_seed.values()])) else value.seeds(),
+    )
+
+
+def _cost(findings: Findings, experiment: Experiment) -> Cost:
+    states = list(map(findings.view.state, range(len(experiment.resources))))
+    seconds = sum(each.cpu_seconds for each in map(findings.view.resolver.result, experiment.stages) if each)
+    return Cost(
+        done=states.count("done"), runs=len(states), cpu_minutes=round(seconds / 60, 1), hardware=hardware()
     )
 
 
@@ -125,29 +139,42 @@ class Records:
         return {scale: self.records[key] for scale in scales if (key := f"{name}@{scale}") in self.records}
 
     def judge(self, store: Store, name: str, scale: str) -> Findings | None:
-        """Record each claim that the store can test, and keep the others. Gives the findings if every run is done."""
+        """Record each claim on as many of the first seeds as the store has, unless its record rests on more.
+
+        Gives the findings on which every claim of a statement now stands, if there are such.
+        """
         source = from_file(shipped()[name], scale, self.settings)
         experiment, tests = load_experiment(source), tests_of(source, self.settings)
-        findings = current_findings(store, experiment, self.settings, False)
-        states = list(map(findings.view.state, range(len(experiment.resources))))
-        tested = [each for each in findings.verdicts() if each.verdict != "untested"]
-        is_complete = set(states) == {"done"}
-        if not (tested or is_complete):
+        whole = current_findings(store, experiment, self.settings, False)
+        if not (cost := _cost(whole, experiment)).done:
             return None
-        seconds = sum(
-            each.cpu_seconds for each in map(findings.view.resolver.result, experiment.stages) if each
-        )
-        cost = Cost(
-            done=states.count("done"),
-            runs=len(states),
-            cpu_minutes=round(seconds / 60, 1),
-            hardware=hardware(),
-        )
-        rulings = {each.name: _ruling(each, tests[each.name]) for each in tested}
-        if not is_complete and (old := self.records.get(f"{name}@{scale}")):
-            cost, rulings = max(cost, old.cost, key=lambda each: each.done), old.rulings | rulings
+        old = self.records.get(f"{name}@{scale}")
+        rulings, behind_statements = dict(old.rulings) if old else {}, None
+        stated = {key for key, claim in whole.claims.items() if claim.statement} or set(whole.claims)
+        for seeds_to_run, findings in enumerate(chain([whole], self._on_fewer_seeds(store, name, source))):
+            judged = {
+                each.name: _ruling(each, tests[each.name], seeds_to_run)
+                for each in findings.verdicts()
+                if each.verdict != "untested"
+                and (each.name not in rulings or seeds_to_run <= rulings[each.name].seeds_to_run)
+            }
+            rulings |= judged
+            if behind_statements is None and stated <= set(judged):
+                behind_statements = findings
+            if all(key in rulings and rulings[key].seeds_to_run <= seeds_to_run for key in tests):
+                break
+        if old and old.cost.done > cost.done:
+            cost = old.cost
         self.records[f"{name}@{scale}"] = Record(recipe=recipe_of(source), cost=cost, rulings=rulings)
-        return findings if is_complete else None
+        return behind_statements
+
+    def _on_fewer_seeds(self, store: Store, name: str, source: Source) -> Iterator[Findings]:
+        """Without the last seed, then without the last two, and so on."""
+        seeds = next(axis.labels for axis in Sweep(source.data).axes if axis.name == "seed")
+        for count in reversed(range(1, len(seeds))):
+            settings = [*self.settings, f"sweep.seed={seeds[:count]}"]
+            fewer = load_experiment(from_file(shipped()[name], source.scale, settings))
+            yield current_findings(store, fewer, settings, False)
 
     def save(self) -> None:
         plain = cattrs.Converter(omit_if_default=True).unstructure(dict(sorted(self.records.items())))

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from records import Records
+from records import Records, Ruling
 from standings import Entry, Outcome, Statement, outcome, statements
 
 from modelsys import open_store
@@ -46,13 +46,14 @@ SCOREBOARD = """\
 # Scoreboard
 
 **{reproduced} of {total} statements** in the nine abstracts are reproduced, {contradicted} are contradicted at this
-scale, and {open} are open. Of the open ones, {unrun} have a test that has not been run.
+scale, and {open} are open. Of the open ones, {unrun} have a test that has not been run, and {begun} more have one
+that has been run on only some of its seeds.
 
 - A statement is **reproduced** if all its claims hold [firmly](claims.md#intervals-and-firm-verdicts). That means in
   kind, in small models, and not in size.
 - It is **contradicted** if the value of one of them firmly misses its limit. That speaks of the scale named, and
   not of the paper's own models, which are mostly far larger.
-- Otherwise it is **open**: a verdict is not firm, a control passes too, or a test has not been run.
+- Otherwise it is **open**: a verdict is not firm, a control passes too, or a test has not been run in full.
 
 `make reproduce` runs every study at laptop scale, and writes this page from the
 [recorded verdicts](claims.md#the-scoreboard). Where a claim has none at that scale, the quick scale stands in, and
@@ -88,12 +89,18 @@ def label(entry: Entry) -> str:
     return f"`{entry.experiment.partition('/')[2]}`: `{entry.name}`"
 
 
+def seeds_of(ruling: Ruling) -> str:
+    return f"{ruling.seeds}" + (f" of {ruling.seeds + ruling.seeds_to_run}" if ruling.seeds_to_run else "")
+
+
 def in_brief(entry: Entry) -> str:
     if (ruling := entry.ruling) is None:
         return "not run"
     verdict = (
         "fails on its control" if ruling.verdict == "fails" and not ruling.value_misses else ruling.verdict
     )
+    if ruling.seeds_to_run:
+        return f"{verdict} so far, on {seeds_of(ruling)} seeds"
     return verdict + (", not firmly" if ruling.doubt else "")
 
 
@@ -122,7 +129,7 @@ def verdict_cells(entry: Entry, scale: str = "laptop") -> list[object]:
     )
     if ruling.verdict == "fails":
         words += f": {claim.known_gap or ruling.objection}"
-    seeds = f"{ruling.seeds}" + ("" if entry.scale == scale else f", {entry.scale} scale")
+    seeds = seeds_of(ruling) + ("" if entry.scale == scale else f", {entry.scale} scale")
     return [ruling.value, claim.expect, control, seeds, words]
 
 
@@ -148,7 +155,8 @@ def scoreboard(outcomes: Sequence[Outcome]) -> str:
     counts = {standing: tally(stated)[standing] for standing in ("reproduced", "contradicted", "open")}
     headings = ["No.", "Study", "Statement", "Standing", "Scale", "Grounds"]
     unrun = sum(each.standing == "open" and not each.is_run for each in stated)
-    parts = [SCOREBOARD.format(total=len(stated), unrun=unrun, **counts)]
+    begun = sum(each.standing == "open" and each.lacks_seeds for each in stated)
+    parts = [SCOREBOARD.format(total=len(stated), unrun=unrun, begun=begun, **counts)]
     parts += [markdown_table(headings, map(statement_row, stated)), CLAIMS]
     headings = ["Test", "Claim", "Paper", "Ours", "Needs", "Control", "Seeds", "Verdict"]
     studies = list(dict.fromkeys(statement.study for statement in stated))
@@ -224,9 +232,9 @@ def main() -> None:
             parser.error(f"no shipped study or experiment is called '{wanted}'")
         for name in names:
             for scale in (each for each in scales_of(shipped()[name]) if each in (given.scale, "quick")):
-                complete = records.judge(open_store(given.store), name, scale)
-                if complete and scale == "laptop":
-                    draw_pictures(name, complete)
+                findings = records.judge(open_store(given.store), name, scale)
+                if findings and scale == "laptop":
+                    draw_pictures(name, findings)
                     break
     records.save()
     outcomes = outcomes_of(records, given.scale)

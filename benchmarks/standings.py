@@ -69,6 +69,10 @@ class Statement:
         return bool(self.entries) and all(entry.ruling for entry in self.entries)
 
     @property
+    def lacks_seeds(self) -> bool:
+        return self.is_run and any(entry.ruling.seeds_to_run for entry in self.entries)
+
+    @property
     def standing(self) -> str:
         if any(entry.contradicts for entry in self.entries):
             return "contradicted"

@@ -59,11 +59,27 @@ def test_a_statement_stands_by_its_claims(lab, board):
     assert standing(f"{CLAIM}.expect.above=7") == "contradicted"
     assert standing(f"{CLAIM}.expect.above=4") == "open"  # The control passes too.
     assert standing("sweep.seed=[0]") == "open"
-    assert standing("sweep.seed=[0, 1, 2]") == "open"  # Not run.
+    assert standing("sweep.seed=[0, 1, 2]") == "open"  # The third has not been run.
     assert "**0 of 41 statements**" in board.scoreboard(found(f"{CLAIM}.statement=27"))  # Partly untested.
 
     assert "about_seven" not in board.fresh_seeds(found(), SMALL)
     assert "**fails**: the value is not > 7 |" in board.fresh_seeds(found(f"{CLAIM}.expect.above=7"), SMALL)
+
+
+def test_the_first_seeds_are_shown_but_settle_nothing(lab, board):
+    settings = [*SMALL, "sweep.seed=[0, 1, 2]", f"{CLAIM}.statement=26"]
+
+    def page(*more):
+        return board.scoreboard(judged(board, *settings, *more, scale="laptop"))
+
+    ms.run(BATTERIES, set=[*SMALL, "sweep.seed=[1]"], executor="local")
+    assert "and 0 more have one" in page() and "| holds" not in page()  # Seeds cannot be picked.
+    ms.run(BATTERIES, set=SMALL, executor="local")
+    assert "**0 of 41 statements**" in page() and "and 1 more have one" in page()
+    assert "| 2 of 3 | holds (*not firm: some seeds have not been run*) |" in page()
+    assert "reproduced, 0 are contradicted" in page(f"{CLAIM}.expect.above=7")
+    ms.run(BATTERIES, set=settings, executor="local")
+    assert "**1 of 41 statements**" in page()
 
 
 def test_a_quick_scale_stands_in_under_its_own_name(lab, board):

@@ -92,7 +92,7 @@ claims:
     expect_control: {above: 0.35, below: 0.65}
   loss_tells_latent_from_never:
     statement: 5
-    says: Less well, it tells them from sequences that were seen but are never reproduced.
+    says: Cross-entropy tells latent sequences from those that were seen but are never reproduced, and did not before exposure.
     value: {of: diagnostic.auc, where: {against: never}}
     control: {of: diagnostic.auc_by_step, where: {against: never, step: 200}}
     expect: {at_least: 0.7}

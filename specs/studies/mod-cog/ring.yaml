@@ -34,7 +34,7 @@ claims:
     expect: {below: 0.15}
     known_gap: The ring does turn, but in most networks it slips at the longest delays.
   the_off_grid_ring_turns_by_the_rule:
-    says: The same, for a network that was trained on positions all round the ring.
+    says: In a network that was trained on positions all round the ring, the held position turns by 0, +1 or -1 a step, past the longest trained delay.
     value: {of: ring.drift_error, where: {network: dense_off_grid}, within: max}
     control: {of: ring.drift_error, where: {network: autapses}, within: max}
     expect: {below: 0.15}

@@ -63,7 +63,7 @@ claims:
       The paper's rule seeds each candidate at its own point, so it splits clusters as α grows. It matches
       variational Bayes, but sits at the threshold against collapsed Gibbs, which is stronger than the paper's HMC.
   comparable_scores_when_predictive:
-    says: The same, with the cluster means integrated out.
+    says: With the cluster means integrated out, the filter's worst AMI is within 0.1 of the best of Gibbs and variational Bayes.
     value:
       of: scores.ami
       where: {method: rcrp_predictive, alpha: [0.5, 1, 2]}

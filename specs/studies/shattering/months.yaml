@@ -62,14 +62,14 @@ claims:
     control: {of: sham.harm}
     expect: {at_least: 10}
   harm_grows_with_distance:
-    says: The farther the new answer, the greater that harm.
+    says: The farther the new answer, the greater the harm to the other months.
     paper: Fig. 7 (second-hand)
     value: {of: trends.harm_slope}
     control: {of: trends.harm_slope_shuffled}
     expect: {at_least: 5}
   shattering_grows_with_distance:
     statement: 10
-    says: And the more the months' geometry changes where the answer is formed, by a steeper slope than shuffled distances give.
+    says: The farther the new answer, the more the months' geometry changes where the answer is formed. The slope that shuffled distances give is subtracted.
     paper: Fig. 7 (second-hand)
     value: {of: trends.shattering_slope, minus: {of: trends.shattering_slope_shuffled}}
     expect: {above: 0}
@@ -79,7 +79,7 @@ claims:
     value: {of: edits.facts_change, where: {distance: 6}}
     control: {of: sham.facts_change}
     expect: {at_most: -1}
-    known_gap: One edit changed none of the 16 facts. So few easy ones cannot show a small loss.
+    known_gap: Sixteen easy facts cannot show a small loss.
 figures:
   rings: {type: shattered_rings}
   costs:

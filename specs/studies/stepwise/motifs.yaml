@@ -38,7 +38,7 @@ claims:
     value: {of: primacy.first, where: {exemplars: in_order}}
     control: {of: primacy.first, where: {exemplars: shuffled}}
     expect: {at_least: 0.6}
-    known_gap: The control leans to the first chain too, if less, so the order of training does not explain all of it.
+    known_gap: The control may lean to the first chain too, so the test cannot tell whether the order of training teaches the bias.
 figures:
   steering:
     type: curves
