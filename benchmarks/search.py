@@ -57,7 +57,6 @@ def against_a_grid(name: str, spec: dict, ranges: dict) -> Iterator[Comparison]:
     }
     searches = [outcome(spec | {"search": search | {"seed": seed}}) for seed in SEEDS]
     best, near = [losses[0] for losses, _ in searches], sum(loss <= 1.05 * grid[0] for loss in grid)
-    print(name, "searches:", best, [updates for _, updates in searches], flush=True)
     yield Comparison(
         name=f"Search on {name}: best loss, mean of {len(best)} seeds (the worst is {max(best):.3g})",
         ours=statistics.mean(best),

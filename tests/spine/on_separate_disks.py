@@ -30,6 +30,7 @@ def kill_node_of(worker):
     for process in [raylet, *raylet.children()]:
         process.kill()
     cluster.remove_node(node, allow_graceful=False)
+    nodes.remove(node)
 
 
 with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as short, loopback_only():
