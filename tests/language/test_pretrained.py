@@ -57,6 +57,13 @@ def test_a_history_names_other_folders(tmp_path):
     assert [model.at_step(step) for step in (10, 20)] == [Pretrained(name=early), Pretrained(name=late)]
 
 
+def test_a_tokenizer_is_read_again_once_its_folder_changes(tmp_path, monkeypatch):
+    for parent, start_token in (("one", False), ("one", True), ("other", False)):
+        monkeypatch.chdir(save_tiny(tmp_path / parent / "model", start_token=start_token).parent)
+        lexicon = Pretrained(name="model").lexicon()
+        assert len(lexicon.opening) == start_token and lexicon is Pretrained(name="model").lexicon()
+
+
 def test_bad_models_are_named_before_any_work(tmp_path):
     with pytest.raises(Invalid, match=r"holds no model: it has no config\.json"):
         Pretrained(name=tmp_path).check(TASK)

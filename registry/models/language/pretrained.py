@@ -1,8 +1,9 @@
 """Language models from the Hugging Face hub or a local folder."""
 
 import re
+from collections.abc import Hashable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -91,9 +92,10 @@ class Pretrained(LanguageModel):
 
     def lexicon(self) -> Lexicon:
         source = (self.tokenizer, self.tokenizer_revision) if self.tokenizer else (self.name, self.revision)
-        lexicon = _lexicon(str(source[0]), source[1], self._context(), self.start_token is not False)
+        name, revision = str(source[0]), source[1]
+        lexicon = _lexicon(_stamps(name), name, revision, self._context(), self.start_token is not False)
         if self.start_token and not len(lexicon.opening):
-            raise Invalid(f"the tokenizer of '{source[0]}' adds no start token", "start_token")
+            raise Invalid(f"the tokenizer of '{name}' adds no start token", "start_token")
         return lexicon
 
     def check_trainable(self) -> None:
@@ -239,8 +241,16 @@ def _config(file: Path) -> Any:
         raise Invalid(f"{file} describes no model that can be loaded: {error}", "name") from error
 
 
-@cache
-def _lexicon(name: str, revision: str | None, context: int | None, start_token: bool) -> Lexicon:
+def _stamps(name: str) -> Hashable:
+    """What changes when a folder's files are written, or its name comes to mean another folder."""
+    found = ((file.resolve(), file.stat()) for file in Path(name).glob("*") if file.is_file())
+    return frozenset((file, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for file, each in found)
+
+
+@lru_cache(maxsize=16)
+def _lexicon(
+    _unchanged: Hashable, name: str, revision: str | None, context: int | None, start_token: bool
+) -> Lexicon:
     if _lacks_tokenizer(name):  # transformers would make an empty one.
         raise Invalid(
             f"the folder {name} has no tokenizer; save it there, or name one with `tokenizer`", "name"
