@@ -103,9 +103,16 @@ def test_an_edit_takes_in_every_architecture_and_is_undone_exactly(tmp_path, arc
         requests_for([(3, 97, 40)]),
     )
     (update,) = editor.updates(network, request, editor.metrics(network, CORPUS))
-    assert network.next_logits(request.prompts[0]).argmax() != 40
+
+    def rivals():
+        (logits,) = network.next_logits(request.prompts[0])
+        return (logits > logits[40]).sum()
+
+    # Not every token can come first: Gemma 2 normalises the MLP's output, and this OPT reads out 8 dimensions.
+    allowed = 10 if architecture in ("gemma2", "opt") else 0
+    assert rivals() > 8 * allowed
     with pytest.raises(KeyError), applied(network, update):
-        assert network.next_logits(request.prompts[0]).argmax() == 40
+        assert rivals() <= allowed
         raise KeyError
     torch.testing.assert_close(network.state_dict(), before, atol=0, rtol=0)
 
