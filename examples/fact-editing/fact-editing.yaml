@@ -1,5 +1,7 @@
-description: Three editors on four small models, with no tuning. A language model wrote the facts.
-task: {type: counterfact, file: facts.jsonl}
+description: >-
+  Three editors on four small models. Their defaults were chosen on facts.jsonl, and here they meet other facts.
+  A language model wrote both files.
+task: {type: counterfact, file: further-facts.jsonl}
 model: {type: pretrained, name: distilbert/distilgpt2}
 training: {type: none}
 analyses:
