@@ -20,6 +20,7 @@ HARMONIC_TOLERANCE = 0.12  # Of a reciprocal cell.
 # The longer the shifts, the closer two unrelated lattices come to coinciding at one of them.
 REPEATS = {0.5: 0.9, 0.85: 0.97}
 OWN_REPEAT = 0.8  # A cluster is periodic if copies shifted by its own lattice vectors correlate above this.
+LEAST_DIP = 0.1  # And by this much more than copies shifted half as far.
 LEAST_OVERLAP = 150  # Visited bins behind a correlation.
 HEXAGONAL_BELOW = 75  # Degrees: halfway to a square. The modules of Schaeffer et al. (2023) have 69 to 71.
 
@@ -139,10 +140,18 @@ def repetition(maps: np.ndarray, bin_size: float, reach: float = max(REPEATS)) -
 
 
 def own_repeat(maps: np.ndarray, bin_size: float, module: Module) -> float:
-    """How well a module's maps match themselves one lattice vector away, to within a bin: the worse of the two."""
+    """How well a module's maps match themselves one lattice vector away, to within a bin: the worse of the two.
+
+    It is 0 unless they match less well halfway. A smooth map resembles any near copy of itself, but does not repeat.
+    """
     correlation, shifts = _shift_correlations(maps[module.units])
-    around = (np.abs(shifts - np.round(side / bin_size)).max(-1) <= 1 for side in module.cell)
-    return float(min(correlation[bins].max(initial=-1) for bins in around))
+
+    def at(shift: np.ndarray, within: int) -> float:
+        return float(
+            correlation[np.abs(shifts - np.round(shift / bin_size)).max(-1) <= within].max(initial=-1)
+        )
+
+    return min(at(side, 1) if at(side, 1) > at(side / 2, 0) + LEAST_DIP else 0.0 for side in module.cell)
 
 
 def distinct_periods(modules: list[Module]) -> list[Module]:
@@ -178,7 +187,7 @@ class LatticeModules(MapAnalysis):
     A cluster is a module only if its maps repeat at its own lattice vectors.
     """
 
-    version = 2
+    version = 3
     outputs = {
         "members": Variable("units in the module", "module"),
         "short_side": Variable("shorter lattice vector", "module", "m"),

@@ -204,6 +204,14 @@ def test_a_patch_of_lattice_has_its_spectrum_but_is_no_module():
     assert modules_of(maps)["periodic_share"] == 0
 
 
+def test_smooth_maps_resemble_their_shifted_copies_but_are_no_module():
+    """An untrained network has such maps: slopes, whose faint ripple sets the peaks of the spectrum."""
+    maps = np.array([4 + POINTS[..., 0] + 0.3 * each / each.max() for each in hexagonal_module(0.4, 0.1)])
+    (cluster,) = find_modules(maps, 0.05)
+    assert cluster.is_hexagonal
+    assert modules_of(maps)["periodic_share"] == 0
+
+
 def test_only_a_code_that_does_not_repeat_tells_places_apart():
     def located(maps):
         stored = labelled(square_maps(np.array(maps), 3.0), MAPS)["rate_map"]
