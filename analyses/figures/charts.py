@@ -83,7 +83,8 @@ class Curves(Chart):
     def draw(self, canvas: Canvas, evidence: Evidence) -> None:
         super().draw(canvas, evidence)
         if self.band == "interval":
-            evidence.note("bands: 95% intervals over seeds")
+            is_drawn = any(band.get_paths() for axes in canvas.axes for band in axes.collections)
+            evidence.note("bands: 95% intervals over seeds" if is_drawn else "one seed, so no intervals")
 
     def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series]) -> None:
         is_numeric = all(type(label) not in (str, bool) for label in table[self.x].unique())

@@ -68,6 +68,8 @@ def test_a_band_is_an_sd_or_an_interval(store):
         Curves(of="score.draw", x="gain", where={"tag": "plain"}, band=band).draw(canvas, evidence)
         x, y = canvas.axes[0].collections[0].get_paths()[0].vertices.T
         assert y[x == 1].max() == pytest.approx(draws.mean() + margin, rel=1e-4)
+    Curves(of="score.draw", x="gain", where={"seed": 0}, band="interval").draw(Canvas(), evidence)
+    assert evidence.notes[-2:] == ["bands: 95% intervals over seeds", "one seed, so no intervals"]
 
 
 def test_a_pdf_has_the_size_asked_for_and_truetype_fonts(store):
