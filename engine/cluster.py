@@ -164,7 +164,7 @@ def check_resources(requests: Iterable[Resources], nodes: Sequence[Slot], may_gr
             warn(f"{misfit} It will wait until the cluster adds such a node.")
 
 
-def check_cluster(requests: Iterable[Resources], url: str, launch: str) -> list[Slot]:
+def check_cluster(requests: Iterable[Resources], url: str, launch: str, is_joined: bool = True) -> list[Slot]:
     """Every node that can take a run must have this version of modelsys, and see the store.
 
     Returns the nodes' sizes, unless others may yet appear.
@@ -182,12 +182,13 @@ def check_cluster(requests: Iterable[Resources], url: str, launch: str) -> list[
             return "does not have modelsys installed"
         if modelsys.__version__ != version:
             return f"has modelsys {modelsys.__version__}, not {version}"
-        return import_module("modelsys.engine.executors.folder").LaunchFolder(url, launch).fault()
+        return import_module("modelsys.engine.node").store_fault(url, launch)
 
     nodes = [node for node in ray.nodes() if node["Alive"]]
     sizes = [Slot(node["Resources"].get("CPU", 0), node["Resources"].get("GPU", 0)) for node in nodes]
     check_resources(requests, sizes, may_grow=is_autoscaling())
-    workers = [node for node in nodes if node["Resources"].get("CPU")]
+    is_only_here = len(nodes) == 1 and not is_joined  # Then the driver has already answered for it.
+    workers = [] if is_only_here else [node for node in nodes if node["Resources"].get("CPU")]
     task = ray.remote(num_cpus=0)(inspect)
     pinned = (
         task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(n["NodeID"], False)) for n in workers

@@ -106,7 +106,7 @@ def load_run(
             _compare_code(lineage, keep_stale, is_trusted)
             stored = StoredModel(result, stage)
     except (Invalid, SpecError) as error:
-        raise StoreError(f"{_changed(stage, is_trusted)} ({error})") from error
+        raise StoreError(_changed(stage, is_trusted)) from error
 
     def model_at(step: int | None = None) -> Any:
         with in_force(plugins):

@@ -10,8 +10,9 @@ from unittest.mock import patch
 from ..errors import ModelsysError
 from ..storage.backends import backend_at
 from .cluster import AUTOSCALING, QUIET, check_cluster, is_autoscaling, ray_session
-from .executors.folder import MANIFEST, LaunchFolder, input_files, refuse_unlisted
+from .executors.folder import LaunchFolder, input_files, refuse_unlisted
 from .jobs import Job, JobQueue, Outcome
+from .node import MANIFEST
 from .progress import Tally
 from .provenance import git_commit
 from .work import Work

@@ -17,15 +17,14 @@ from ...specs.code.snapshot import Snapshot
 from ...specs.experiment import Experiment
 from ...specs.inputs import copy_input, files_in
 from ...storage.backends import backend_at
-from ...storage.backends.folder import LOCK_REMEDY
 from ...storage.garbage import QUEUED
 from ...storage.store import Store
 from ..jobs import Job
+from ..node import MANIFEST
 from ..recording import keep_code
 from ..timeouts import exiting
 from ..worker import Launch
 
-MANIFEST = "manifest.json"
 MAX_COPIED_BYTES = 2 * 1024**3  # Anything larger has to lie on a file system that the nodes share.
 
 
@@ -86,19 +85,6 @@ class LaunchFolder:
 
     def delete(self) -> None:
         self.store.backend.delete(self.name)
-
-    def fault(self) -> str | None:
-        """Why this node cannot work on the launch, which its driver must be holding."""
-        try:
-            if (backend := backend_at(self.url)).size(f"{self.name}/{MANIFEST}") is None:
-                return f"cannot see {self.url}; the store must be a bucket, or on a shared file system"
-            backend.write(f"{self.name}/nodes/{uuid.uuid4().hex}", b"")
-        except (OSError, ModelsysError) as error:
-            return f"cannot use the store: {error}"
-        if not backend.claims("launches")[self.id]:
-            remedy = "Is its clock right?" if backend.keeps_files_apart else LOCK_REMEDY
-            return f"does not see the driver's claim in {self.url}. {remedy}"
-        return None
 
     def has(self, file: str) -> bool:
         return self.store.backend.size(f"{self.name}/{file}") is not None

@@ -33,7 +33,8 @@ class RayExecutor:
             inputs = input_files(experiments, jobs) if self.address else set()
             self._folder = LaunchFolder.create(self.store, self.launch, experiments, inputs)
             with self._folder.held():
-                yield check_cluster({job.resources for job in jobs}, self._folder.url, self._folder.id)
+                requests = {job.resources for job in jobs}
+                yield check_cluster(requests, self._folder.url, self._folder.id, bool(self.address))
 
     def work(self, queue: JobQueue) -> None:
         from .tune import run_on_tune  # It imports Ray, which must wait for `ray_session`'s settings.
