@@ -111,6 +111,7 @@ class Lease(Claim):
 
     def release(self, keep: bool) -> None:
         self._is_over.set()
+        self._client.heed_interrupt()
         try:
             for thread in self._threads:
                 thread.join()

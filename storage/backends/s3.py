@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -86,10 +87,17 @@ class S3Client:
     def delete(self, names: Sequence[str]) -> None:
         self._ask(lambda: self._store.delete(list(names)))
 
+    def heed_interrupt(self) -> KeyboardInterrupt | None:
+        """While Ctrl-C is ending the program, no thread's request waits long for an absent server."""
+        if isinstance(error := sys.exception(), KeyboardInterrupt):
+            self.patience = FIRST_SECONDS
+            return error
+        return None
+
     def _ask(self, request: Callable[[], T]) -> T:
         from obstore.exceptions import AlreadyExistsError, BaseError
 
-        deadline, pause = time.monotonic() + self.patience, 0.05
+        began, pause, interrupt = time.monotonic(), 0.05, self.heed_interrupt()
         while True:
             try:
                 answer = request()
@@ -105,8 +113,8 @@ class S3Client:
                     self.patience = LATER_SECONDS
                     raise FileNotFoundError(f"it is not in {self.url}") from None
                 is_passing = status is None or status in ("408", "409", "429", "500", "502", "503", "504")
-                if not is_passing or time.monotonic() > deadline:
-                    raise BucketError(f"{self.url}: {self._cause(status, code)}") from None
+                if not is_passing or time.monotonic() - began > self.patience:
+                    raise interrupt or BucketError(f"{self.url}: {self._cause(status, code)}") from None
                 time.sleep(pause := min(2 * pause, 2))
             else:
                 self.patience = LATER_SECONDS

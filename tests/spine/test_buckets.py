@@ -92,6 +92,22 @@ def test_a_sweep_outlasts_the_server_s_absence(lab, bucket, minio, cli):
     assert_resumed(lab)
 
 
+def test_an_interrupt_does_not_wait_for_an_absent_server(lab, bucket, minio):
+    Path("hold").touch()
+    lab.write({"seed": 1, "task": {"scratch": str(lab.folder)}})
+    driver = lab.start("run", "toy.yaml", "--executor", "local")
+    wait_for(lambda: waiting(lab), driver)
+    minio.stop()
+    try:
+        time.sleep(lease.BEAT_SECONDS + 1)  # So that the lease's own thread is waiting too.
+        driver.terminate()
+        assert driver.wait(60) == 130
+    finally:
+        driver.kill()
+        driver.communicate()
+        minio.start()
+
+
 def test_a_killed_driver_s_progress_is_taken_over_when_its_lease_ends(lab, bucket, cli, monkeypatch):
     held_sweep(lab)
     driver = lab.start("run", "toy.yaml", "--executor", "local")
