@@ -49,6 +49,7 @@ scales:
           local_clipped: {model.connectivity: {radius: 10}}
           dense_clipped: {sweep: &paper_rates {training.optimizer.lr: [1e-4, 3e-4, 1e-3]}}
           four_percent_clipped: {model.connectivity: {radius: 6}, sweep: *paper_rates}
+    figures: {learning: {where: {lr: 3e-4}}}
     claims:
       locality_matters: {value: {where: {radius: 6}}}
       beats_equal_synapses: {value: {where: {radius: 6}}}
@@ -135,7 +136,7 @@ figures:
   learning:
     type: curves
     of: training.mean_last_step
-    where: {wiring: [local_clipped, four_percent_clipped, dense_clipped, autapses], lr: 6e-3}
+    where: {wiring: [local_clipped, four_percent_clipped, dense_clipped, autapses], lr: 2.5e-3}
     x: evaluation_step
     color: wiring
     band: interval
