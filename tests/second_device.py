@@ -34,6 +34,8 @@ def _destination(name, args, kwargs):
 class SecondDevice(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         name, kwargs = function.__name__, kwargs or {}
+        if name == "zeros" and args == ((),):  # torch's optimizers count their steps so, on the CPU.
+            kwargs = {"device": "cpu"} | kwargs
         given = _tensors(args, kwargs)
         is_away = any(map(_is_away, given))
         if is_away and function == Tensor.device.__get__:

@@ -26,6 +26,7 @@ LIMITS = {
     **{"documents": 40, "prompts": 4, "pairs": 4, "samples": 20, "cases": 4, "starts": 2, "iterations": 3},
     **{"edits": 2, "evaluations": 2, "corpus_tokens": 2000, "shuffles": 2, "entities": 12, "prose_tokens": 8},
     **{"start": 0, "window": 50, "repeats": 1, "canaries": 2, "draws": 1, "per_class": 1, "most": 4},
+    "walkers": 2,
 }
 OF_A_TYPE = {
     "mod_cog": {"test_trials": 1},
@@ -46,6 +47,8 @@ def shrunk(value, renumbered, limit=None):
     if value.get("type") == "gradient":
         kept = [renumbered[step] for step in value["checkpoints"]]
         small |= {"checkpoints": kept, "steps": max([2, *kept])}
+    if type(value.get("reference")) is int:
+        small["reference"] = renumbered[value["reference"]]
     return small | OF_A_TYPE.get(value.get("type"), {})
 
 

@@ -84,8 +84,11 @@ class Plot(Figure):
                 submission, *(name for name in [self.panels, *self.shows()] if name != RESULT)
             )
 
+    def drawn_rows(self, table: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
+        return finished(table, evidence)
+
     def table(self, evidence: Evidence) -> pd.DataFrame:
-        tables = [finished(evidence.table(self.query(of)), evidence) for of in self.results()]
+        tables = [self.drawn_rows(evidence.table(self.query(of)), evidence) for of in self.results()]
         names = [each.attrs["descriptions"][VALUE]["long_name"] for each in tables]
         names = names if len(set(names)) == len(names) else list(self.results())
         labelled = [each.assign(**{RESULT: name}) for each, name in zip(tables, names, strict=True)]

@@ -13,6 +13,7 @@ from ...registry.component import REQUIRED, param, register, schema
 from ...registry.unwritten import unwritten
 from ...storage.labels import shown
 from ...storage.submission import Submission
+from ...storage.view import STEP_DIMS
 from ..evidence import VALUE, Evidence, reduce_by
 from ..measurement import t_margin
 from .base import RESULT, Plot, axis_title, finished, labels_of, split
@@ -79,6 +80,17 @@ class Curves(Chart):
 
     def shows(self) -> list[str | None]:
         return [self.x, self.color]
+
+    def drawn_rows(self, table: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
+        """A stopped trial's curve is drawn as far as it went, unless it would be averaged with longer ones."""
+        is_stopped, lines = table["state"] == "stopped", [n for n in (self.color, self.panels) if n in table]
+        if is_stopped.any() and lines and self.x in STEP_DIMS:
+            ended = table[(is_stopped | (table["state"] == "done")) & table[VALUE].notna()]
+            lengths = ended.groupby([*lines, "run"], sort=False)[self.x].max()
+            if lengths.groupby(level=lines, sort=False).nunique().max() == 1:
+                evidence.note("lines that end early are stopped trials")
+                table = table[~is_stopped | table[VALUE].notna()].replace({"state": {"stopped": "done"}})
+        return finished(table, evidence)
 
     def draw(self, canvas: Canvas, evidence: Evidence) -> None:
         super().draw(canvas, evidence)

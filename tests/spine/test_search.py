@@ -12,9 +12,12 @@ import numpy as np
 import pytest
 import xarray as xr
 import yaml
+from matplotlib.figure import Figure as Canvas
 from spine.lab import counts, finish, wait_for
 
 import modelsys as ms
+from modelsys.analyses.figures.charts import Curves
+from modelsys.engine.answers import stored_findings
 
 BOWL = '''
 import os, time
@@ -258,6 +261,19 @@ def test_claims_figures_queries_and_the_report_know_of_trials(lab, cli, search):
     ] * 12
     assert cli("report", "-o", "page.html").status == 0
     assert "stopped at step 2" in Path("page.html").read_text()
+
+
+def test_a_stopped_curve_is_drawn_as_far_as_it_went_and_never_averaged_in(lab, search):
+    search()
+    losses = lab.store.load("search", "training")["loss"]
+    evidence = stored_findings(lab.store, lab.store.view("search")).evidence
+    Curves(of="training.loss", color="trial").draw(apart := Canvas(), evidence)
+    lengths = [len(line.get_xdata()) for line in apart.axes[0].lines[:12]]
+    assert lengths == losses.count("step").values.tolist()
+    assert len(set(lengths)) > 1
+    Curves(of="training.loss").draw(together := Canvas(), evidence)
+    mean = losses.where(losses["state"] == "done").mean("trial")
+    assert together.axes[0].lines[0].get_ydata() == pytest.approx(mean.values)
 
 
 def test_best_writes_a_spec_whose_runs_are_stored_already(lab, cli, search):

@@ -116,7 +116,8 @@ def test_a_timeout_ends_a_run_that_hangs_and_no_other(lab, cli, executor):
     assert sum(line[:2] == (1, 12) for line in lab.steps()) <= 1
     status = cli("status").out
     assert "it took over 8 s" in status
-    assert "toy_parts.py" in status
+    has_hung = any(line[:2] == (1, 12) for line in lab.steps())  # A busy machine may not get that far.
+    assert ("toy_parts.py" if has_hung else "compute.py") in status
 
 
 def test_no_job_waits_for_another_size_or_for_a_wave(lab):

@@ -173,7 +173,7 @@ class HuggingFaceNetwork(LanguageNetwork):
     @cached_property
     def _has_plain_readout(self) -> bool:
         head = self.model.get_output_embeddings()
-        large = torch.linspace(-100, 100, head.weight.shape[1]).to(head.weight)[None, None]
+        large = torch.linspace(-100, 100, head.weight.shape[1], device="cpu").to(head.weight)[None, None]
         with torch.no_grad():
             return torch.equal(self._own_readout(large).float(), head(large).float())
 

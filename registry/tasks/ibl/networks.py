@@ -18,7 +18,9 @@ def network_player(network: SequenceNetwork, streams: int, state: Tensor | None 
             and options.bias
             and not options.extensions
         ):
-            return tanh_player(network, torch.zeros(streams, options.units) if state is None else state)
+            return tanh_player(
+                network, torch.zeros(streams, options.units, device="cpu") if state is None else state
+            )
     return any_player(network, state)
 
 

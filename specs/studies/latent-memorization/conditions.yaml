@@ -9,6 +9,9 @@ sweep:
       as_once: {}
       short_memory: {training.optimizer.betas: [0.9, 0.95]}
       ordinary_tokens: {task: {pool: common, rare: 0, filler_every: null}}
+scales:
+  paper:
+    task: {rare: 32768}
 claims:
   it_needs_adams_long_memory:
     says: With Adam's β₂ at 0.95 in place of 0.999, hardly any sequence seen once is reproduced.
