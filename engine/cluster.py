@@ -116,7 +116,7 @@ def _init(ray: Any, options: dict[str, Any]) -> None:
     handler = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(**options, log_to_driver=False, logging_level=logging.CRITICAL)
-    except (ConnectionError, ValueError, RuntimeError, OSError) as error:
+    except Exception as error:  # Ray raises a bare one when a busy machine is too slow to start it.
         raise ModelsysError(f"cannot start or reach Ray at '{options['address']}': {error}") from error
     finally:
         if handler is not None and threading.current_thread() is threading.main_thread():

@@ -29,7 +29,7 @@ def jacobians(step: Map, states: Tensor) -> Tensor:
     for part in states.detach().split(max(1, ENTRIES_AT_ONCE // size**2)):
         with torch.enable_grad():
             copies = part.repeat_interleave(size, 0).requires_grad_()
-            rows = torch.eye(size).to(states).repeat(len(part), 1)
+            rows = torch.eye(size, dtype=states.dtype, device=states.device).repeat(len(part), 1)
             found.append(torch.autograd.grad(step(copies), copies, rows)[0].view(-1, size, size))
     return torch.cat(found)
 
@@ -43,7 +43,7 @@ def slow_points(
     Returns the points and their speeds. The method is Levenberg-Marquardt, with damping in proportion to the
     speed. A point then falls onto a slow manifold nearby before it slides along it.
     """
-    states, identity = starts.clone(), torch.eye(starts.shape[1]).to(starts)
+    states, identity = starts.clone(), torch.eye(starts.shape[1], dtype=starts.dtype, device=starts.device)
     motion = step(states) - states
     caution = torch.ones_like(states[:, 0])
     for _ in range(iterations):

@@ -81,7 +81,8 @@ class SequenceNetwork(Network):
 
     def as_input(self, values: np.ndarray | Tensor) -> Tensor:
         """On the network's device, and in its precision."""
-        return torch.as_tensor(values).to(next(self.parameters()))
+        weight = next(self.parameters())
+        return torch.as_tensor(values, dtype=weight.dtype, device=weight.device)
 
 
 @torch.no_grad()

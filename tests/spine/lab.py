@@ -105,7 +105,7 @@ def finish(process, status=0):
     """What a `run --json` printed."""
     output, errors = process.communicate(timeout=600)
     assert process.returncode == status, errors
-    assert "Traceback" not in errors
+    assert "Traceback" not in errors, errors
     return json.loads(output) if output else None
 
 
