@@ -3,8 +3,6 @@
 Each measurement has a process of its own, so that Ray starts afresh and peak memory means something.
 """
 
-import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -57,6 +55,7 @@ def real_sweep(workers: int, store: str) -> None:
 def measured(work, count: int, folder: Path) -> dict:
     """`wall` and `cpu` seconds of a fresh process and all its descendants, and the driver's peak `memory`."""
     used: dict[int, float] = {}
+    sizes = []  # The kernel's own peak would count this process too, from before the fork.
     start = time.perf_counter()
     child = psutil.Popen(
         [sys.executable, __file__, work.__name__, str(count), str(folder)], stdout=subprocess.PIPE
@@ -66,18 +65,16 @@ def measured(work, count: int, folder: Path) -> dict:
     def watch() -> None:  # Ray does not wait for its workers, so the kernel would not add their time to ours.
         while not is_done.wait(0.25):
             with suppress(psutil.NoSuchProcess):
+                sizes.append(child.memory_info().rss / 1e6)
                 for process in [child, *child.children(recursive=True)]:
                     with suppress(psutil.NoSuchProcess):
                         used[process.pid] = sum(process.cpu_times()[:2])
 
     threading.Thread(target=watch).start()
-    output, _ = child.communicate()
+    child.communicate()
     is_done.set()
     assert child.returncode == 0
-    return json.loads(output.splitlines()[-1]) | {
-        "wall": time.perf_counter() - start,
-        "cpu": sum(used.values()),
-    }
+    return {"wall": time.perf_counter() - start, "cpu": sum(used.values()), "memory": max(sizes)}
 
 
 def trivial_sweeps(root: Path) -> Iterator[Comparison | Growth]:
@@ -115,4 +112,3 @@ if __name__ == "__main__":
         show(comparisons())
     else:
         globals()[sys.argv[1]](int(sys.argv[2]), sys.argv[3])
-        print(json.dumps({"memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))

@@ -127,6 +127,7 @@ def _serve(head: str, folder: str) -> None:
         with suppress(KeyboardInterrupt):
             sys.stdin.read()
     finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Pre-emption ends the input and signals as well.
         for child in psutil.Process().children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 child.kill()
