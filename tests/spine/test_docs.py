@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 
 import modelsys as ms
-from modelsys.registry.component import catalogue
+from modelsys.registry.component import catalogue, is_shipped
 from modelsys.specs.document import read
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.source import STUDIES
@@ -127,7 +127,7 @@ def test_the_component_reference_is_current(cli, tmp_path):
     written = {file.relative_to(tmp_path): file.read_text() for file in tmp_path.rglob("*.md")}
     kept = [ROOT / "docs" / "components.md", *ROOT.glob("docs/components/*")]
     assert written == {file.relative_to(ROOT / "docs"): file.read_text() for file in kept}, "run `make docs`"
-    for name in catalogue()["analysis"]:
+    for name in (name for name, cls in catalogue()["analysis"].items() if is_shipped(cls)):
         section = "".join(written.values()).partition(f"### `{name}`")[2].partition("\n#")[0]
         assert "| result |" in section or not section, name
 
