@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from ...registry.component import param, register
-from ...registry.models.continuing import ContinuingNetwork, ContinuingRNN
+from ...registry.models.continuing import ContinuingRNN
+from ...registry.models.transition import TransitionNetwork
 from ...registry.tasks.navigation.permuted_walks import PermutedWalks
 from ...registry.tasks.navigation.readouts import as_tensor
 from ...registry.tasks.navigation.walks import wander
@@ -56,7 +57,7 @@ class ModuleSplicing(Analysis):
     walk_steps: int = param(30, "Steps of the walks to those places, and of the walk on.", at_least=1)
     threshold: float = param(0.9, "A module goes on by itself if its score is above this.", at_most=1)
 
-    def measure(self, run: Run[PermutedWalks, ContinuingNetwork]) -> Results:
+    def measure(self, run: Run[PermutedWalks, TransitionNetwork]) -> Results:
         origin = run.model.first_state().cpu().numpy()[None].repeat(self.trials, 0)
         first, second, onward = self._walk(run)(origin), self._walk(run)(origin), self._walk(run)
         membership = run.results[self.modules]["membership"].values

@@ -53,20 +53,30 @@ class TransitionNetwork(Network):
 
         Every move must be made equally often.
         """
-        mixture = pad(self.features(moves / self.reach), (1, 0), value=1.0)  # (move, matrix)
-        start = normalize(self.start.relu(), dim=0).expand(order.shape[1], -1)
+        start = self.first_state().expand(order.shape[1], -1)
         if self.training and not self.edits:  # A training batch has few distinct moves.
-            matrices = torch.tensordot(mixture, self.basis, 1).to(start)
-            with torch.autocast(start.device.type, enabled=False):
-                states = _Transitions.apply(matrices, order, start)
+            states = self.onward(start, moves, order)
         else:
             path, stacked = [start], self.basis.flatten(0, 1).T  # (from, matrix × to)
-            for weights in mixture[order][:, :, None]:  # (path, 1, matrix)
+            for weights in self._mixture(moves)[order][:, :, None]:  # (path, 1, matrix)
                 candidates = (path[-1] @ stacked).unflatten(1, self.basis.shape[:2])
                 path.append(self.site("hidden", normalize(torch.bmm(weights, candidates)[:, 0].relu())))
             states = torch.stack(path)
         self.record("hidden", states[1:])
         return states
+
+    def first_state(self) -> Tensor:
+        return normalize(self.start.relu(), dim=0)
+
+    def onward(self, start: Tensor, moves: Tensor, order: Tensor) -> Tensor:
+        """As a call of the network, but from the states `start` (path, units), and with no sites."""
+        matrices = torch.tensordot(self._mixture(moves), self.basis, 1).to(start)
+        with torch.autocast(start.device.type, enabled=False):
+            return _Transitions.apply(matrices, order, start)
+
+    def _mixture(self, moves: Tensor) -> Tensor:
+        """(move, matrix)"""
+        return pad(self.features(moves / self.reach), (1, 0), value=1.0)
 
 
 def _products(vectors: Tensor, stacked: Tensor, rows: Tensor, offsets: Tensor) -> Tensor:
@@ -89,7 +99,7 @@ class _Transitions(torch.autograd.Function):
         states, norms, transposed = [start.contiguous()], [], matrices.detach().mT.flatten(0, 1)
         for chosen in rows:
             active = _products(states[-1], transposed, chosen, offsets).relu_()
-            norms.append(active.norm(dim=1, keepdim=True).clamp_(min=1e-12))
+            norms.append(torch.linalg.vector_norm(active, dim=1, keepdim=True).clamp_min_(1e-12))
             states.append(active.div_(norms[-1]))
         path = torch.stack(states)
         ctx.save_for_backward(matrices, order, rows, offsets, path, torch.stack(norms))
@@ -98,11 +108,17 @@ class _Transitions(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor]:
         matrices, order, rows, offsets, path, norms = ctx.saved_tensors
-        stacked = matrices.detach().flatten(0, 1)
-        upstream, grad_drive = grad[-1], path[1:].sign().div_(norms)
-        for t in reversed(range(len(order))):
-            radial = (upstream * path[t + 1]).sum(1, keepdim=True)  # Normalising removes this part.
-            own = grad_drive[t].mul_(torch.addcmul(upstream, radial, path[t + 1], value=-1))
-            upstream = grad[t] + _products(own, stacked, rows[t], offsets)
-        uses = order.flatten().argsort(stable=True).reshape(len(matrices), -1)  # (move, use)
-        return grad_drive.flatten(0, 1)[uses].mT @ path[:-1].flatten(0, 1)[uses], None, upstream
+        stacked, states = matrices.detach().flatten(0, 1), path[1:]
+        # Normalising removes a gradient's radial part. What comes back from later steps has none.
+        radial = (grad[1:] * states).sum(2, keepdim=True)
+        slopes = states.sign().div_(norms)
+        grad_drive = torch.addcmul(grad[1:], radial, states, value=-1).mul_(slopes)
+        upstream = torch.zeros_like(grad[0])
+        for own, slope, chosen in reversed([*zip(grad_drive, slopes, rows, strict=True)]):
+            upstream = _products(own.addcmul_(upstream, slope), stacked, chosen, offsets)
+        uses = order.flatten().argsort(stable=True)
+        drives, sources = (  # (move, use, units)
+            each.flatten(0, 1).index_select(0, uses).unflatten(0, (len(matrices), -1))
+            for each in (grad_drive, path[:-1])
+        )
+        return drives.mT @ sources, None, grad[0] + upstream

@@ -42,13 +42,19 @@ class SOAP(Optimizer):
 
 
 def _rotated(values: Tensor, bases: dict[int, Tensor], back: bool = False) -> Tensor:
-    for axis, basis in bases.items():
-        values = (values.movedim(axis, -1) @ (basis.T if back else basis)).movedim(-1, axis)
-    return values
+    """Each axis in turn goes from first to last, so that a rotation is one product and needs no copy."""
+    if not bases:
+        return values
+    shape = values.shape
+    for axis, side in enumerate(shape):
+        values = values.reshape(side, -1).T
+        if axis in bases:
+            values = values @ (bases[axis].T if back else bases[axis])
+    return values.reshape(shape)
 
 
 class _SOAP(torch.optim.Optimizer):
-    """The first moment is kept in the weights' own axes, and the second in the rotated ones."""
+    """Both moments are kept in the rotated axes."""
 
     def __init__(self, groups: list[dict[str, Any]], options: SOAP) -> None:
         super().__init__(groups, {"lr": options.lr})
@@ -80,13 +86,14 @@ class _SOAP(torch.optim.Optimizer):
             }
         elif updates % options.turn_every == 0:
             self._turn(state)
-        (first, second), bases = options.betas, state["bases"]
-        mean = _rotated(state["mean"].lerp_(gradient, 1 - first), bases) / (1 - first**updates)
-        square = state["square"].lerp_(_rotated(gradient, bases).square(), 1 - second) / (1 - second**updates)
-        return _rotated(mean.div_(square.sqrt_().add_(options.eps)), bases, back=True)
+        (first, second), rotated = options.betas, _rotated(gradient, state["bases"])
+        mean = state["mean"].lerp_(rotated, 1 - first) / (1 - first**updates)
+        square = state["square"].lerp_(rotated.square(), 1 - second) / (1 - second**updates)
+        return _rotated(mean.div_(square.sqrt_().add_(options.eps)), state["bases"], back=True)
 
     def _turn(self, state: dict[str, Any]) -> None:
         """One step of power iteration, which keeps each axis close to the one whose second moment it inherits."""
+        mean = _rotated(state["mean"], state["bases"], back=True)
         for axis, covariance in state["covariances"].items():
             basis = state["bases"][axis]
             # The ridge holds axes still in directions that no gradient has taken.
@@ -94,3 +101,4 @@ class _SOAP(torch.optim.Optimizer):
             order = (basis * pushed).sum(0).argsort(descending=True, stable=True)
             state["square"] = state["square"].index_select(axis, order)
             state["bases"][axis] = torch.linalg.qr(pushed[:, order]).Q
+        state["mean"] = _rotated(mean, state["bases"])

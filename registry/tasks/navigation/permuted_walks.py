@@ -16,7 +16,6 @@ from .state_losses import capacity_loss, isometry_loss, isotropy_loss, pair_term
 from .walks import wander
 
 if TYPE_CHECKING:
-    from ...models.continuing import ContinuingNetwork
     from ...models.transition import TransitionNetwork
 
 
@@ -98,15 +97,17 @@ class PermutedWalks(Navigation):
     def interface(self) -> Displacements | Continuations:
         return Displacements(self.reach) if self.restart == 1 else Continuations(self.reach)
 
-    def _moves(self, rng: np.random.Generator) -> np.ndarray:
-        bearings = np.exp(2j * np.pi * rng.random(self.steps))
+    def _moves(self, lists: int, rng: np.random.Generator) -> np.ndarray:
+        """(list × step, 2)"""
+        draws = rng.random((lists, 3 if self.region == "disc" else 4, self.steps))
+        bearings = np.exp(2j * np.pi * draws[:, 0])
         if self.region == "disc":
-            moves = self.reach * np.sqrt(rng.random(self.steps)) * bearings
+            moves = self.reach * np.sqrt(draws[:, 1]) * bearings
         else:
-            moves = rng.uniform(-self.reach, self.reach, (self.steps, 2)) @ [1, 1j]
-        short = self.sigma_x * rng.uniform(0.5, 1, self.steps) * bearings
-        moves[: self.short_steps] = short[: self.short_steps]
-        return moves[:, None].view(float)
+            moves = (2 * self.reach * draws[:, 1:3].reshape(lists, -1, 2) - self.reach) @ [1, 1j]
+        short = self.sigma_x * (0.5 + 0.5 * draws[:, -1]) * bearings
+        moves[:, : self.short_steps] = short[:, : self.short_steps]
+        return moves.reshape(-1, 1).view(float)
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
         """A walker's paths stand side by side."""
@@ -115,8 +116,7 @@ class PermutedWalks(Navigation):
         lists = self.walkers if self.permute else size
         order = rng.permuted(np.tile(np.arange(self.steps), (size, 1)), axis=1).T  # (time, path)
         order = order + self.steps * np.arange(lists).repeat(size // lists)
-        moves = np.concatenate([self._moves(rng) for _ in range(lists)])
-        batch = {"moves": as_tensor(moves), "order": torch.from_numpy(order)}
+        batch = {"moves": as_tensor(self._moves(lists, rng)), "order": torch.from_numpy(order)}
         if self.group:
             group = min(self.group, order.size)
             shuffled = rng.permutation(order.size)[order.size % group :]
@@ -128,8 +128,7 @@ class PermutedWalks(Navigation):
         path = network(batch["moves"], batch["order"])
         return self._losses(path, batch["moves"][batch["order"]].cumsum(0), batch, self.capacity)
 
-    def training_loss(self, network: "ContinuingNetwork", step: Step) -> Losses:
-        """With `restart: 1`, any `TransitionNetwork` will do."""
+    def training_loss(self, network: "TransitionNetwork", step: Step) -> Losses:
         batch = to_device(self.sample(step.batch_size, step.rng), network.device)
         positions = batch["moves"][batch["order"]].cumsum(0)
         if self.restart == 1:
@@ -147,7 +146,7 @@ class PermutedWalks(Navigation):
             capacity *= (self.final_capacity / capacity) ** min(step.index / self.capacity_steps, 1)
         return self._losses(path, positions, batch, capacity)
 
-    def _setting_out(self, network: "ContinuingNetwork", step: Step) -> tuple[Tensor, Tensor]:
+    def _setting_out(self, network: "TransitionNetwork", step: Step) -> tuple[Tensor, Tensor]:
         """Each walker's state and position. One whose state has died returns to the origin too."""
         first = network.first_state()
         states = step.carry.get("states", first.new_zeros(self.walkers, len(first))).to(first.device)
