@@ -89,7 +89,7 @@ def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
             else:
                 stack.enter_context(loopback_only() if is_alone else _no_api_server())
                 # Ray's socket paths may have 107 bytes, and it adds about 70 to this folder.
-                folder = tempfile.mkdtemp(prefix="modelsys-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
+                folder = tempfile.mkdtemp(prefix="modelsys-", dir=_temporary_folder())
                 stack.callback(shutil.rmtree, folder, ignore_errors=True)
                 options = {"address": "local", "include_dashboard": False, "_temp_dir": folder, **head}
             stack.callback(_shut_down, ray, set(psutil.Process().children(recursive=True)))
@@ -101,9 +101,13 @@ def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
         yield
 
 
+def _temporary_folder() -> Path:
+    return Path(os.environ.get("RAY_TMPDIR", "/tmp"))
+
+
 def _require_a_node_here(address: str | None) -> None:
     """Otherwise Ray takes a minute to fail. A node in another container shows only by its socket."""
-    sockets = Path(os.environ.get("RAY_TMPDIR", "/tmp")).glob("ray/session_*/sockets/raylet*")
+    sockets = _temporary_folder().glob("ray/session_*/sockets/raylet*")
     is_node = any(sockets) or any(each.info["name"] == "raylet" for each in psutil.process_iter(["name"]))
     if not (is_node or "://" in str(address)):
         raise ModelsysError(

@@ -102,8 +102,8 @@ class Plot(Figure):
         return table
 
 
-def finished(table: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
-    done = table[table["state"] == "done"]
+def finished(table: pd.DataFrame, evidence: Evidence, states: tuple[str, ...] = ("done",)) -> pd.DataFrame:
+    done = table[table["state"].isin(states)]
     if done.empty:
         raise NoEvidence("no finished run has these results")
     if missing := table["run"].nunique() - done["run"].nunique():

@@ -89,7 +89,7 @@ class Curves(Chart):
             lengths = ended.groupby([*lines, "run"], sort=False)[self.x].max()
             if lengths.groupby(level=lines, sort=False).nunique().max() == 1:
                 evidence.note("lines that end early are stopped trials")
-                table = table[~is_stopped | table[VALUE].notna()].replace({"state": {"stopped": "done"}})
+                return finished(table[~is_stopped | table[VALUE].notna()], evidence, ("done", "stopped"))
         return finished(table, evidence)
 
     def draw(self, canvas: Canvas, evidence: Evidence) -> None:
