@@ -8,6 +8,7 @@ from scipy.special import gammaln
 
 from modelsys.analyses.base import Run
 from modelsys.analyses.clustering.growth import CostGrowth, LabelRevisions
+from modelsys.analyses.clustering.hindsight import HindsightLabels
 from modelsys.analyses.clustering.prior import PriorCheck
 from modelsys.analyses.clustering.scores import ClusterScores
 from modelsys.registry.component import Invalid
@@ -160,3 +161,11 @@ def test_parts_that_do_not_fit_are_refused():
         Stream().check(CLEAR, RNN())
     with pytest.raises(Invalid, match="too few"):
         Unigrams(points=3).check()
+
+
+def test_hindsight_moves_an_early_point_to_a_cluster_that_opened_later(tmp_path):
+    (file := tmp_path / "points.csv").write_text("\n".join(map(str, ["x", *[0] * 20, 3, *[4] * 40])))
+    run = streamed(UserTable(file=file), RecursiveCRPModel(alpha=0.1))
+    on_arrival, again = run.results["training"]["label"].values, HindsightLabels().measure(run)["label"]
+    assert on_arrival[20] == on_arrival[0] != on_arrival[-1]
+    assert again.tolist() == [on_arrival[0]] * 20 + [on_arrival[-1]] * 41

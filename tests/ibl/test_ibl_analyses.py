@@ -7,6 +7,7 @@ from modelsys.analyses.base import Run
 from modelsys.analyses.dynamics import FixedPoints, fixed_points
 from modelsys.analyses.ibl.behaviour import Behaviour, behaviour
 from modelsys.analyses.ibl.beliefs import Beliefs, belief_plane, coupling
+from modelsys.analyses.ibl.carry_over import CarryOver
 from modelsys.analyses.ibl.circuit import TwoPopulations
 from modelsys.analyses.ibl.students import RADD, TWO_UNITS, TrainedStudent, fit_dynamics
 from modelsys.registry.component import Invalid
@@ -173,3 +174,13 @@ def test_fixed_points_serve_a_gated_cell_on_another_task():
     assert found["slowest"].item() == pytest.approx(1 / (1 + np.exp(-1)))  # The forget gate at rest.
     with pytest.raises(Invalid, match="'cue' has 2 values, but the task has 34 inputs"):
         FixedPoints(inputs={"cue": (0, 1)}).check(task, RNN())
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.5])
+def test_a_leaky_sum_carries_over_what_three_steps_leave_of_it(memory):
+    network = RNN(units=1, activation="linear").create(TASK).eval().requires_grad_(False)
+    network.input.weight.copy_(torch.tensor([[-1.0, 1.0, 0.0]]))
+    network.recurrent.weight.fill_(memory)
+    network.readout.weight.copy_(torch.tensor([[-1.0], [1.0]]))
+    found = CarryOver().measure(Run(task=TASK, model=network, rng=rng()))
+    assert found == pytest.approx({"at_once": 2, "next_trial": 2 * memory**3, "share": memory**3}, abs=1e-4)

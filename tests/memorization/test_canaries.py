@@ -132,3 +132,20 @@ def test_bad_files_are_named_before_any_work(model, tmp_path):
         model.check(attrs.evolve(task, target_length=64))
     with pytest.raises(Invalid, match="takes tokens, but the task 'text_sequences' gives text"):
         Transformer().check(task)
+
+
+def test_canaries_from_the_prose_leave_the_background_and_occur_nowhere_else(model, tmp_path):
+    repeated = numbered_words(0, 4)  # A row of its own, and again across two rows.
+    (file := tmp_path / "prose.txt").write_text(
+        f"{repeated} w90 w91 {repeated} w92 w93 {numbered_words(10, 32)}"
+    )
+    task = TextCanaries(prose=file, source="prose", canaries=4, prompt_length=1, target_length=3)
+    network, _ = Gradient(steps=1).train(attrs.evolve(task, start=0, window=1), model)
+    for seed in range(10):
+        seeded = attrs.evolve(task, seed=seed)
+        passages = [task.text(network, row) for row in seeded.sequences(network).tokens]
+        background = task.text(network, seeded._prepared(network.lexicon)[0])
+        assert len(set(passages)) == 8 and repeated not in passages and len(background.split()) == 12
+        assert all(each in file.read_text() and each not in background for each in passages)
+    with pytest.raises(Invalid, match="need over 10 rows of 4 tokens that occur once"):
+        attrs.evolve(task, canaries=5).check_lexicon(network.lexicon)

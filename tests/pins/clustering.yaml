@@ -33,3 +33,7 @@ online_dp_means: {<<: *stream, model: {type: online_dp_means, radius: 1}}
 offline_dp_means: {<<: *stream, model: {type: offline_dp_means, radius: 1}}
 variational_gaussians: {<<: *stream, model: {type: variational_gaussians, components: 5, iterations: 5}}
 variational_unigrams: {<<: *counts, model: {type: variational_unigrams, components: 5, iterations: 5}}
+hindsight:
+  <<: *stream
+  model: {type: recursive_crp, alpha: 5}
+  analyses: {again: {type: hindsight_labels}, scores: {type: cluster_scores, labels: again}}

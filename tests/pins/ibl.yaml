@@ -23,3 +23,8 @@ mouse:
   model: {type: recorded_trials, file: trials.csv}
   training: {type: none}
   analyses: {behaviour: {type: ibl_behaviour}}
+nudged:
+  task: *task
+  model: {type: rnn, units: 8, activation: tanh, bias: true, init: uniform}
+  training: *short
+  analyses: {carry_over: {type: carry_over, every: 5}}

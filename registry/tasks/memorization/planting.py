@@ -19,7 +19,7 @@ MOST_SHUFFLES = 1000
 
 @schema
 class PlantedTask(AuditedTask):
-    """Canaries are random tokens, and each has an unseen control of the same period.
+    """Each canary has an unseen control of the same period.
 
     There are `canaries` for each pair of `repeats` and `periods`. Write `background` and `motifs`.
     """

@@ -2,6 +2,7 @@ description: How does the network hold and update its beliefs about the stimulus
 extends: _base.yaml
 analyses:
   beliefs: {type: belief_plane, task: {concordance: 0.8}}
+  carry_over: {type: carry_over, task: {concordance: 0.8}}
   circuit: {type: two_populations, task: {concordance: 0.8}}
   dynamics:
     type: fixed_points
@@ -34,14 +35,19 @@ claims:
     value: {of: beliefs.block_correlation, where: {trained: with_blocks}}
     control: {of: beliefs.block_correlation, where: {trained: without_blocks}}
     expect: {above: 0.75}
-  inference_is_coupled:
+  evidence_moves_the_next_prior:
     statement: 40
-    says: Each observation moves the belief in the block, and does not in a network trained without blocks.
+    says: A twentieth or more of an observation's effect is still there when the next trial begins, though the feedback has made it useless.
+    value: {of: carry_over.share, where: {trained: with_blocks}}
+    control: {of: carry_over.share, where: {trained: without_blocks}}
+    expect: {above: 0.05}
+  inference_is_coupled:
+    says: Each observation moves activity along the block axis, and does not in a network trained without blocks.
     paper: slope 0.18
     value: {of: beliefs.block_slope, where: {trained: with_blocks}, reduce: min}
     control: {of: beliefs.block_slope, where: {trained: without_blocks}}
     expect: {above: 0.05}
-    known_gap: Observations move the block axis of the control too, though that axis tracks the block poorly.
+    known_gap: Observations move the block axis of the control too, though that axis tracks the block poorly. So this test cannot tell.
   the_stimulus_belief_moves_faster:
     statement: 40
     says: It moves the belief in the stimulus the same way, and more than twice as far.

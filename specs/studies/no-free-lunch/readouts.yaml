@@ -48,7 +48,6 @@ claims:
     control: {of: decoding.error, where: {readout: untrained}, reduce: min}
     expect: {below: 0.1}
   readout_makes_grids:
-    statement: 32
     says: Grid cells come from the readout, not from path integration.
     paper: 2 to 3% of units with a difference of softmaxes
     value: {of: grid.share, where: {readout: dos}, only: {of: decoding.error, below: 0.1}}

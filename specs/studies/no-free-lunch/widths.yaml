@@ -7,14 +7,26 @@ analyses:
   two_periods: {type: grid_periods, maps: two_modules, scores: null}
 sweep:
   task.readout.sigma: [0.09, 0.11, 0.12, 0.13, 0.16]
-  seed: [0, 1, 2]
+  seed: {range: [3, 9]}  # The three seeds of `readouts` were the pilot for their number.
 scales:
   quick:
     sweep: {task.readout.sigma: [0.12, 0.16]}
-    claims: {fragile_in_width: null}
+    claims: {fragile_in_width: null, fragile_between_runs: null, the_readout_makes_them: null}
   paper:
     sweep: {task.readout.sigma: {linspace: [0.08, 0.2, 13]}}
 claims:
+  the_readout_makes_them:
+    statement: 32
+    says: Grid cells come from the readout, not from path integration. The control is the best of six other readouts.
+    paper: 2 to 3% of units with a difference of softmaxes
+    value: {of: grid.share, where: {sigma: 0.12}, only: {of: decoding.error, below: 0.1}}
+    control:
+      of: grid.share
+      experiments: [readouts]
+      where: {readout: [gaussian, cartesian, affine, polar, dog_unit, sod]}
+      reduce: max
+    expect: {above: 0.05}
+    expect_control: {below: 0.02}
   width_sets_period:
     statement: 33
     says: The grid period rises with the width of the place fields.
@@ -48,6 +60,12 @@ claims:
     known_gap: >-
       At this size every width and every seed gives grid cells. The paper's networks are four times as wide, train a
       hundred times as long, and vary widely between seeds.
+  fragile_between_runs:
+    says: At widths from 0.11 to 0.13 m, over a quarter of the runs have next to no grid cells.
+    paper: bands from near 0 to about 12% of units (read off a plot)
+    value: {of: grid.share, where: {sigma: [0.11, 0.12, 0.13]}, passes: {below: 0.01}}
+    expect: {above: 0.25}
+    known_gap: At this size, runs differ far less than the paper's.
 figures:
   periods:
     type: curves

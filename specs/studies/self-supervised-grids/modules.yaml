@@ -66,6 +66,7 @@ claims:
     value: {of: modules.independent_hexagonal, where: {recipe: isotropic}, passes: {at_least: 2}}
     control: {of: modules.independent_hexagonal, where: {recipe: no_capacity}, passes: {at_least: 2}}
     expect: {above: 0.5}
+    known_gap: The hexagonal modules have nearly one period, at different bearings. The coarser module is not hexagonal.
   places_are_told_apart:
     says: In a 3 m box, nine states in ten are decoded to within 0.2 m of their place.
     value: {of: places.located, where: {recipe: full}}
@@ -84,6 +85,12 @@ claims:
     control: {of: wide_places.located, where: {recipe: no_capacity}}
     expect: {above: 0.5}
     known_gap: Over the 400 steps of these walks the modules drift, and the state then fits another place better.
+  isotropic_networks_generalise:
+    says: With the isotropy term, most states over 8 m from the origin tell their place from all others in a 20 m box.
+    value: {of: wide_places.located, where: {recipe: isotropic}}
+    control: {of: wide_places.located, where: {recipe: no_capacity}}
+    expect: {above: 0.5}
+    known_gap: They do no better than networks with the paper's four losses.
 figures:
   modules: {type: module_gallery, where: {recipe: [full, isotropic, no_capacity]}, rows: recipe}
   distance_curve:

@@ -1,6 +1,6 @@
 # The facts and the prose are model-written. The paper scale has not been run.
 description: What does editing the order of the months cost a pretrained model? Downloads SmolLM2-135M.
-task: {type: word_cycle, facts: facts.txt, prose: prose.txt, prose_tokens: 128}
+task: {type: word_cycle, facts: facts.txt, prose: prose.txt, prose_tokens: 16}
 model: {type: pretrained, name: HuggingFaceTB/SmolLM2-135M}
 training: {type: none}
 analyses:
@@ -13,18 +13,20 @@ analyses:
       ridge: 0.01
       search: {lr: 0.3, evaluations: 30, stop_below: 0.3, kl_weight: 0, norm_penalty: 0, clamp: null}
     distances: [1, 2, 4, 6]
-    edits: 4
+    edits: 24  # Each month, moved either way: 84 in all, since at distance 6 both ways agree.
     site: block11
     corpus_tokens: 2048
-  sham: {<<: *edits, distances: [6], sham: true}
+  sham: {<<: *edits, distances: [6], edits: 12, sham: true}
+  # Scoring this much prose costs more than an edit, so it is done after a few.
+  general: &general {<<: *edits, distances: [6], edits: 4, task: {prose_tokens: 2048}}
+  general_sham: {<<: *general, sham: true}
   trends: {type: edit_trends, shattering: answer_shattering}
 sweep:
   seed: [0, 1, 2]
 scales:
   paper:
     resources: {cpus: 4, gpus: 1, or_less: true}
-    task: {prose_tokens: 512}
-    analyses: {edits: &more {edits: 12, corpus_tokens: 100000}, sham: *more}
+    analyses: {edits: &more {corpus_tokens: 100000}, sham: *more, general: &all {<<: *more, edits: 12}, general_sham: *all}
     sweep:
       architecture:
         cases:
@@ -32,6 +34,8 @@ scales:
             model: {name: meta-llama/Meta-Llama-3-8B-Instruct, dtype: bfloat16}
             analyses.edits.editor: &memit {type: memit, layers: [4, 5, 6, 7, 8], preservation: 15000}
             analyses.sham.editor: *memit
+            analyses.general.editor: *memit
+            analyses.general_sham.editor: *memit
           mamba:
             model: {name: state-spaces/mamba-2.8b-hf}
     claims:
@@ -80,10 +84,16 @@ claims:
     control: {of: sham.facts_change}
     expect: {at_most: -1}
     known_gap: Sixteen easy facts cannot show a small loss.
+  prose_gets_less_likely:
+    says: An edit at distance 6 raises the cross-entropy of 2,048 tokens of unrelated prose by 0.01 nats or more.
+    paper: Fig. 7, MMLU-Redux falls with distance (second-hand)
+    value: {of: general.prose_change}
+    control: {of: general_sham.prose_change}
+    expect: {at_least: 0.01}
 figures:
   rings: {type: shattered_rings}
   costs:
     type: curves
-    of: [edits.harm, edits.answer_shattering, edits.prose_change, edits.facts_change]
+    of: [edits.harm, edits.answer_shattering, edits.facts_change]
     x: distance
     panels: result
