@@ -87,3 +87,8 @@ similarity:
   sweep: {model.units: [8, 16]}
   analyses:
     cka: {type: cka, over: [units], trials: 20}
+
+preserved_distances:
+  task: {<<: *walks, readout: {type: gaussian, cells: 32, sigma: 0.3}, distances: {}, readout_weight: 0.1}
+  model: *rnn
+  training: *short

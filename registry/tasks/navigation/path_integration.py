@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ...component import param, register
+from ...component import Invalid, param, register
 from ...models.sequence import SequenceNetwork, Trace
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Signals, Step, to_device
 from .base import Navigation
 from .place_cells import DifferenceOfSoftmaxes, PlaceCode
 from .readouts import Code, Readout, as_tensor
-from .state_losses import capacity_loss
+from .state_losses import DistancePreservation, capacity_loss
 from .walks import forage, lattice
 
 
@@ -42,6 +42,19 @@ class PathIntegration(Navigation):
     rescale_start: bool = param(True, "Centre the start code and give it unit norm; false as published.")
     capacity: float = param(0.0, "Weight of a loss that draws normalised states together.", at_least=0)
     negativity: float = param(0.0, "Weight of a loss on negative activity.", at_least=0)
+    distances: DistancePreservation | None = param(
+        None, "If set, a loss that makes the states preserve short distances.", absent_at=None
+    )
+    readout_weight: float = param(
+        1.0,
+        "Weight of the loss on the readout. At 0 the readout only encodes the start.",
+        at_least=0,
+        absent_at=1.0,
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if not (self.readout_weight or self.distances or self.capacity or self.negativity):
+            raise Invalid("with no other loss, a weight of 0 leaves nothing to learn", "readout_weight")
 
     @cached_property
     def code(self) -> Code:
@@ -93,7 +106,9 @@ class PathIntegration(Navigation):
     def loss(self, network: SequenceNetwork, batch: Batch) -> Losses:
         trace = self.integrate(network, batch)
         terms = {"readout_loss": self.code.loss(trace.output, batch["target"])}
-        total = terms["readout_loss"]
+        total = self.readout_weight * terms["readout_loss"]
+        if self.distances:
+            total = total + self.distances.loss(trace.hidden.flatten(0, 1), batch["position"].flatten(0, 1))
         if self.capacity:
             terms["capacity"] = capacity_loss(normalize(trace.hidden.float(), dim=-1))
             total = total + self.capacity * terms["capacity"]

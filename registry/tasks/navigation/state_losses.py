@@ -1,10 +1,13 @@
-"""Losses on hidden states alone, from Schaeffer et al. (2023): separation, invariance, capacity, isometry."""
+"""Losses on hidden states alone. Separation, invariance, capacity and isometry are from Schaeffer et al. (2023)."""
 
 from typing import NamedTuple
 
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
+from torch.nn.functional import normalize
+
+from ...component import param, schema
 
 BLOCK_PAIRS = 2**20  # Held in memory at once. A batch at the paper's size has 61 million.
 
@@ -94,3 +97,26 @@ def isotropy_loss(path: Tensor, displacements: Tensor, shortest: float) -> Tenso
     slopes, axes = (changes / steps.abs()[:, None]).square(), torch.view_as_real(steps.sgn().square())
     # Centring the axes keeps a batch's own uneven bearings from counting against the units.
     return ((axes - axes.mean(0)).T.to(slopes) @ slopes / (slopes.sum(0) + 1e-6)).square().sum(0).mean()
+
+
+@schema
+class DistancePreservation:
+    """Keep nearby places' states as far apart as the places are, and many units active (Pettersen et al., 2024).
+
+    For states g of unit norm, and places d metres apart, the loss is the mean over pairs of
+    exp(−d² / 2·reach²)·(stretch·d − ‖g − g′‖)², less `activity` times the mean of g.
+    """
+
+    stretch: float = param(5.7, "Distance between states for each metre between places.", above=0)
+    reach: float = param(0.21, "Pairs count less beyond this many metres.", above=0)
+    activity: float = param(0.2, "Weight of the reward for many active units.", at_least=0)
+
+    def loss(self, states: Tensor, positions: Tensor) -> Tensor:
+        """For states (sample, units) at positions (sample, 2). The cost is quadratic in the samples."""
+        with torch.autocast(states.device.type, enabled=False):  # Small distances need full precision.
+            states = normalize(states.float(), dim=1)
+            metres, apart = torch.cdist(positions, positions), torch.cdist(states, states)
+            nearness = torch.exp(-0.5 * (metres / self.reach).square())
+            return (
+                nearness * (self.stretch * metres - apart).square()
+            ).mean() - self.activity * states.mean()

@@ -1,0 +1,38 @@
+# The loss is from Pettersen et al. (2024).
+extends: _laptop.yaml
+description: The paper's closing hypothesis again. Does a loss that preserves distances make grid cells without a
+  special readout?
+task: {readout: {type: gaussian}, distances: {}, readout_weight: 0}
+model: {units: 128, recurrent_penalty: 0}
+training: {steps: 3000, batch_size: 48, optimizer: {lr: 3e-3}}
+sweep:
+  losses:
+    cases:
+      distances_and_activity: {}
+      distances_alone: {task.distances.activity: 0}
+      with_the_target: {task.readout_weight: 0.01}
+      target_alone: {task: {distances: null, readout_weight: 0.01}}
+  seed: [0, 1, 2]
+scales:
+  paper:
+    task.readout: {type: gaussian, cells: 512}
+claims:
+  preserving_distances_makes_grids:
+    says: With no target, preserving short distances makes grid cells if many units are to be active. Alone it does not.
+    paper: a hypothesis, not tested
+    value: {of: grid.share, where: {losses: distances_and_activity}}
+    control: {of: grid.share, where: {losses: distances_alone}}
+    expect: {above: 0.05}
+  grids_survive_a_gaussian_target:
+    says: They remain when the network must also output Gaussian place cells, which alone makes none.
+    paper: a hypothesis, not tested
+    value: {of: grid.share, where: {losses: with_the_target}}
+    control: {of: grid.share, where: {losses: target_alone}}
+    expect: {above: 0.05}
+  those_networks_path_integrate:
+    says: That network reports its position to within 10 cm. The control stays at the start.
+    value: {of: decoding.error, where: {losses: with_the_target}}
+    control: {of: decoding.staying_error, where: {losses: with_the_target}}
+    expect: {below: 0.1}
+figures:
+  rate_maps: {type: gallery, title: The best-scoring units, of: maps.rate_map, rows: losses, sort_by: grid.score60}
