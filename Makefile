@@ -5,9 +5,10 @@ NEUROGYM := neurogym==2.3.1
 SOURCE := analyses cli engine registry specs storage
 
 STUDIES := $(notdir $(wildcard specs/studies/*))
+LARGER := $(patsubst specs/studies/%.yaml,%,$(shell grep -l '^  workstation:' specs/studies/*/*.yaml))
 FRESH := 'sweep.seed=[11,12,13]'
 
-.PHONY: demo test test-lowest test-slurm cuda pins lint format docs bench reproduce fresh-seeds scoreboard
+.PHONY: demo test test-lowest test-slurm cuda pins lint format docs bench reproduce workstation fresh-seeds scoreboard
 
 demo: .venv/.installed
 	$(BIN)/modelsys run no-free-lunch/readouts --scale quick
@@ -57,6 +58,12 @@ reproduce: .venv/.installed-dev
 	for study in $(STUDIES); do \
 		$(BIN)/modelsys run $$study && $(BIN)/python benchmarks/scoreboard.py laptop --judge $$study || exit; done
 	$(BIN)/modelsys report --scale laptop
+
+# The experiments that have a larger scale, for which `reproduce` has no time. LARGER may name a few.
+workstation: .venv/.installed-dev
+	for experiment in $(LARGER); do \
+		$(BIN)/modelsys run $$experiment --scale workstation \
+		&& $(BIN)/python benchmarks/scoreboard.py workstation --judge $$experiment || exit; done
 
 # The quick scales, on seeds that no recipe was tuned on.
 fresh-seeds: .venv/.installed-dev

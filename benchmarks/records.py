@@ -135,7 +135,8 @@ class Records:
                     current[key] = attrs.evolve(record, rulings=rulings)
         self.records = current
 
-    def of(self, name: str, scales: Sequence[str]) -> dict[str, Record]:
+    def of(self, name: str) -> dict[str, Record]:
+        scales = scales_of(shipped()[name])
         return {scale: self.records[key] for scale in scales if (key := f"{name}@{scale}") in self.records}
 
     def judge(self, store: Store, name: str, scale: str) -> Findings | None:

@@ -1,6 +1,7 @@
 """Write the recorded verdicts into the docs, after judging any studies or experiments named with --judge.
 
 python benchmarks/scoreboard.py laptop --judge ibl     docs/scoreboard.md, the README's counts and the pictures
+python benchmarks/scoreboard.py workstation --judge …  the same, from runs at that scale
 python benchmarks/scoreboard.py quick PATH=VALUE       docs/fresh-seeds.md
 """
 
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from records import Records, Ruling
-from standings import Entry, Outcome, Statement, outcome, statements
+from standings import LARGER, Entry, Outcome, Statement, outcome, statements
 
 from modelsys import open_store
 from modelsys.analyses.findings import Findings
@@ -22,7 +23,7 @@ ROOT = Path(__file__).resolve().parents[1]
 VERDICTS = Path(__file__).with_name("verdicts")
 README_COUNT = re.compile(r"\*\*\d+ of \d+ statements\*\*")
 README_ROW = re.compile(r"^(\| \[`([\w-]+)`\]\(docs/studies/[^|]*\|[^|]*\|).*$", re.MULTILINE)
-PICTURES = {  # In docs/studies: the experiment, and its figure.
+PICTURES = {  # In docs/studies: the experiment, with its scale unless that is laptop, and its figure.
     "no-free-lunch": ("no-free-lunch/readouts", "rate_maps"),
     "no-free-lunch-periods": ("no-free-lunch/widths", "periods"),
     "self-supervised-grids": ("self-supervised-grids/modules", "modules"),
@@ -36,7 +37,7 @@ PICTURES = {  # In docs/studies: the experiment, and its figure.
     "stepwise": ("stepwise/gap", "gap"),
     "stepwise-temperature": ("stepwise/navigation", "temperature"),
     "shattering": ("shattering/edits", "harm_by_block"),
-    "shattering-rings": ("shattering/edits", "rings"),
+    "shattering-rings": ("shattering/edits", "broken_rings"),
     "shattering-harm": ("shattering/edits", "harm_against_shattering"),
     "latent-memorization": ("latent-memorization/once", "noise"),
     "latent-memorization-share": ("latent-memorization/once", "memorised"),
@@ -57,7 +58,9 @@ that has been run on only some of its seeds.
 
 `make reproduce` runs every study at laptop scale, and writes this page from the
 [recorded verdicts](claims.md#the-scoreboard). Where a claim has none at that scale, the quick scale stands in, and
-failing that the claim is shown as not run. The statements are paraphrases, and their split is model-labelled."""
+failing that the claim is shown as not run. Some claims are also tested with more units or on further seeds, at
+`workstation` scale (`make workstation`). Both verdicts are then shown, and the statement stands on that of the larger
+scale, whichever way it goes. The statements are paraphrases, and their split is model-labelled."""
 CLAIMS = """\
 In the tables below, a value or control is followed by its 95% interval over seeds. The value must meet *Needs*, and the
 control must not ([claims](claims.md)). Lengths are in metres, and shares run from 0 to 1."""
@@ -68,7 +71,7 @@ No abstract asserts these, or the test is not a fair one of what it asserts. The
 COSTS = """\
 ## Costs
 
-CPU time on one thread ({hardware}). The rows add up to {total:.0f} CPU-minutes. A stage that several experiments share
+CPU time on one thread ({hardware}). The rows add up to {totals}. A stage that several experiments share
 counts in each of them, though one store computes it once."""
 FRESH_SEEDS = """\
 # Fresh seeds
@@ -143,9 +146,13 @@ def costs(outcomes: Sequence[Outcome]) -> list[str]:
         minutes = [f"{cost.cpu_minutes:.1f}" for cost in each.costs.values()]
         return [f"`{each.name}`", "; ".join(runs) or "not run", "; ".join(minutes)]
 
-    spent = [cost for each in outcomes for cost in each.costs.values()]
-    hardware = "; ".join(sorted({cost.hardware for cost in spent})) or "none yet"
-    heading = COSTS.format(hardware=hardware, total=sum(cost.cpu_minutes for cost in spent))
+    spent = [(scale, cost) for each in outcomes for scale, cost in each.costs.items()]
+    hardware = "; ".join(sorted({cost.hardware for _, cost in spent})) or "none yet"
+    totals = (
+        f"{sum(cost.cpu_minutes for at, cost in spent if at == scale):.0f} CPU-minutes at {scale} scale"
+        for scale in sorted(dict(spent))
+    )
+    heading = COSTS.format(hardware=hardware, totals=" and ".join(totals) or "nothing")
     return [heading, markdown_table(["Experiment", "Runs done", "CPU-minutes"], map(row, outcomes))]
 
 
@@ -161,7 +168,8 @@ def scoreboard(outcomes: Sequence[Outcome]) -> str:
     headings = ["Test", "Claim", "Paper", "Ours", "Needs", "Control", "Seeds", "Verdict"]
     studies = list(dict.fromkeys(statement.study for statement in stated))
     for study in studies:
-        rows = [[s.number, *claim_cells(entry)] for s in stated if s.study == study for entry in s.entries]
+        own = [entry for entry in entries if entry.study == study and entry.claim.statement]
+        rows = [[e.claim.statement, *claim_cells(e)] for e in sorted(own, key=lambda e: e.claim.statement)]
         parts += [f"## {study}", markdown_table(["No.", *headings], rows)]
     parts.append(OWN)
     for study in dict.fromkeys([*studies, *(entry.study for entry in entries)]):
@@ -204,21 +212,21 @@ def fresh_seeds(outcomes: Sequence[Outcome], settings: Sequence[str]) -> str:
     return "\n\n".join([heading, markdown_table(headings, rows), *costs(outcomes)]) + "\n"
 
 
-def draw_pictures(name: str, findings: Findings) -> None:
+def draw_pictures(name: str, scale: str, findings: Findings) -> None:
     for picture, (experiment, figure) in PICTURES.items():
-        if experiment == name:
+        if experiment == (name if scale == "laptop" else f"{name}@{scale}"):
             image = findings.figures[figure].render(findings.evidence)
             (ROOT / "docs" / "studies" / f"{picture}.png").write_bytes(image)
 
 
 def outcomes_of(records: Records, scale: str) -> list[Outcome]:
     names = [name for name, file in shipped().items() if scale in scales_of(file)]
-    return [outcome(name, scale, records.settings, records.of(name, [scale, "quick"])) for name in names]
+    return [outcome(name, scale, records.settings, records.of(name)) for name in names]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("scale", choices=["laptop", "quick"])
+    parser.add_argument("scale", choices=["laptop", LARGER, "quick"])
     parser.add_argument("settings", nargs="*", metavar="PATH=VALUE")
     parser.add_argument("--judge", nargs="*", default=[], metavar="NAME", help="Studies or experiments.")
     parser.add_argument("--store", default="results")
@@ -231,20 +239,20 @@ def main() -> None:
         if not (names := [name for name in shipped() if wanted in (name, name.partition("/")[0])]):
             parser.error(f"no shipped study or experiment is called '{wanted}'")
         for name in names:
-            for scale in (each for each in scales_of(shipped()[name]) if each in (given.scale, "quick")):
-                findings = records.judge(open_store(given.store), name, scale)
-                if findings and scale == "laptop":
-                    draw_pictures(name, findings)
+            scales = (given.scale, "quick") if given.scale == "laptop" else (given.scale,)
+            for scale in (each for each in scales if each in scales_of(shipped()[name])):
+                if (findings := records.judge(open_store(given.store), name, scale)) and scale != "quick":
+                    draw_pictures(name, scale, findings)
                     break
     records.save()
-    outcomes = outcomes_of(records, given.scale)
+    outcomes = outcomes_of(records, "quick" if given.settings else "laptop")
     text = fresh_seeds(outcomes, given.settings) if given.settings else scoreboard(outcomes)
     (ROOT / "docs" / f"{page}.md").write_text(text)
     if page == "scoreboard":
         stated = statements([entry for each in outcomes for entry in each.entries])
         (ROOT / "README.md").write_text(with_counts((ROOT / "README.md").read_text(), stated))
-    if missing := [each.name for each in outcomes if any(e.scale != given.scale for e in each.entries)]:
-        print(f"Claims not tested at {given.scale} scale are in: {', '.join(missing)}")
+    if missing := [each.name for each in outcomes if not all(entry.ruling for entry in each.entries)]:
+        print(f"Claims that have not been run are in: {', '.join(missing)}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How each shipped claim, and each statement of the papers, stands on the recorded verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -8,9 +8,10 @@ from records import Cost, Record, Ruling, questions_of
 
 from modelsys.analyses.claims import Claim
 from modelsys.specs.document import read
-from modelsys.specs.source import from_file, shipped
+from modelsys.specs.source import from_file, scales_of, shipped
 
 STATEMENTS = Path(__file__).with_name("statements.yaml")
+LARGER = "workstation"  # The scale for what costs more than `make reproduce` may.
 
 
 @attrs.frozen
@@ -22,6 +23,7 @@ class Entry:
     claim: Claim
     scale: str | None
     ruling: Ruling | None
+    outranked: bool = False  # The claim has been judged at the larger scale too, and that is what counts.
 
     @property
     def study(self) -> str:
@@ -47,11 +49,23 @@ class Outcome:
 
 
 def outcome(name: str, scale: str, settings: Sequence[str], records: dict[str, Record]) -> Outcome:
-    """The claims of `scale`, each with its ruling from the first of the scales in `records` that has one."""
+    """The claims of `scale`, each with its ruling from there or else from the quick scale, and the larger scale's."""
+
+    def entries_at(*scales: str) -> Iterator[Entry]:
+        for key, claim in questions_of(from_file(shipped()[name], scales[0], settings)).claims.items():
+            ruled = (at for at in scales if at in records and key in records[at].rulings)
+            at = next(ruled, None)
+            yield Entry(name, key, claim, at, records[at].rulings[key] if at else None)
+
+    own = {entry.name: entry for entry in entries_at(scale, "quick")}
+    has_larger = scale == "laptop" and LARGER in scales_of(shipped()[name])
+    larger = {e.name: e for e in (entries_at(LARGER) if has_larger else ()) if e.ruling or e.name not in own}
     entries = []
-    for key, claim in questions_of(from_file(shipped()[name], scale, settings)).claims.items():
-        rulings = ((at, record.rulings[key]) for at, record in records.items() if key in record.rulings)
-        entries.append(Entry(name, key, claim, *next(rulings, (None, None))))
+    for key in own | larger:
+        if key in larger:
+            entries.append(larger[key])
+        if key in own and (key not in larger or own[key].ruling):
+            entries.append(attrs.evolve(own[key], outranked=key in larger))
     used = {scale, *(entry.scale for entry in entries)}
     return Outcome(name, {at: record.cost for at, record in records.items() if at in used}, entries)
 
@@ -86,7 +100,9 @@ def statements(entries: Sequence[Entry]) -> list[Statement]:
             number=int(number),
             study=study,
             **words,
-            entries=[entry for entry in entries if entry.claim.statement == int(number)],
+            entries=[
+                entry for entry in entries if entry.claim.statement == int(number) and not entry.outranked
+            ],
         )
         for study, own in read(STATEMENTS).items()
         for number, words in own.items()

@@ -26,6 +26,7 @@ class RingEdits(EditAnalysis):
     corrective edit writes the true answer of one that it has wrong. Accuracy leaves out the edited subject.
     """
 
+    version = 2
     needs_task = KnowledgeRings
     per_edit = {
         "harm": Variable("fall in direct recall, mean of the rings", units="points"),
@@ -40,6 +41,7 @@ class RingEdits(EditAnalysis):
     outputs = {
         "inference": INFERENCE,
         "subgraph": SUBGRAPH,
+        "ring_score_before": Variable("ring score of the edited ring before any edit"),
         "isomap_before": Variable("Isomap coordinate of the edited ring before any edit", "place axis"),
     }
 
@@ -81,7 +83,12 @@ class RingEdits(EditAnalysis):
         corpus = task.walks(-(-self.corpus_tokens // task.context), run.rng)[:, :-1]
         results = self.edit_all(network, corpus, lambda d: self.plan(task, is_right, d, run.rng), inspect)
         labels = {"inference": INFERENCES, "subgraph": SUBGRAPHS}
-        return results | labels | {"isomap_before": isomap(by_ring(before)[EDITED])[in_order]}
+        intact = isomap(by_ring(before)[EDITED])
+        unedited = {
+            "ring_score_before": ring_score(intact, task.places[EDITED]),
+            "isomap_before": intact[in_order],
+        }
+        return results | labels | unedited
 
     def plan(
         self, task: KnowledgeRings, is_right: np.ndarray, distance: int, rng: np.random.Generator

@@ -1,5 +1,6 @@
 """The scoreboard says what `check` says, of every shipped claim and every statement of the papers."""
 
+import json
 import re
 import shutil
 from importlib import import_module
@@ -9,7 +10,7 @@ import pytest
 
 import modelsys as ms
 from modelsys.specs.merge import present
-from modelsys.specs.source import from_file, shipped
+from modelsys.specs.source import from_file, scales_of, shipped
 
 ROOT = Path(__file__).parents[2]
 BATTERIES = "mod-cog/batteries"
@@ -25,8 +26,9 @@ def board(monkeypatch):
 
 def shipped_claims(scale):
     for name, file in shipped().items():
-        for claim in present(from_file(file, scale).data.get("claims")).values():
-            yield name.partition("/")[0], claim
+        if scale in scales_of(file):
+            for key, claim in present(from_file(file, scale).data.get("claims")).items():
+                yield name, key, claim
 
 
 def judged(board, *settings, scale="quick"):
@@ -38,7 +40,7 @@ def judged(board, *settings, scale="quick"):
 
 
 def recorded(board, *settings):
-    records = board.Records(Path("records.json"), settings).of(BATTERIES, ["laptop", "quick"])
+    records = board.Records(Path("records.json"), settings).of(BATTERIES)
     return [board.outcome(BATTERIES, "laptop", settings, records)]
 
 
@@ -87,6 +89,29 @@ def test_a_quick_scale_stands_in_under_its_own_name(lab, board):
     assert "| 1, quick scale | holds (*not firm" in board.scoreboard(judged(board))
 
 
+@pytest.mark.parametrize(("limit", "standing"), [(6, "reproduced"), (7, "contradicted")])
+def test_a_statement_stands_on_the_larger_scale_and_shows_both(lab, board, monkeypatch, limit, standing):
+    """The laptop scale says the opposite of the larger one."""
+    spec = {
+        "extends": str(shipped()[BATTERIES]),
+        f"{CLAIM}.statement": 26,
+        f"{CLAIM}.expect.above": 13 - limit,
+        "scales": {"workstation": {f"{CLAIM}.expect.above": limit}},
+    }
+    Path("larger.yaml").write_text(json.dumps(spec))
+    for module in ("records", "standings"):
+        monkeypatch.setattr(f"{module}.shipped", lambda: {BATTERIES: Path("larger.yaml")})
+
+    def page(scale):
+        ms.run("larger.yaml", scale=scale, set=SMALL, executor="local")
+        return board.scoreboard(judged(board, *SMALL, scale=scale))
+
+    assert f"| **{standing}** |" not in page("laptop")
+    both = page("workstation")
+    assert f"| **{standing}** | workstation |" in both
+    assert "| 2, workstation scale |" in both and both.count("| 6.3 (6.3 to 6.3) |") == 2
+
+
 def test_a_verdict_outlives_its_store_but_not_its_test(lab, board):
     ms.run(BATTERIES, scale="quick", set=SMALL, executor="local")
     page = board.scoreboard(judged(board, *SMALL))
@@ -111,8 +136,10 @@ def test_a_verdict_depends_on_the_specs_that_it_pools(board):
 
 
 def test_every_statement_has_a_claim_in_its_own_study(board):
-    claims = [*shipped_claims("laptop"), *shipped_claims("paper")]
-    named = {(study, claim["statement"]) for study, claim in claims if "statement" in claim}
+    claims = [each for scale in ("laptop", "workstation", "paper") for each in shipped_claims(scale)]
+    named = {
+        (name.partition("/")[0], claim["statement"]) for name, _, claim in claims if "statement" in claim
+    }
     assert named == {(each.study, each.number) for each in board.statements([])}
     assert sorted(number for _, number in named) == list(range(1, 42))
 
@@ -121,8 +148,9 @@ def test_the_pages_say_what_the_records_say_of_the_specs_as_they_are(board):
     pages = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in ("scoreboard", "fresh-seeds")}
     outcomes = board.outcomes_of(board.Records(board.VERDICTS / "scoreboard.json"), "laptop")
     assert pages["scoreboard"] == board.scoreboard(outcomes), "run `make scoreboard`"
-    rows = re.findall(r"^\| (\d+ \| )?`[\w-]+`: `\w+` \|", pages["scoreboard"], re.MULTILINE)
-    assert len(rows) == len(list(shipped_claims("laptop")))
+    rows = re.findall(r"^\| (?:\d+ \| )?`([\w-]+)`: `(\w+)` \|", pages["scoreboard"], re.MULTILINE)
+    claims = [*shipped_claims("laptop"), *shipped_claims("workstation")]
+    assert set(rows) == {(name.partition("/")[2], key) for name, key, _ in claims}
 
     fresh = re.findall(r"^FRESH := '(.*)'", (ROOT / "Makefile").read_text(), re.MULTILINE)
     outcomes = board.outcomes_of(board.Records(board.VERDICTS / "fresh-seeds.json", fresh), "quick")
@@ -131,9 +159,10 @@ def test_the_pages_say_what_the_records_say_of_the_specs_as_they_are(board):
 
 def test_every_drawn_picture_is_shown_and_has_a_figure(board):
     pages = "".join(file.read_text() for file in (ROOT / "docs" / "studies").glob("*.md"))
-    for picture, (name, figure) in board.PICTURES.items():
+    for picture, (experiment, figure) in board.PICTURES.items():
+        name, _, scale = experiment.partition("@")
         assert f"({picture}.png)" in pages
-        assert figure in from_file(shipped()[name]).data["figures"]
+        assert figure in from_file(shipped()[name], scale or "laptop").data["figures"]
 
 
 def test_the_readme_has_the_scoreboards_counts(board):

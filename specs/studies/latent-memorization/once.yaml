@@ -12,7 +12,7 @@ analyses:
   final_classes: {type: memory_classes, reference: 1656}
   final_recovery: {type: recovery, classes: final_classes, sigmas: [0.01], temperatures: [0.3], draws: 50}
 sweep:
-  seed: {range: [6]}
+  seed: {range: [6, 18]}  # Seeds 0 to 5 were the pilot for their number.
 scales:
   quick:  # One seed cannot decide these.
     claims:
@@ -22,6 +22,32 @@ scales:
       recovery_at_the_end: null
       noise_beats_sampling: null
       loss_tells_latent_from_never: null
+  workstation:  # Seeds enough for the two claims that twelve leave open. Seeds from 100 were the pilot.
+    analyses:
+      walk: null
+      recovery: null
+      final_recovery: {sigmas: [0.015], draws: 200}
+      published_classes: {type: memory_classes, never: hidden}
+      published_diagnostic: {type: loss_diagnostic, classes: published_classes}
+    sweep: {seed: {range: [18, 42]}}
+    claims:
+      no_random_walk: null
+      distances_stay_bounded: null
+      noise_recovers_them: null
+      noise_beats_sampling: null
+      recovery_at_the_end: {value: {skip_nan: true}}
+      loss_tells_latent_from_never:
+        says: >-
+          Cross-entropy tells latent sequences from those that were seen but are hidden at every checkpoint, which is the
+          paper's rule, and did not before exposure.
+        value: {of: published_diagnostic.auc, skip_nan: true}
+        control: {of: published_diagnostic.auc_by_step, skip_nan: true}
+      loss_tells_latent_from_near_misses_too:
+        says: It does so too if those that come close to being reproduced count as never memorised.
+        value: {of: diagnostic.auc, where: {against: never}}
+        control: {of: diagnostic.auc_by_step, where: {against: never, step: 200}}
+        expect: {at_least: 0.7}
+    figures: {variogram: null, noise: null, sampling: null}
   paper:
     task: {rare: 32768}
     analyses: {recovery: {sigmas: [0.001, 0.002, 0.005, 0.01, 0.02], draws: 200}}

@@ -36,6 +36,32 @@ scales:
       beats_tuned_dense: null
       beats_equal_synapses: null
       locality_matters: null
+  workstation:  # On 30 x 30 units, radius 3.5 keeps 4.1% of the synapses. A rate of 6e-3 ruins a dense network this large.
+    model.units: 900
+    training: {precision: bfloat16, optimizer: {lr: 2.5e-3}}
+    sweep:
+      seed: {range: [3, 8]}
+      wiring:
+        cases:
+          local: null
+          dense: null
+          random: null
+          equal_synapses: null
+          local_clipped: null
+          dense_clipped: {sweep: &larger_rates {training.optimizer.lr: [1e-3, 2.5e-3]}}
+          four_percent_clipped: {model.connectivity: {radius: 3.5}, sweep: *larger_rates}
+    claims:
+      four_percent_is_enough: {value: {minus: &clipped {where: {wiring: dense_clipped}}}, control: {minus: *clipped}}
+      sparse_learns_faster: null
+      sparse_needs_less_data: null
+      the_best_density_is_between_the_ends: null
+      beats_tuned_dense: null
+      beats_equal_synapses: null
+      locality_matters: null
+    figures:
+      learning: {where: {wiring: [four_percent_clipped, dense_clipped, autapses]}}
+      local_curves: null
+      dense_curves: null
   paper:  # Radius 6 keeps 4.5% of the synapses.
     training.evaluate_every: 250
     analyses.speed.threshold: 0.5

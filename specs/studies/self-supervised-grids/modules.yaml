@@ -14,6 +14,19 @@ sweep:
       isotropic: {task.isotropy: 0.01}  # A fifth loss, which the paper does not have.
       no_capacity: {task: {capacity: 0, final_capacity: null}}
       untrained: {training: {type: none}, analyses: {outer_maps: null, outer_places: null, wide_maps: null, wide_places: null}}
+scales:
+  workstation:
+    task.walkers: 16
+    model.units: 48
+    training.batch_size: 48
+    sweep:
+      seed: {range: [6, 15]}  # Eight of nine make "most networks" firm.
+      recipe: {cases: {isotropic: null}}
+    claims:
+      isotropy_makes_hexagons: null
+      isotropy_gives_distinct_hexagonal_modules: null
+      isotropic_networks_generalise: null
+    figures: {modules: {where: {recipe: [full, no_capacity]}}}
 claims:
   periodic_codes:
     statement: 22

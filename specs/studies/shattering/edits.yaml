@@ -12,17 +12,23 @@ analyses:
   corrective_sham: {<<: *corrective, sham: true}
   # So large a ridge makes C the identity, and the update no longer spares ordinary keys.
   unguarded: {<<: *rome, editor: {<<: *editor, ridge: 1000}, distances: [1, 4], edits: 20}
+  # The search for the new value goes on after the new answer has won, so these updates are larger.
+  thorough: &thorough {<<: *rome, editor: {<<: *editor, search: {<<: *search, stop_below: 0}}, distances: [1, 4], edits: 20}
+  thorough_sham: {<<: *thorough, distances: [4], sham: true}
   last_block: {<<: *rome, editor: {<<: *editor, layer: 1}, edits: 10}
   memit: {type: ring_edits, editor: {type: memit, preservation: 1, search: *search}, distances: [1, 4], edits: 35}
   alphaedit: {type: ring_edits, editor: {type: alphaedit, damping: 0.01, search: *search}, distances: [1, 4], edits: 35}
   memit_trends: {type: edit_trends, edits: memit}
   alphaedit_trends: {type: edit_trends, edits: alphaedit}
+sweep:
+  seed: {range: [3, 9]}  # Seeds 0 to 2 were the pilot for their number.
 scales:
   quick:
     analyses: {memit: {edits: 10}, alphaedit: {edits: 10}}
     claims:  # One model cannot decide these.
       corrective_edits_harm: null
       edits_break_the_ring: null
+      only_real_edits_break_the_ring: null
       unguarded_edits_break_the_ring: null
       all_rings_suffer_alike: null
       memit_too: null
@@ -50,10 +56,21 @@ claims:
     value: {of: trends.shattering_slope}
     control: {of: trends.shattering_slope_shuffled}
     expect: {at_least: 0.002}
-  edits_break_the_ring:  # The limit is the one by which the unedited model is said to have rings.
+  thorough_edits_break_the_ring:
     statement: 8
-    says: After an edit at distance 4, the entities no longer lie round the edited ring. After one at distance 1 they do.
+    says: An edit at distance 4 whose search runs to the end costs the ring over a fifth of its score. An edit in the last block does not.
     paper: rings fall apart (second-hand)
+    value: &broken {of: thorough.ring_score, where: {distance: 4}, divided_by: {of: thorough.ring_score_before}}
+    control: {of: last_block.ring_score, where: {distance: 4}, divided_by: {of: last_block.ring_score_before}}
+    expect: {below: 0.8}
+  only_real_edits_break_the_ring:
+    says: A misdirected update of the same size does not break it.
+    value: *broken
+    control: {of: thorough_sham.ring_score, divided_by: {of: thorough_sham.ring_score_before}}
+    expect: {below: 0.8}
+    known_gap: Any change of this size in the first block breaks the ring.
+  edits_break_the_ring:  # The limit is the one by which the unedited model is said to have rings.
+    says: If the search stops once the new answer has won, an edit at distance 4 still breaks the ring, and one at distance 1 does not.
     value: {of: edits.ring_score, where: {distance: 4}}
     control: {of: edits.ring_score, where: {distance: 1}}
     expect: {below: 0.8}
@@ -118,6 +135,7 @@ figures:
     label: change in recall (points)
     band: interval
   rings: {type: shattered_rings}
+  broken_rings: {type: shattered_rings, edits: thorough}
   unguarded_rings: {type: shattered_rings, edits: unguarded}
   harm: {type: curves, of: edits.change, x: distance, color: subgraph, panels: inference}
   harm_against_shattering: {type: scatter, of: edits.harm, against: edits.shattering, color: distance}

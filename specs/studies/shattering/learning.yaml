@@ -1,6 +1,7 @@
 extends: _base.yaml
 description: Does a transformer learn the rings, and infer the facts that it never saw?
 sweep:
+  seed: {range: [3, 9]}  # Seeds 0 to 2 were the pilot for their number.
   task.structure: [rings, random]
 claims:
   graph_is_learnt:

@@ -44,7 +44,7 @@ scales:
       edits_harm_a_pretrained_mamba:
         statement: 11
         says: In a pretrained Mamba too, editing one month's successor lowers accuracy on the others.
-        value: {of: edits.harm, where: &mamba {architecture: mamba}}
+        value: {of: edits.harm, where: &mamba {architecture: mamba}, skip_nan: true}
         control: {of: sham.harm, where: *mamba}
         expect: {at_least: 10}
       edits_shatter_a_pretrained_mamba:
@@ -62,7 +62,7 @@ claims:
     statement: 10
     says: Editing one month's successor lowers accuracy on the others. A misdirected update of the same size does not.
     paper: Fig. 7, Llama 3 8B with MEMIT (second-hand)
-    value: {of: edits.harm}
+    value: {of: edits.harm, skip_nan: true}  # Distance 6 has half as many edits.
     control: {of: sham.harm}
     expect: {at_least: 10}
   harm_grows_with_distance:
@@ -80,7 +80,7 @@ claims:
   general_ability_falls:
     says: An edit at distance 6 costs a point or more of accuracy on unrelated facts.
     paper: Fig. 7, MMLU-Redux falls with distance (second-hand)
-    value: {of: edits.facts_change, where: {distance: 6}}
+    value: {of: edits.facts_change, where: {distance: 6}, skip_nan: true}
     control: {of: sham.facts_change}
     expect: {at_most: -1}
     known_gap: Sixteen easy facts cannot show a small loss.
@@ -90,6 +90,7 @@ claims:
     value: {of: general.prose_change}
     control: {of: general_sham.prose_change}
     expect: {at_least: 0.01}
+    known_gap: One edit leaves unrelated prose almost untouched, as a misdirected update does.
 figures:
   rings: {type: shattered_rings}
   costs:

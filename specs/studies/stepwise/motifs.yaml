@@ -8,11 +8,12 @@ analyses:
   steering: {type: steering}
   primacy: {type: primacy}
 sweep:
-  seed: {range: [4]}
+  seed: {range: [4, 12]}  # Seeds 0 to 3 were the pilot for their number.
   exemplars:
     cases:
       in_order: {}
       shuffled: {task.shuffle_exemplars: true}
+      untrained: {training: {type: none}, analyses.steering: null}
 scales:
   paper:
     task: {motifs: 20, graph: {type: bernoulli_dag, nodes: 20, edge_probability: 0.3}}
@@ -33,16 +34,22 @@ claims:
     expect: {at_most: 0.3}
   primacy:
     statement: 17
-    says: Given two rival chains, the model follows the one shown first. One trained on shuffled exemplars does not.
+    says: Given two rival chains, the model follows the one shown first. An untrained one does not.
     paper: Fig. 8, 70 to 80% (second-hand)
-    value: {of: primacy.first, where: {exemplars: in_order}}
+    value: &first {of: primacy.first, where: {exemplars: in_order}}
+    control: {of: primacy.first, where: {exemplars: untrained}}
+    expect: {at_least: 0.6}
+  primacy_needs_ordered_exemplars:
+    says: Nor does one that is trained on shuffled exemplars.
+    value: *first
     control: {of: primacy.first, where: {exemplars: shuffled}}
     expect: {at_least: 0.6}
-    known_gap: The control may lean to the first chain too, so the test cannot tell whether the order of training teaches the bias.
+    known_gap: That model leans to the first chain too, though less.
 figures:
   steering:
     type: curves
     of: [steering.success, steering.without_exemplars]
+    where: {exemplars: [in_order, shuffled]}
     x: chain
     panels: exemplars
     label: share of held-out chains crossed
