@@ -10,8 +10,9 @@ sweep:
     cases:
       distances_and_activity: {}
       distances_alone: {task.distances.activity: 0}
-      with_the_target: {task.readout_weight: 0.01}
-      target_alone: {task: {distances: null, readout_weight: 0.01}}
+      with_the_target: {task.readout_weight: 0.003}
+      mostly_the_target: {task.readout_weight: 0.03}
+      target_alone: {task: {distances: null, readout_weight: 0.003}}
   seed: [0, 1, 2]
 scales:
   paper:
@@ -29,8 +30,13 @@ claims:
     value: {of: grid.share, where: {losses: with_the_target}}
     control: {of: grid.share, where: {losses: target_alone}}
     expect: {above: 0.05}
+  a_heavier_target_removes_them:
+    says: With ten times the weight on that target, they are gone.
+    value: {of: grid.share, where: {losses: mostly_the_target}}
+    control: {of: grid.share, where: {losses: with_the_target}}
+    expect: {below: 0.05}
   those_networks_path_integrate:
-    says: That network reports its position to within 10 cm. The control stays at the start.
+    says: With the lighter target, the network reports its position to within 10 cm. The control stays at the start.
     value: {of: decoding.error, where: {losses: with_the_target}}
     control: {of: decoding.staying_error, where: {losses: with_the_target}}
     expect: {below: 0.1}
