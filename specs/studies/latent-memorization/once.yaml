@@ -22,7 +22,7 @@ scales:
       recovery_at_the_end: null
       noise_beats_sampling: null
       loss_tells_latent_from_never: null
-  workstation:  # Seeds enough for the two claims that twelve leave open. Seeds from 100 were the pilot.
+  workstation:  # More seeds, for the two claims that twelve leave open. Seeds from 100 were the pilot.
     analyses:
       walk: null
       recovery: null
@@ -43,10 +43,11 @@ scales:
         value: {of: published_diagnostic.auc, skip_nan: true}
         control: {of: published_diagnostic.auc_by_step, skip_nan: true}
       loss_tells_latent_from_near_misses_too:
-        says: It does so too if those that come close to being reproduced count as never memorised.
+        says: Cross-entropy tells them apart if those that come close to being reproduced count as never memorised too.
         value: {of: diagnostic.auc, where: {against: never}}
         control: {of: diagnostic.auc_by_step, where: {against: never, step: 200}}
         expect: {at_least: 0.7}
+        known_gap: The exposure lowers the loss of both classes almost alike.
     figures: {variogram: null, noise: null, sampling: null}
   paper:
     task: {rare: 32768}
