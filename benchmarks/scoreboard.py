@@ -26,7 +26,7 @@ README_ROW = re.compile(r"^(\| \[`([\w-]+)`\]\(docs/studies/[^|]*\|[^|]*\|).*$",
 PICTURES = {  # In docs/studies: the experiment, with its scale unless that is laptop, and its figure.
     "no-free-lunch": ("no-free-lunch/readouts", "rate_maps"),
     "no-free-lunch-periods": ("no-free-lunch/widths", "periods"),
-    "self-supervised-grids": ("self-supervised-grids/modules", "modules"),
+    "self-supervised-grids": ("self-supervised-grids/modules@workstation", "modules"),
     "self-supervised-grids-distances": ("self-supervised-grids/modules", "distance_curve"),
     "mod-cog": ("mod-cog/sparsity", "learning"),
     "mod-cog-ring": ("mod-cog/ring", "turn"),

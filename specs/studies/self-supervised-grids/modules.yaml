@@ -23,6 +23,7 @@ scales:
       seed: {range: [6, 15]}  # Eight of nine make "most networks" firm.
       recipe: {cases: {isotropic: null}}
     claims:
+      generalises: {known_gap: null}
       isotropy_makes_hexagons: null
       isotropy_gives_distinct_hexagonal_modules: null
       isotropic_networks_generalise: null
@@ -97,7 +98,7 @@ claims:
     value: {of: wide_places.located, where: {recipe: full}}
     control: {of: wide_places.located, where: {recipe: no_capacity}}
     expect: {above: 0.5}
-    known_gap: Over the 400 steps of these walks the modules drift, and the state then fits another place better.
+    known_gap: With 32 units the modules drift over the 400 steps of these walks, and the state then fits another place better.
   isotropic_networks_generalise:
     says: With the isotropy term, most states over 8 m from the origin tell their place from all others in a 20 m box.
     value: {of: wide_places.located, where: {recipe: isotropic}}
