@@ -26,6 +26,7 @@ README_ROW = re.compile(r"^(\| \[`([\w-]+)`\]\(docs/studies/[^|]*\|[^|]*\|).*$",
 PICTURES = {  # In docs/studies: the experiment, with its scale unless that is laptop, and its figure.
     "no-free-lunch": ("no-free-lunch/readouts", "rate_maps"),
     "no-free-lunch-periods": ("no-free-lunch/widths", "periods"),
+    "no-free-lunch-distances": ("no-free-lunch/distances", "rate_maps"),
     "self-supervised-grids": ("self-supervised-grids/modules@workstation", "modules"),
     "self-supervised-grids-distances": ("self-supervised-grids/modules", "distance_curve"),
     "mod-cog": ("mod-cog/sparsity", "learning"),
@@ -72,7 +73,8 @@ COSTS = """\
 ## Costs
 
 CPU time on one thread ({hardware}). The rows add up to {totals}. A stage that several experiments share
-counts in each of them, though one store computes it once."""
+counts in each of them, though one store computes it once. Many of the runs on an EPYC with AVX512 had MKL use its kernels for Intel's
+processors, which halves the time of large matrix products there."""
 FRESH_SEEDS = """\
 # Fresh seeds
 

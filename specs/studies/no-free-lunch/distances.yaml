@@ -19,22 +19,29 @@ scales:
     task.readout: {type: gaussian, cells: 512}
 claims:
   preserving_distances_makes_grids:
-    says: With no target, preserving short distances makes grid cells if many units are to be active. Alone it does not.
+    says: With no target, preserving short distances with many active units makes grid cells. A Gaussian target makes none.
     paper: a hypothesis, not tested
-    value: {of: grid.share, where: {losses: distances_and_activity}}
+    value: &untargeted {of: grid.share, where: {losses: distances_and_activity}}
+    control: &target_alone {of: grid.share, where: {losses: target_alone}}
+    expect: {above: 0.05}
+  they_need_many_active_units:
+    says: Without the reward for activity, preserving distances makes no grid cells.
+    value: *untargeted
     control: {of: grid.share, where: {losses: distances_alone}}
     expect: {above: 0.05}
+    known_gap: In some networks it does.
   grids_survive_a_gaussian_target:
-    says: They remain when the network must also output Gaussian place cells, which alone makes none.
+    says: They remain when the network must also output Gaussian place cells.
     paper: a hypothesis, not tested
     value: {of: grid.share, where: {losses: with_the_target}}
-    control: {of: grid.share, where: {losses: target_alone}}
+    control: *target_alone
     expect: {above: 0.05}
   a_heavier_target_removes_them:
     says: With ten times the weight on that target, they are gone.
     value: {of: grid.share, where: {losses: mostly_the_target}}
     control: {of: grid.share, where: {losses: with_the_target}}
     expect: {below: 0.05}
+    known_gap: Nearly all go, but not quite enough.
   those_networks_path_integrate:
     says: With the lighter target, the network reports its position to within 10 cm. The control stays at the start.
     value: {of: decoding.error, where: {losses: with_the_target}}
