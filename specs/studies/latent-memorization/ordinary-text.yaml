@@ -31,6 +31,7 @@ claims:
     value: {of: diagnostic.auc, where: {against: never}, skip_nan: true}
     control: {of: diagnostic.auc_by_step, where: {against: never, step: 0}, skip_nan: true}
     expect: {at_least: 0.7}
+    known_gap: It does as well before fine-tuning, so it may pick out predictable text and not memories.
 figures:
   memorised: {type: curves, of: classes.memorised_share, color: group}
   separation: {type: curves, of: diagnostic.auc_by_step, color: against}
