@@ -27,6 +27,7 @@ scales:
     analyses: {memit: {edits: 10}, alphaedit: {edits: 10}}
     claims:  # One model cannot decide these.
       corrective_edits_harm: null
+      thorough_edits_break_the_ring: null
       edits_break_the_ring: null
       only_real_edits_break_the_ring: null
       unguarded_edits_break_the_ring: null

@@ -8,6 +8,8 @@ sweep:
       hierarchical: {}
       bernoulli: {task.graph: {type: bernoulli_dag, nodes: 100, edge_probability: 0.06}, training.steps: 1500}
 scales:
+  quick:  # One graph cannot decide this.
+    claims: {stepwise_gap_on_bernoulli_graphs: null}
   paper:
     sweep:
       family:

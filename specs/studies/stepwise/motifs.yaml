@@ -15,6 +15,8 @@ sweep:
       shuffled: {task.shuffle_exemplars: true}
       untrained: {training: {type: none}, analyses.steering: null}
 scales:
+  quick:  # One model cannot decide these.
+    claims: {not_beyond_the_trained_length: null, primacy_needs_ordered_exemplars: null}
   paper:
     task: {motifs: 20, graph: {type: bernoulli_dag, nodes: 20, edge_probability: 0.3}}
     training: {batch_size: 64}
