@@ -26,7 +26,10 @@ scales:
         cases: {no_isometry: null, no_separation: null, no_permutations: null, small_sigma_g: null}
     claims:
       tuning_without_targets: {control: {where: {loss_terms: no_invariance}}}
-      periodic_codes: {control: {where: {loss_terms: no_invariance}}}
+      periodic_codes:
+        control: {where: {loss_terms: no_invariance}}
+        known_gap: &no_module After so short a training, no module is found in many networks.
+      several_periods: {known_gap: *no_module}
       tuning_holds_far_out: {control: {where: {loss_terms: no_invariance}}}
       permutations_are_needed: null
       larger_arena: null
