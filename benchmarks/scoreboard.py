@@ -73,8 +73,8 @@ COSTS = """\
 ## Costs
 
 CPU time on one thread ({hardware}). The rows add up to {totals}. A stage that several experiments share
-counts in each of them, though one store computes it once. Many of the runs on an EPYC with AVX512 had MKL use its kernels for Intel's
-processors, which halves the time of large matrix products there."""
+counts in each of them, though one store computes it once. Many of the runs on an EPYC with AVX512 had MKL use
+its kernels for Intel's processors, which halves the time of large matrix products there."""
 FRESH_SEEDS = """\
 # Fresh seeds
 
