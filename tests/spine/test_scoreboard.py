@@ -151,6 +151,7 @@ def test_the_pages_say_what_the_records_say_of_the_specs_as_they_are(board):
     rows = re.findall(r"^\| (?:\d+ \| )?`([\w-]+)`: `(\w+)` \|", pages["scoreboard"], re.MULTILINE)
     claims = [*shipped_claims("laptop"), *shipped_claims("workstation")]
     assert set(rows) == {(name.partition("/")[2], key) for name, key, _ in claims}
+    assert len(rows) == sum(len(each.entries) for each in outcomes)
 
     fresh = re.findall(r"^FRESH := '(.*)'", (ROOT / "Makefile").read_text(), re.MULTILINE)
     outcomes = board.outcomes_of(board.Records(board.VERDICTS / "fresh-seeds.json", fresh), "quick")

@@ -117,6 +117,5 @@ class DistancePreservation:
             states = normalize(states.float(), dim=1)
             metres, apart = torch.cdist(positions, positions), torch.cdist(states, states)
             nearness = torch.exp(-0.5 * (metres / self.reach).square())
-            return (
-                nearness * (self.stretch * metres - apart).square()
-            ).mean() - self.activity * states.mean()
+            distortion = (nearness * (self.stretch * metres - apart).square()).mean()
+            return distortion - self.activity * states.mean()
