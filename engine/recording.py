@@ -7,6 +7,7 @@ import attrs
 from ..specs.experiment import Experiment
 from ..specs.stages import TrainingStage
 from ..storage.attempts import discard_progress
+from ..storage.launches import launch_folder
 from ..storage.origins import warn
 from ..storage.store import Store, create_store
 from .plan import Plan
@@ -36,7 +37,7 @@ def check_claims(store: Store, launch: str) -> None:
     """Refuse a store that cannot be written or locked, before every run fails for it."""
     with store.backend.writing():
         create_store(store)
-        if claim := store.backend.claim(f"launches/{launch}-check", launch):
+        if claim := store.backend.claim(launch_folder(f"{launch}-check"), launch):
             claim.release(keep=False)
 
 

@@ -8,11 +8,10 @@ from importlib.util import find_spec
 from unittest.mock import patch
 
 from ..errors import ModelsysError
-from ..storage.backends import backend_at
 from .cluster import AUTOSCALING, QUIET, check_cluster, is_autoscaling, ray_session
 from .executors.folder import LaunchFolder, input_files, refuse_unlisted
 from .jobs import Job, JobQueue, Outcome
-from .node import MANIFEST
+from .node import sight_fault
 from .progress import Tally
 from .provenance import git_commit
 from .work import Work
@@ -67,8 +66,8 @@ def submit(work: Work, address: str, fail_fast: bool = False) -> str | None:
 
 
 def _drive(folder: LaunchFolder, fail_fast: bool) -> int:
-    if backend_at(folder.url).size(f"{folder.name}/{MANIFEST}") is None:
-        raise ModelsysError(f"the head cannot see {folder.url}; use a bucket, or a shared file system")
+    if fault := sight_fault(folder.url, folder.id):
+        raise ModelsysError(f"the head {fault}")
 
     def on_outcome(job: Job, outcome: Outcome) -> None:
         tally.report(job, outcome)

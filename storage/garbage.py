@@ -8,11 +8,11 @@ import attrs
 from .attempts import attempts
 from .backends.base import Backend
 from .files import StoreError
+from .launches import LAUNCHES, QUEUED, launch_folder
 from .result import STATE, location_of
 from .store import Store
 
-QUEUED = "queued"  # In a launch's folder: the time at which it was handed to a cluster.
-QUEUE_SECONDS = 7 * 24 * 3600  # How long it may then wait to be started.
+QUEUE_SECONDS = 7 * 24 * 3600  # How long a queued launch may wait to be started.
 
 
 @attrs.frozen
@@ -63,8 +63,8 @@ def find_garbage(store: Store, superseded: bool = False, states: bool = False) -
             f"{each}/{STATE}" for each in sorted(folders) if states and backend.size(f"{each}/{STATE}")
         ],
         "left by a sweep that was killed": [
-            f"launches/{each}"
-            for each, is_held in backend.claims("launches").items()
+            launch_folder(each)
+            for each, is_held in backend.claims(LAUNCHES).items()
             if not is_held and not _is_queued(backend, each)
         ],
         "a cache, which queries make again": ["cache"] * bool(backend.files("cache")),
@@ -74,5 +74,5 @@ def find_garbage(store: Store, superseded: bool = False, states: bool = False) -
 
 def _is_queued(backend: Backend, launch: str) -> bool:
     with suppress(FileNotFoundError, StoreError):
-        return time.time() - backend.read_json(f"launches/{launch}/{QUEUED}") < QUEUE_SECONDS
+        return time.time() - backend.read_json(f"{launch_folder(launch)}/{QUEUED}") < QUEUE_SECONDS
     return False

@@ -17,10 +17,9 @@ from ...specs.code.snapshot import Snapshot
 from ...specs.experiment import Experiment
 from ...specs.inputs import copy_input, files_in
 from ...storage.backends import backend_at
-from ...storage.garbage import QUEUED
+from ...storage.launches import MANIFEST, QUEUED, launch_folder
 from ...storage.store import Store
 from ..jobs import Job
-from ..node import MANIFEST
 from ..recording import keep_code
 from ..timeouts import exiting
 from ..worker import Launch
@@ -47,7 +46,7 @@ class LaunchFolder:
 
     @property
     def name(self) -> str:
-        return f"launches/{self.id}"
+        return launch_folder(self.id)
 
     @classmethod
     def create(
