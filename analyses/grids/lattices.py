@@ -37,9 +37,10 @@ class Module:
         short, long = np.linalg.inv(self.waves).T
         while True:
             short, long = sorted([short, long], key=lambda vector: vector @ vector)
-            if not (multiple := round(short @ long / (short @ short))):
+            multiple = short @ long / (short @ short)
+            if abs(multiple) <= 0.5 + 1e-9:  # Rounding would swap two equally short vectors for ever.
                 return np.array([short, long])
-            long = long - multiple * short
+            long = long - round(multiple) * short
 
     @property
     def sides(self) -> np.ndarray:
@@ -187,7 +188,7 @@ class LatticeModules(MapAnalysis):
     A cluster is a module only if its maps repeat at its own lattice vectors.
     """
 
-    version = 3
+    version = 4
     outputs = {
         "members": Variable("units in the module", "module"),
         "short_side": Variable("shorter lattice vector", "module", "m"),

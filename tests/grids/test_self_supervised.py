@@ -5,7 +5,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 from modelsys.analyses.base import Run
-from modelsys.analyses.grids.lattices import LatticeModules, find_modules, phases
+from modelsys.analyses.grids.lattices import LatticeModules, Module, find_modules, phases
 from modelsys.analyses.grids.maps import MAPS, square_maps
 from modelsys.analyses.grids.population import nearest_places, ring_variation, rings
 from modelsys.analyses.grids.splicing import splice_score
@@ -250,3 +250,15 @@ def test_a_module_traces_rings_only_with_its_own_phases():
     activity, own = maps.reshape(200, -1).T, phases(maps, 0.05, waves)
     assert ring_variation(rings(activity, own)) < 0.15
     assert ring_variation(rings(activity, np.random.default_rng(0).permutation(own))) > 0.3
+
+
+@pytest.mark.parametrize("bins", [[[-2, 2], [7, 21]], [[1, -1], [-24, -21]], [[-10, -15], [-25, -25]]])
+def test_a_lattice_with_two_equally_short_second_sides_has_a_cell(bins):
+    """Waves lie on the spectrum's bins, so exact ties happen, and most often in hexagonal lattices."""
+    waves = np.fft.fftfreq(256, 0.05)[np.array(bins)]
+    multiples = np.array([(i, j) for i in range(-40, 41) for j in range(-40, 41) if i or j])
+    lengths = np.linalg.norm(multiples @ np.linalg.inv(waves).T, axis=1)
+    module = Module(np.arange(5), waves, 1.0)
+    assert module.sides[0] == pytest.approx(lengths.min())
+    assert abs(np.linalg.det(module.cell @ waves.T)) == pytest.approx(1)
+    assert abs(module.cell[0] @ module.cell[1]) == pytest.approx(module.sides[0] ** 2 / 2)
