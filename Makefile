@@ -4,11 +4,14 @@ LOWEST := build/lowest
 NEUROGYM := neurogym==2.3.1
 SOURCE := analyses cli engine registry specs storage
 
-STUDIES := $(notdir $(wildcard specs/studies/*))
-LARGER := $(patsubst specs/studies/%.yaml,%,$(shell grep -l '^  workstation:' specs/studies/*/*.yaml))
+specs_with = $(patsubst specs/studies/%.yaml,%,$(shell grep -l '$(1)' specs/studies/*/[a-z]*.yaml))
+# `readouts` comes first, since it is the control of two statements in other experiments.
+STATED := no-free-lunch/readouts $(call specs_with,^ *statement:)
+EXTRAS := $(filter-out $(STATED),$(call specs_with,^description:))
+LARGER := $(call specs_with,^  workstation:)
 FRESH := 'sweep.seed=[11,12,13]'
 
-.PHONY: demo test test-lowest test-slurm cuda pins lint format docs bench reproduce workstation fresh-seeds scoreboard
+.PHONY: demo test test-lowest test-slurm cuda pins lint format docs bench reproduce extras workstation fresh-seeds scoreboard
 
 demo: .venv/.installed
 	$(BIN)/modelsys run no-free-lunch/readouts --scale quick
@@ -53,8 +56,10 @@ docs: .venv/.installed
 bench: .venv/.installed-bench
 	PATH="$$PATH:$(CURDIR)/build/minio/bin" $(BIN)/python benchmarks/run.py $(ARGS)
 
-# Hours on two cores. Interrupt it at will: it goes on from what is stored. STUDIES may name a few studies or experiments.
-reproduce: .venv/.installed-dev
+# Hours on two cores. Interrupt either at will: it goes on from what is stored. STUDIES may name a few studies or experiments.
+reproduce: STUDIES := $(STATED)
+extras: STUDIES := $(EXTRAS)
+reproduce extras: .venv/.installed-dev
 	for study in $(STUDIES); do \
 		$(BIN)/modelsys run $$study && $(BIN)/python benchmarks/scoreboard.py laptop --judge $$study || exit; done
 	$(BIN)/modelsys report --scale laptop
@@ -66,6 +71,7 @@ workstation: .venv/.installed-dev
 		&& $(BIN)/python benchmarks/scoreboard.py workstation --judge $$experiment || exit; done
 
 # The quick scales, on seeds that no recipe was tuned on.
+fresh-seeds: STUDIES := $(notdir $(wildcard specs/studies/*))
 fresh-seeds: .venv/.installed-dev
 	for study in $(STUDIES); do \
 		$(BIN)/modelsys run $$study --scale quick --set $(FRESH) \

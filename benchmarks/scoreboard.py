@@ -18,6 +18,7 @@ from modelsys import open_store
 from modelsys.analyses.findings import Findings
 from modelsys.specs.reference import markdown_table
 from modelsys.specs.source import scales_of, shipped
+from modelsys.storage.submission import stored_name
 
 ROOT = Path(__file__).resolve().parents[1]
 VERDICTS = Path(__file__).with_name("verdicts")
@@ -28,6 +29,7 @@ PICTURES = {  # In docs/studies: the experiment, with its scale unless that is l
     "no-free-lunch-periods": ("no-free-lunch/widths", "periods"),
     "no-free-lunch-distances": ("no-free-lunch/distances", "rate_maps"),
     "self-supervised-grids": ("self-supervised-grids/modules@workstation", "modules"),
+    "self-supervised-grids-hexagons": ("self-supervised-grids/hexagons", "modules"),
     "self-supervised-grids-distances": ("self-supervised-grids/modules", "distance_curve"),
     "mod-cog": ("mod-cog/sparsity", "learning"),
     "mod-cog-ring": ("mod-cog/ring", "turn"),
@@ -57,11 +59,11 @@ that has been run on only some of its seeds.
   not of the paper's own models, which are mostly far larger.
 - Otherwise it is **open**: a verdict is not firm, a control passes too, or a test has not been run in full.
 
-`make reproduce` runs every study at laptop scale, and writes this page from the
-[recorded verdicts](claims.md#the-scoreboard). Where a claim has none at that scale, the quick scale stands in, and
-failing that the claim is shown as not run. Some claims are also tested with more units or on further seeds, at
-`workstation` scale (`make workstation`). Both verdicts are then shown, and the statement stands on that of the larger
-scale, whichever way it goes. The statements are paraphrases, and their split is model-labelled."""
+`make reproduce` runs the statements' experiments at laptop scale, and `make extras` the others. Both write this page
+from the [recorded verdicts](claims.md#the-scoreboard). Where a claim has none at that scale, the quick scale stands
+in, and failing that the claim is shown as not run. Some claims are also tested with more units or on further
+seeds, at `workstation` scale (`make workstation`). Both verdicts are then shown, and the statement stands on that of
+the larger scale, whichever way it goes. The statements are paraphrases, and their split is model-labelled."""
 CLAIMS = """\
 In the tables below, a value or control is followed by its 95% interval over seeds. The value must meet *Needs*, and the
 control must not ([claims](claims.md)). Lengths are in metres, and shares run from 0 to 1."""
@@ -73,8 +75,7 @@ COSTS = """\
 ## Costs
 
 CPU time on one thread ({hardware}). The rows add up to {totals}. A stage that several experiments share
-counts in each of them, though one store computes it once. Many of the runs on an EPYC with AVX512 had MKL use
-its kernels for Intel's processors, which halves the time of large matrix products there."""
+counts in each of them, though one store computes it once."""
 FRESH_SEEDS = """\
 # Fresh seeds
 
@@ -216,7 +217,7 @@ def fresh_seeds(outcomes: Sequence[Outcome], settings: Sequence[str]) -> str:
 
 def draw_pictures(name: str, scale: str, findings: Findings) -> None:
     for picture, (experiment, figure) in PICTURES.items():
-        if experiment == (name if scale == "laptop" else f"{name}@{scale}"):
+        if experiment == stored_name(name, scale):
             image = findings.figures[figure].render(findings.evidence)
             (ROOT / "docs" / "studies" / f"{picture}.png").write_bytes(image)
 

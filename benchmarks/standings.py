@@ -1,6 +1,6 @@
 """How each shipped claim, and each statement of the papers, stands on the recorded verdicts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
@@ -49,23 +49,24 @@ class Outcome:
 
 
 def outcome(name: str, scale: str, settings: Sequence[str], records: dict[str, Record]) -> Outcome:
-    """The claims of `scale`, each with its ruling from there or else from the quick scale, and the larger scale's."""
-
-    def entries_at(*scales: str) -> Iterator[Entry]:
-        for key, claim in questions_of(from_file(shipped()[name], scales[0], settings)).claims.items():
-            ruled = (at for at in scales if at in records and key in records[at].rulings)
-            at = next(ruled, None)
-            yield Entry(name, key, claim, at, records[at].rulings[key] if at else None)
-
-    own = {entry.name: entry for entry in entries_at(scale, "quick")}
+    """Each claim with its rulings, of which the largest scale's counts. The quick scale stands in for `scale`."""
     has_larger = scale == "laptop" and LARGER in scales_of(shipped()[name])
-    larger = {e.name: e for e in (entries_at(LARGER) if has_larger else ()) if e.ruling or e.name not in own}
+    claims = {
+        at: questions_of(from_file(shipped()[name], at, settings)).claims
+        for at in [LARGER] * has_larger + [scale]
+    }
+
+    def entry(key: str, at: str) -> Entry:
+        for source in (at, "quick") if at == scale else (at,):
+            if source in records and key in records[source].rulings:
+                return Entry(name, key, claims[at][key], source, records[source].rulings[key])
+        return Entry(name, key, claims[at][key], None, None)
+
     entries = []
-    for key in own | larger:
-        if key in larger:
-            entries.append(larger[key])
-        if key in own and (key not in larger or own[key].ruling):
-            entries.append(attrs.evolve(own[key], outranked=key in larger))
+    for key in claims[scale] | claims.get(LARGER, {}):
+        largest_first = [entry(key, at) for at in claims if key in claims[at]]
+        counted, *others = [each for each in largest_first if each.ruling] or largest_first[-1:]
+        entries += [counted, *(attrs.evolve(each, outranked=True) for each in others)]
     used = {scale, *(entry.scale for entry in entries)}
     return Outcome(name, {at: record.cost for at, record in records.items() if at in used}, entries)
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from importlib import import_module
 from pathlib import Path
 
@@ -156,6 +157,25 @@ def test_the_pages_say_what_the_records_say_of_the_specs_as_they_are(board):
     fresh = re.findall(r"^FRESH := '(.*)'", (ROOT / "Makefile").read_text(), re.MULTILINE)
     outcomes = board.outcomes_of(board.Records(board.VERDICTS / "fresh-seeds.json", fresh), "quick")
     assert pages["fresh-seeds"] == board.fresh_seeds(outcomes, fresh), "run `make scoreboard`"
+
+
+def experiments_of(target):
+    command = ["make", "--dry-run", "--assume-old=.venv/.installed-dev", target]
+    recipe = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    return re.search(r"for study in (.*); do", recipe)[1].split()
+
+
+def test_reproduce_has_every_statement_and_is_recorded_within_five_cpu_hours(board):
+    stated, extras = experiments_of("reproduce"), experiments_of("extras")
+    assert sorted(stated + extras) == sorted(shipped())
+    assert {name for name, _, claim in shipped_claims("laptop") if "statement" in claim} <= set(stated)
+    for place, name in enumerate(stated):
+        source = from_file(shipped()[name])
+        pooled = import_module("records").questions_of(source).siblings(source, []).values()
+        assert {each.name for each in pooled} <= set(stated[: place + 1])
+    records = board.Records(board.VERDICTS / "scoreboard.json")
+    costs = [record.cost for name in stated if (record := records.of(name).get("laptop"))]
+    assert 0 < sum(cost.cpu_minutes for cost in costs) <= 5 * 60
 
 
 def test_every_drawn_picture_is_shown_and_has_a_figure(board):

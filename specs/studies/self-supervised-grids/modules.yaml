@@ -7,11 +7,9 @@ analyses:
   wide_maps: {type: rate_maps, bins: 300, trials: 3000, task: &wide {box: 20, walk_steps: 400}}
   wide_places: {type: place_decoding, maps: wide_maps, far: 8, trials: 128, task: *wide}
 sweep:
-  seed: {range: [6]}
   recipe:
     cases:
       full: {}
-      isotropic: {task.isotropy: 0.01}  # A fifth loss, which the paper does not have.
       no_capacity: {task: {capacity: 0, final_capacity: null}}
       untrained: {training: {type: none}, analyses: {outer_maps: null, outer_places: null, wide_maps: null, wide_places: null}}
 scales:
@@ -21,13 +19,9 @@ scales:
     training.batch_size: 48
     sweep:
       seed: {range: [6, 15]}  # Eight of nine make "most networks" firm.
-      recipe: {cases: {isotropic: null}}
     claims:
+      periods_are_distinct: {known_gap: null}
       generalises: {known_gap: null}
-      isotropy_makes_hexagons: null
-      isotropy_gives_distinct_hexagonal_modules: null
-      isotropic_networks_generalise: null
-    figures: {modules: {where: {recipe: [full, no_capacity]}}}
 claims:
   periodic_codes:
     statement: 22
@@ -62,6 +56,7 @@ claims:
     value: {of: modules.independent, where: {recipe: full}, passes: {at_least: 2}}
     control: {of: modules.independent, where: {recipe: no_capacity}, passes: {at_least: 2}}
     expect: {above: 0.5}
+    known_gap: With 32 units there are few modules, and their periods are often alike.
   independent_hexagonal_modules:
     says: In most networks, two such modules are both hexagonal.
     paper: all three, with one orientation (fitted to a figure)
@@ -69,18 +64,6 @@ claims:
     control: {of: modules.independent_hexagonal, where: {recipe: no_capacity}, passes: {at_least: 2}}
     expect: {above: 0.5}
     known_gap: *sheared
-  isotropy_makes_hexagons:
-    says: With the added isotropy term, a network has over two hexagonal modules on average. With the paper's four it has not.
-    value: {of: modules.hexagonal, where: {recipe: isotropic}}
-    control: {of: modules.hexagonal, where: {recipe: full}}
-    expect: {above: 2}
-  isotropy_gives_distinct_hexagonal_modules:
-    says: With it, most networks have two hexagonal modules whose periods are over 20% apart.
-    paper: three, with a ratio of about 1.6 (fitted to a figure)
-    value: {of: modules.independent_hexagonal, where: {recipe: isotropic}, passes: {at_least: 2}}
-    control: {of: modules.independent_hexagonal, where: {recipe: no_capacity}, passes: {at_least: 2}}
-    expect: {above: 0.5}
-    known_gap: The hexagonal modules have nearly one period, at different bearings. The coarser module is not hexagonal.
   places_are_told_apart:
     says: In a 3 m box, nine states in ten are decoded to within 0.2 m of their place.
     value: {of: places.located, where: {recipe: full}}
@@ -99,14 +82,8 @@ claims:
     control: {of: wide_places.located, where: {recipe: no_capacity}}
     expect: {above: 0.5}
     known_gap: With 32 units the modules drift over the 400 steps of these walks, and the state then fits another place better.
-  isotropic_networks_generalise:
-    says: With the isotropy term, most states over 8 m from the origin tell their place from all others in a 20 m box.
-    value: {of: wide_places.located, where: {recipe: isotropic}}
-    control: {of: wide_places.located, where: {recipe: no_capacity}}
-    expect: {above: 0.5}
-    known_gap: They do no better than networks with the paper's four losses.
 figures:
-  modules: {type: module_gallery, where: {recipe: [full, isotropic, no_capacity]}, rows: recipe}
+  modules: {type: module_gallery, where: {recipe: [full, no_capacity]}, rows: recipe}
   distance_curve:
     type: curves
     title: Distance between states
