@@ -94,7 +94,8 @@ def _join(left: pd.DataFrame, right: pd.DataFrame, labels: Sequence[str]) -> pd.
 
 def _numbered(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     """With a count of how often each row's labels have come before."""
-    return table.assign(**{_NTH: table.groupby(labels, dropna=False, sort=False).cumcount()})
+    nth = table.groupby(labels, dropna=False, sort=False).cumcount()
+    return pd.concat([table, nth.rename(_NTH)], axis=1)  # `assign` warns the user after a hundred joins.
 
 
 def _exact(table: pd.DataFrame) -> pd.DataFrame:

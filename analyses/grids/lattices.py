@@ -55,6 +55,18 @@ class Module:
     def is_hexagonal(self) -> bool:
         return bool(self.angle < HEXAGONAL_BELOW and self.sides[1] < 1.15 * self.sides[0])
 
+    def coarsened(self, times: int) -> list["Module"]:
+        """The same units on each part of the lattice whose cell is so many times as large."""
+        if times == 1:
+            return [self]
+        combinations = [  # In Hermite's normal form, which names each part once.
+            np.array([[times // height, shift], [0, height]])
+            for height in range(1, times + 1)
+            if times % height == 0
+            for shift in range(height)
+        ]
+        return [attrs.evolve(self, waves=np.linalg.inv(each @ self.cell).T) for each in combinations]
+
     def is_harmonic_of(self, other: "Module") -> bool:
         """Whether its waves are whole combinations of the other's, so that it repeats wherever that does."""
         multiples = self.waves @ np.linalg.inv(other.waves)
@@ -155,6 +167,18 @@ def own_repeat(maps: np.ndarray, bin_size: float, module: Module) -> float:
     return min(at(side, 1) if at(side, 1) > at(side / 2, 0) + LEAST_DIP else 0.0 for side in module.cell)
 
 
+def repeating(maps: np.ndarray, bin_size: float, cluster: Module, most_fields: int) -> dict[Module, float]:
+    """The cluster on the finest lattice at which its maps repeat, with its `own_repeat`; empty if there is none.
+
+    If each cell has several unequal fields, the strongest waves are those of the fields' finer lattice.
+    """
+    for fields in range(1, most_fields + 1):
+        own = {each: own_repeat(maps, bin_size, each) for each in cluster.coarsened(fields)}
+        if own[best := max(own, key=own.__getitem__)] > OWN_REPEAT:
+            return {best: own[best]}
+    return {}
+
+
 def distinct_periods(modules: list[Module]) -> list[Module]:
     """Those whose mean side differs by over 20% from that of every larger module kept."""
     kept: list[Module] = []
@@ -210,13 +234,18 @@ class LatticeModules(MapAnalysis):
 
     min_units: int = param(5, "Units that a module has at least.", at_least=2)
     min_r2: float | None = param(0.7, "If the maps' `spatial_r2` is not above this, no module is kept.")
+    most_fields: int = param(
+        1, "Unequal fields that one cell of a lattice may hold.", at_least=1, at_most=4, absent_at=1
+    )
 
     def measure(self, run: Run[None, None]) -> Results:
         maps, bin_size = self.rate_maps(run)
         is_spatial = self.min_r2 is None or float(run.results[self.maps].get("spatial_r2", 1)) > self.min_r2
         clusters = find_modules(maps, bin_size, self.min_units) if is_spatial else []
-        own = {cluster: own_repeat(maps, bin_size, cluster) for cluster in clusters}
-        modules = [cluster for cluster in clusters if own[cluster] > OWN_REPEAT]
+        own: dict[Module, float] = {}
+        for cluster in clusters:
+            own |= repeating(maps, bin_size, cluster, self.most_fields)
+        modules = list(own)
         repeat, repeat_distance = repetition(maps, bin_size)
         membership, phase = np.full(len(maps), np.nan), np.full((len(maps), 2), np.nan)
         for number, module in enumerate(modules):

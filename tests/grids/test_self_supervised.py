@@ -3,6 +3,7 @@ import pytest
 import torch
 import xarray as xr
 from numpy.testing import assert_allclose
+from scipy import ndimage
 
 from modelsys.analyses.base import Run
 from modelsys.analyses.grids.lattices import LatticeModules, Module, find_modules, phases
@@ -154,9 +155,29 @@ def square_module(waves, count=16):
     return [np.cos(2 * np.pi * POINTS @ np.array(waves).T + offset).sum(-1).clip(0) for offset in offsets]
 
 
-def modules_of(maps, r2=1.0):
+def modules_of(maps, r2=1.0, **options):
     results = labelled(square_maps(np.array(maps), 3.0), MAPS).assign(spatial_r2=xr.DataArray(r2))
-    return LatticeModules()(Run(results={"maps": results}))
+    return LatticeModules(**options)(Run(results={"maps": results}))
+
+
+def test_a_lattice_with_two_unequal_fields_in_each_cell_is_found_if_allowed():
+    """Fields 0.5 m apart, strong and weak like the squares of a chessboard, repeat along its diagonals."""
+    places = np.pi * (POINTS - np.random.default_rng(0).uniform(0, 1, (16, 1, 1, 2))) / 0.5
+    maps = np.cos(2 * places).sum(-1).clip(0) * (1 + 0.55 * np.cos(places).prod(-1))
+    assert modules_of(maps)["periodic_share"] == 0
+    found = modules_of(maps, most_fields=4)
+    assert found["members"].values.tolist() == [16]
+    assert_allclose([found["short_side"], found["long_side"]], 0.5 * np.sqrt(2), rtol=0.04)
+    assert_allclose(found["angle"], 90, atol=3)
+
+
+def test_coarser_lattices_are_tried_only_if_needed_and_find_nothing_in_noise():
+    plain = hexagonal_module(0.5, 0.1)
+    xr.testing.assert_equal(modules_of(plain, most_fields=4), modules_of(plain))
+    noise = np.random.default_rng(0).normal(size=(16, 60, 60))
+    ring = ndimage.gaussian_filter(noise, (0, 2, 2)) - ndimage.gaussian_filter(noise, (0, 3, 3))
+    alike = (ring[0] + 0.1 * ring).clip(0)  # These cluster, as a module's maps do.
+    assert find_modules(alike, 0.05) and modules_of(alike, most_fields=4)["periodic_share"] == 0
 
 
 def test_independent_hexagonal_modules_are_found_with_their_lattices():

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import xarray as xr
@@ -16,6 +17,7 @@ from numpy.testing import assert_array_equal
 from spine.lab import Lab
 
 import modelsys as ms
+from modelsys.storage.tabulate import join
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "store-format-1"
 
@@ -129,6 +131,12 @@ def test_query_joins_stages_and_writes_netcdf(store, cli, tmp_path):
     table = xr.load_dataset(file)
     assert table.sizes["row"] == 4 * (2 + 3)
     assert_array_equal(table["score.value"], table["gain"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_over_a_hundred_results_join_without_a_warning():
+    tables = [pd.DataFrame({"seed": [0, 1], f"result_{n}": [n, n + 0.5]}) for n in range(110)]
+    assert join(tables, ["seed"]).iloc[1].tolist() == [1, *np.arange(110) + 0.5]
 
 
 def test_labels_stay_text_in_csv(store, cli):

@@ -2,9 +2,10 @@ extends: _base.yaml
 description: Do periodic codes emerge with no position targets? Each loss, and the permutation of the batch, is
   removed in turn.
 analyses:
-  modules: {min_r2: null}  # An ablation must lack periodic maps, and not merely fail a gate.
+  # An ablation must lack periodic maps, and not merely fail a gate. These codes have several fields in each cell.
+  modules: {min_r2: null, most_fields: 4}
   large_maps: {type: rate_maps, bins: 80, trials: 4000, task: {box: 4, walk_steps: 60}}
-  large_modules: {type: lattice_modules, maps: large_maps, min_r2: null}
+  large_modules: {type: lattice_modules, maps: large_maps, min_r2: null, most_fields: 4}
   places: {type: place_decoding, far: 1}
 sweep:
   loss_terms:
@@ -26,10 +27,7 @@ scales:
         cases: {no_isometry: null, no_separation: null, no_permutations: null, small_sigma_g: null}
     claims:
       tuning_without_targets: {control: {where: {loss_terms: no_invariance}}}
-      periodic_codes:
-        control: {where: {loss_terms: no_invariance}}
-        known_gap: &no_module After so short a training, no module is found in many networks.
-      several_periods: {known_gap: *no_module}
+      periodic_codes: {control: {where: {loss_terms: no_invariance}}}
       tuning_holds_far_out: {control: {where: {loss_terms: no_invariance}}}
       permutations_are_needed: null
       larger_arena: null
@@ -95,6 +93,7 @@ claims:
     value: {of: modules.periods, where: {loss_terms: all}, reduce: max}
     control: {of: modules.periods, where: {loss_terms: no_capacity}, reduce: max}
     expect: {at_least: 2}
+    known_gap: Groups of units differ in the spacing of their fields, but all repeat only on the whole code's lattice.
   independent_modules:
     says: Several independent modules can emerge, of any shape. Harmonics of one lattice do not count.
     paper: three, about 0.45, 0.75 and 1.3 m (read off a figure)

@@ -36,6 +36,7 @@ claims:
     value: {of: modules.independent_hexagonal, where: {losses: all_five}, passes: {at_least: 3}}
     control: {of: modules.independent_hexagonal, where: {losses: no_isotropy}, passes: {at_least: 3}}
     expect: {above: 0.5}
+    known_gap: Many networks have only two periods, the finer of which several modules share.
   modules_keep_their_own_place:
     says: In most networks, two or more modules can each be given the state of another place, and go on from there.
     value: {of: splicing.independent, where: {losses: all_five}, passes: {at_least: 2}}
