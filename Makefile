@@ -5,8 +5,9 @@ NEUROGYM := neurogym==2.3.1
 SOURCE := analyses cli engine registry specs storage
 
 specs_with = $(patsubst specs/studies/%.yaml,%,$(shell grep -l '$(1)' specs/studies/*/[a-z]*.yaml))
-# `readouts` comes first, since it is the control of two statements in other experiments.
-STATED := no-free-lunch/readouts $(call specs_with,^ *statement:)
+# These come first, since claims of other experiments use their runs as controls.
+POOLED := no-free-lunch/readouts no-free-lunch/widths
+STATED := $(POOLED) $(filter-out $(POOLED),$(call specs_with,^ *statement:))
 EXTRAS := $(filter-out $(STATED),$(call specs_with,^description:))
 LARGER := $(call specs_with,^  workstation:)
 FRESH := 'sweep.seed=[11,12,13]'
