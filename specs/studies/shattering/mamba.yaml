@@ -22,6 +22,7 @@ claims:
     value: {of: trends.harm_slope}
     control: {of: trends.harm_slope_shuffled}
     expect: {at_least: 0.5}
+    known_gap: The slope differs widely between models, and in some there is none.
   shattering_grows_with_distance:
     says: So does shattering.
     value: {of: trends.shattering_slope}
