@@ -50,8 +50,8 @@ SCOREBOARD = """\
 # Scoreboard
 
 **{reproduced} of {total} statements** in the nine abstracts are reproduced, {contradicted} are contradicted at this
-scale, and {open} are open. Of the open ones, {unrun} have a test that has not been run, and {begun} more have one
-that has been run on only some of its seeds.
+scale, and {open} are open. A test has not been run for {unrun} of the open ones, and for {begun} more
+it has been run on only some of its seeds.
 
 - A statement is **reproduced** if all its claims hold [firmly](claims.md#intervals-and-firm-verdicts). That means in
   kind, in small models, and not in size.

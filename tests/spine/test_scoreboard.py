@@ -56,7 +56,7 @@ def test_a_statement_stands_by_its_claims(lab, board):
         return re.search(r"^\| 26 \|.*\*\*(\w+)\*\*", board.scoreboard(found(*settings)), re.MULTILINE)[1]
 
     page = board.scoreboard(found())
-    assert "**1 of 41 statements**" in page and "Of the open ones, 40 have a test that has not" in page
+    assert "**1 of 41 statements**" in page and "has not been run for 40 of the open ones" in page
     assert "| 6.3 (6.3 to 6.3) | > 6 | 4.1 (4.1 to 4.1) | 2 | holds |" in page  # 126 and 82, over 20.
     assert standing() == "reproduced"
     assert standing(f"{CLAIM}.expect.above=7") == "contradicted"
@@ -76,9 +76,9 @@ def test_the_first_seeds_are_shown_but_settle_nothing(lab, board):
         return board.scoreboard(judged(board, *settings, *more, scale="laptop"))
 
     ms.run(BATTERIES, set=[*SMALL, "sweep.seed=[1]"], executor="local")
-    assert "and 0 more have one" in page() and "| holds" not in page()  # Seeds cannot be picked.
+    assert "and for 0 more" in page() and "| holds" not in page()  # Seeds cannot be picked.
     ms.run(BATTERIES, set=SMALL, executor="local")
-    assert "**0 of 41 statements**" in page() and "and 1 more have one" in page()
+    assert "**0 of 41 statements**" in page() and "and for 1 more" in page()
     assert "| 2 of 3 | holds (*not firm: some seeds have not been run*) |" in page()
     assert "reproduced, 0 are contradicted" in page(f"{CLAIM}.expect.above=7")
     ms.run(BATTERIES, set=settings, executor="local")
