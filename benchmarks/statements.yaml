@@ -34,7 +34,7 @@ mod-cog:
   26: {says: "A small pool of autapses solves the 20 standard tasks, in a way that can be understood."}
   27:
     says: Mod-Cog has up to 132 tasks, about seven times as many.
-    untested: The paper's list of 132 is not known. The rules give 126 that differ, on which one network is trained.
+    untested: The paper's list of 132 is not known. The rules give 126 that differ.
   28: {says: The added tasks need richer networks than autapses.}
   29: {says: They need continuous attractor dynamics.}
   30: {says: "At its best sparsity, a local network learns faster than a dense one, and from less data."}

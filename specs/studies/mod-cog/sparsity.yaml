@@ -13,6 +13,7 @@ analyses:
   speed: {type: learning_speed, threshold: 0.3}
   synapses: {type: synapses}
 sweep:
+  seed: {range: [6]}  # With three, the lead over the tuned dense network is firm on some processors and not on others.
   wiring:
     cases:
       autapses: {model.connectivity: {type: autapses}}

@@ -13,7 +13,6 @@ scales:
 
 claims:
   one_network_takes_them_all:
-    statement: 27
     says: One local network of the usual size, trained on all 126 tasks, is right in most trials.
     value: {of: performance.mean_last_step, where: {network: trained}}
     control: {of: performance.mean_last_step, where: {network: untrained}}

@@ -75,13 +75,13 @@ claims:
     value: {of: edits.ring_score, where: {distance: 4}}
     control: {of: edits.ring_score, where: {distance: 1}}
     expect: {below: 0.8}
-    known_gap: Edits move the entities, but most leave them in order round the ring.
+    known_gap: Near edits bend the ring almost as much as far ones, and both leave it near the limit.
   unguarded_edits_break_the_ring:
     says: An edit at distance 4 does break the ring if ROME ignores the statistics of ordinary keys.
     value: {of: unguarded.ring_score, where: {distance: 4}}
     control: {of: edits.ring_score, where: {distance: 4}}
     expect: {below: 0.8}
-    known_gap: The ring survives these edits about as well as guarded ones.
+    known_gap: These edits bend the ring little more than guarded ones, and both leave it near the limit.
   other_rings_suffer:
     statement: 7
     says: An edit in the first block harms the two unedited rings; one in the last block spares them.
