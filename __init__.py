@@ -7,7 +7,7 @@ neither torch nor Ray. The shipped components are in `modelsys.parts`.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _PUBLIC = {
     "run": "engine.launch",
