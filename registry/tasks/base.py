@@ -137,6 +137,10 @@ class Task(Component, Generic[N], kind="task"):
         """The updates that a training must make for the task to be what it says, as with a timetable."""
         return 0
 
+    def training_size(self) -> int | None:
+        """The number of training trials, if they are a fixed set. `sample` of so many must give each once."""
+        return None
+
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
         """A fresh batch on the CPU. An entry `mask` marks the samples that are not padding."""
         raise unwritten(self, "sample")

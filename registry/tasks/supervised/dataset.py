@@ -82,6 +82,9 @@ class Dataset(Supervised, Borrowing):
             raise Invalid(f"{len(order)} trials are too few to hold out {self.held_out:.0%}", "held_out")
         return np.sort(order[count:]), np.sort(order[:count])
 
+    def training_size(self) -> int:
+        return len(self.split[0])
+
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
         pool = self.split[0]
         return collate([self._trials[each] for each in rng.choice(pool, size, replace=size > len(pool))])
