@@ -48,9 +48,10 @@ class NavigationRule(PathAnalysis):
 
     def check(self, task: Any, model: Any) -> None:
         super().check(task, model)
-        if (model.layers, model.heads, model.mlp_width) != (1, 1, 0):
+        if (model.layers, model.heads, model.mlp_width, model.position_encoding) != (1, 1, 0, "learned"):
             raise Invalid(
-                "the rule describes a transformer with layers: 1, heads: 1 and mlp_width: 0", "type"
+                "the rule describes a transformer with layers: 1, heads: 1 and mlp_width: 0, and learned positions",
+                "type",
             )
 
     def measure(self, run: Run[GraphPaths, TransformerNetwork]) -> Results:

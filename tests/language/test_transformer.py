@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+import transformers
 
 from modelsys.registry.component import Invalid
 from modelsys.registry.models.language import Cache
@@ -18,6 +19,13 @@ MODELS = {
     "transformer": Transformer(width=16, init_std=0.5),
     "untied, biased, few positions": Transformer(width=16, init_std=0.5, tied=False, bias=True, positions=3),
     "no mlp": Transformer(width=16, init_std="fan_in", mlp_width=0),
+    "rotary": Transformer(
+        width=16, init_std=0.5, position_encoding="rotary", norm="rms", activation="swiglu"
+    ),
+    "sinusoidal": Transformer(
+        width=16, init_std=0.3, position_encoding="sinusoidal", norm="none", activation="relu"
+    ),
+    "no positions": Transformer(width=16, init_std=0.5, position_encoding="none", activation="silu"),
     "lstm": LSTMLanguageModel(layers=2, width=16),
 }
 every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
@@ -141,6 +149,76 @@ def test_bad_sizes_are_refused():
         Transformer(heads=5)
     with pytest.raises(Invalid, match="30 tokens do not fit the model's context of 29"):
         Transformer().create(TASK).generate(prompts(), 26)
+
+
+def test_the_rotary_form_equals_llama():
+    options = Transformer(
+        width=16,
+        mlp_width=24,
+        init_std=0.4,
+        tied=False,
+        norm="rms",
+        activation="swiglu",
+        position_encoding="rotary",
+    )
+    ours, tokens = options.create(TASK), torch.from_numpy(prompts(time=12))
+    for weight in ours.parameters():
+        weight.data += 0.1 * torch.randn(weight.shape, generator=torch.Generator().manual_seed(0))
+    config = transformers.LlamaConfig(
+        vocab_size=TASK.interface().vocabulary,
+        hidden_size=16,
+        intermediate_size=24,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        rms_norm_eps=1e-5,
+    )
+    weights = {"model.embed_tokens": ours.embedding.weight, "model.norm": ours.final_norm.weight}
+    weights["lm_head"] = ours.readout.weight
+    for layer, block in enumerate(ours.blocks):
+        parts = {
+            "input_layernorm": block.attention_norm.weight,
+            **dict(zip((f"self_attn.{each}_proj" for each in "qkv"), block.qkv.weight.chunk(3), strict=True)),
+            "self_attn.o_proj": block.attention_out.weight,
+            "post_attention_layernorm": block.mlp_norm.weight,
+            **dict(zip(("mlp.gate_proj", "mlp.up_proj"), block.mlp_in.weight.chunk(2), strict=True)),
+            "mlp.down_proj": block.mlp_out.weight,
+        }
+        weights |= {f"model.layers.{layer}.{name}": each for name, each in parts.items()}
+    theirs = transformers.LlamaForCausalLM(config).eval()
+    theirs.load_state_dict({f"{name}.weight": each for name, each in weights.items()})
+    torch.testing.assert_close(ours(tokens), theirs(tokens).logits, atol=1e-4, rtol=0)
+
+
+def test_sinusoids_follow_the_formula():
+    network, tokens = MODELS["sinusoidal"].create(TASK), torch.from_numpy(prompts())
+    added = (network.activation(tokens, "embedding") - network.embedding(tokens))[0].detach()
+    angle = 3 / 10_000 ** (4 / 16)
+    np.testing.assert_allclose(added[3, 4:6], [np.sin(angle), np.cos(angle)], atol=1e-6)
+
+
+def test_one_block_with_no_positions_cannot_tell_order():
+    tokens = torch.tensor([[1, 2, 3, 4], [3, 1, 2, 4]])
+    for encoding in ("none", "learned", "rotary", "sinusoidal"):
+        logits = Transformer(layers=1, init_std=0.3, position_encoding=encoding).create(TASK)(tokens)[:, -1]
+        assert torch.allclose(*logits, atol=1e-4) == (encoding == "none")
+
+
+def test_only_learned_positions_limit_the_length():
+    assert MODELS["rotary"].create(TASK).generate(prompts(), 40).shape == (6, 40)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"width": 6, "position_encoding": "rotary"}, "each head has 3"),
+        ({"positions": 3, "position_encoding": "none"}, "for a learned"),
+        ({"position_base": 100}, "for a rotary"),
+        ({"mlp_width": 0, "activation": "relu"}, "no MLP"),
+    ],
+)
+def test_options_that_cannot_apply_are_refused(options, message):
+    with pytest.raises(Invalid, match=message):
+        Transformer(**options)
 
 
 @pytest.fixture

@@ -1,20 +1,37 @@
 """The decoder-only transformer."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, pad, scaled_dot_product_attention
+from torch.nn.functional import gelu, pad, relu, scaled_dot_product_attention, silu
 
 from ...component import Invalid, param, register
 from ...tasks.base import Task
 from ...tasks.language import Tokens
 from .causal import Cache, LanguageModel, LanguageNetwork
+from .positions import rotated, sinusoids
+
+EPSILON = 1e-5  # Under the root in both norms.
+
+
+def _swiglu(inputs: Tensor) -> Tensor:
+    gate, value = inputs.chunk(2, -1)
+    return silu(gate) * value
+
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": gelu,
+    "relu": relu,
+    "silu": silu,
+    "swiglu": _swiglu,
+}
 
 
 @register("transformer")
 class Transformer(LanguageModel):
-    """A GPT: learned positions, pre-LayerNorm blocks of causal attention and a GELU MLP, a final LayerNorm.
+    """Blocks of causal attention and an MLP, with a norm before each and one at the end. By default it is a GPT.
 
     The sites are `embedding` and, for each block from 0, `block0.head0` and so on, `block0.attention_output`,
     `block0.attended`, `block0.mlp_hidden`, `block0.mlp_output` and `block0`. The two matrices of a block that
@@ -25,22 +42,50 @@ class Transformer(LanguageModel):
     heads: int = param(2, "Attention heads in a block.", at_least=1)
     width: int = param(64, "Size of the residual stream.", at_least=1)
     mlp_width: int | None = param(None, "Hidden units of an MLP: 4·width if unset; 0 for no MLP.", at_least=0)
-    context: int | None = param(None, "Longest input. If unset, the longest that the task gives.", at_least=1)
+    context: int | None = param(
+        None, "Longest input. If unset, learned positions reach as far as the task does.", at_least=1
+    )
     positions: int | None = param(
         None, "Only this many leading positions get an embedding. If unset, all do.", at_least=1
     )
     tied: bool = param(True, "Whether the readout is the token embedding.")
-    bias: bool = param(False, "Whether the blocks' layers and all norms have biases.")
+    bias: bool = param(False, "Whether the blocks' layers and all LayerNorms have biases.")
     init_std: float | Literal["fan_in"] = param(
         0.02,
         "SD of the initial weights; `fan_in` is 1/√inputs. Narrow models learn sooner with 0.1.",
         above=0,
     )
     embedding_std: float | None = param(None, "SD of the token embedding, if not `init_std`.", above=0)
+    norm: Literal["layer", "rms", "none"] = param(
+        "layer", "LayerNorm, RMSNorm or neither.", absent_at="layer"
+    )
+    activation: Literal["gelu", "relu", "silu", "swiglu"] = param(
+        "gelu", "Of the MLP. `swiglu` gives each hidden unit a gate, as in Llama.", absent_at="gelu"
+    )
+    position_encoding: Literal["learned", "rotary", "sinusoidal", "none"] = param(
+        "learned",
+        "Sinusoids have an amplitude of 1, so give them an `embedding_std` near 1.",
+        absent_at="learned",
+    )
+    position_base: float = param(
+        10_000.0,
+        "Rotary and sinusoidal wavelengths run from 2π to 2π times this.",
+        above=1,
+        absent_at=10_000.0,
+    )
 
     def __attrs_post_init__(self) -> None:
         if self.width % self.heads:
             raise Invalid(f"a width of {self.width} cannot be shared among {self.heads} heads", "heads")
+        encoding, size = self.position_encoding, self.width // self.heads
+        if encoding == "rotary" and size % 2:
+            raise Invalid(f"rotary positions turn pairs of units, and each head has {size}", "heads")
+        if self.positions is not None and encoding != "learned":
+            raise Invalid(f"positions is for a learned position_encoding, not {encoding}", "positions")
+        if self.position_base != 10_000 and encoding not in ("rotary", "sinusoidal"):
+            raise Invalid("position_base is for a rotary or sinusoidal position_encoding", "position_base")
+        if self.mlp_width == 0 and self.activation != "gelu":
+            raise Invalid("a model with no MLP has no activation", "activation")
 
     def check(self, task: Task) -> None:
         super().check(task)
@@ -60,18 +105,25 @@ class Transformer(LanguageModel):
         return TransformerNetwork(self, task.interface())
 
 
+def _norm(options: Transformer) -> nn.Module:
+    if options.norm == "layer":
+        return nn.LayerNorm(options.width, EPSILON, bias=options.bias)
+    return nn.RMSNorm(options.width, EPSILON) if options.norm == "rms" else nn.Identity()
+
+
 class Block(nn.Module):
     def __init__(self, options: Transformer, name: str) -> None:
         super().__init__()
         width, bias = options.width, options.bias
         hidden = 4 * width if options.mlp_width is None else options.mlp_width
         self.name, self.heads, self.has_mlp = name, options.heads, hidden > 0
-        self.attention_norm = nn.LayerNorm(width, bias=bias)
+        self.rotary_base = options.position_base if options.position_encoding == "rotary" else None
+        self.attention_norm = _norm(options)
         self.qkv = nn.Linear(width, 3 * width, bias)
         self.attention_out = nn.Linear(width, width, bias)
         if self.has_mlp:
-            self.mlp_norm = nn.LayerNorm(width, bias=bias)
-            self.mlp_in = nn.Linear(width, hidden, bias)
+            self.mlp_norm, self.activation = _norm(options), ACTIVATIONS[options.activation]
+            self.mlp_in = nn.Linear(width, 2 * hidden if options.activation == "swiglu" else hidden, bias)
             self.mlp_out = nn.Linear(hidden, width, bias)
 
     def forward(
@@ -86,7 +138,8 @@ class Block(nn.Module):
         stream = stream + network.site(f"{self.name}.attention_output", self.attention_out(mixed))
         if self.has_mlp:
             stream = network.site(f"{self.name}.attended", stream)
-            hidden = network.site(f"{self.name}.mlp_hidden", gelu(self.mlp_in(self.mlp_norm(stream))))
+            hidden = self.activation(self.mlp_in(self.mlp_norm(stream)))
+            hidden = network.site(f"{self.name}.mlp_hidden", hidden)
             stream = stream + network.site(f"{self.name}.mlp_output", self.mlp_out(hidden))
         return network.site(self.name, stream)
 
@@ -96,6 +149,8 @@ class Block(nn.Module):
         # Each is (batch, heads, time, size).
         query, key, value = (part.transpose(1, 2) for part in projected.unbind(2))
         past = cache.length if cache else 0
+        if self.rotary_base:
+            query, key = rotated(query, past, self.rotary_base), rotated(key, past, self.rotary_base)
         if cache:
             if not past:
                 cache.state[self.name] = key.new_empty(2, batch, self.heads, cache.capacity, key.shape[-1])
@@ -120,11 +175,15 @@ class TransformerNetwork(LanguageNetwork):
 
     def __init__(self, options: Transformer, tokens: Tokens) -> None:
         super().__init__()
-        self.context = options.context or tokens.context
+        is_learned = options.position_encoding == "learned"
+        self.options, self.context = options, options.context or (tokens.context if is_learned else None)
         self.embedding = nn.Embedding(tokens.vocabulary, options.width)
-        self.position = nn.Embedding(options.positions or self.context, options.width)
+        if is_learned:
+            self.position = nn.Embedding(
+                options.positions or options.context or tokens.context, options.width
+            )
         self.blocks = nn.ModuleList(Block(options, f"block{layer}") for layer in range(options.layers))
-        self.final_norm = nn.LayerNorm(options.width, bias=options.bias)
+        self.final_norm = _norm(options)
         self.readout = nn.Linear(options.width, tokens.vocabulary, bias=False)
         self._initialise(options)
         if options.tied:
@@ -158,14 +217,19 @@ class TransformerNetwork(LanguageNetwork):
 
     def _embed(self, tokens: Tensor, start: int) -> Tensor:
         time = tokens.shape[1]
-        if start + time > self.context:
+        if self.context and start + time > self.context:
             raise Invalid(
                 f"{start + time} tokens do not fit the model's context of {self.context}", "context"
             )
-        position = self.position.weight[start : start + time]
-        if len(position) < time:
-            position = pad(position, (0, 0, 0, time - len(position)))
-        return self.site("embedding", self.embedding(tokens) + position)
+        stream = self.embedding(tokens)
+        if self.options.position_encoding == "learned":
+            position = self.position.weight[start : start + time]
+            if len(position) < time:
+                position = pad(position, (0, 0, 0, time - len(position)))
+            stream = stream + position
+        elif self.options.position_encoding == "sinusoidal":
+            stream = stream + sinusoids(stream, start, self.options.position_base)
+        return self.site("embedding", stream)
 
     def mlp_matrix(self, layer: int) -> Tensor:
         return self.get_parameter(f"blocks.{layer}.mlp_out.weight").detach()
