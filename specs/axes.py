@@ -4,12 +4,11 @@ import math
 from typing import Any
 
 import attrs
-import numpy as np
 
 from ..errors import suggest
 from ..storage.labels import text
 from .document import MAX_DEPTH
-from .laws import Fault, Law, are_numbers, rounded
+from .laws import Fault, Law, spaced
 from .merge import VALUE_FORMS, Assignment, present
 from .problems import Block, KeyPath, Place, Problem, SpecError
 from .source import RUN_KEYS
@@ -152,26 +151,7 @@ class _AxisReader:
     def _values(self, form: str, given: Any) -> list[Any]:
         if not isinstance(given, list) or not given:
             raise Fault(f"{form} takes a list that is not empty")
-        if form == "values":
-            return given
-        if form == "range":
-            if not (are_numbers(given) and len(given) <= 3 and given[2:] != [0]):
-                raise Fault("range takes [stop], [start, stop] or [start, stop, step]")
-            start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
-            count = self.within_limit(math.ceil(round(np.clip((stop - start) / step, 0, 1e18), 9)))
-            if count < 1:
-                raise Fault(f"the range from {start} to {stop} in steps of {step} is empty")
-            return [rounded(start + index * step, step) for index in range(count)]
-        if not (are_numbers(given) and len(given) == 3 and given[2] == int(given[2]) and given[2] >= 1):
-            raise Fault(f"{form} takes [first, last, count]")
-        first, last, count = given[0], given[1], self.within_limit(int(given[2]))
-        if not math.isfinite(last - first):
-            raise Fault(f"the ends {first} and {last} are too far apart")
-        if form == "linspace":
-            return [rounded(value, last - first) for value in np.linspace(first, last, count).tolist()]
-        if min(first, last) <= 0:
-            raise Fault("logspace takes the positive end values themselves, such as [1e-4, 1e-2, 3]")
-        return [rounded(value) for value in np.geomspace(first, last, count).tolist()]
+        return given if form == "values" else spaced(form, given, self.within_limit)
 
     def _draws(self, path: str, law: Any, written: Block) -> list[Any]:
         samples, seed = written.get("samples"), written.get("seed", 0)

@@ -12,6 +12,7 @@ from ..errors import suggest
 from ..registry.component import Component, Invalid, catalogue, spec_fields
 from ..registry.models.base import Model
 from ..registry.tasks.base import Signals, Task
+from ..registry.tasks.language import Tokens
 from ..registry.variables import Variable, Variables, require_storable_names, stacked
 from .keys import Part, make_part
 from .problems import Block, KeyPath, Problems
@@ -91,6 +92,8 @@ def _outline(spec: AnalysisSpec, run: RunSpec, earlier: dict[str, Outline]) -> O
             raise Invalid(
                 f"the model was built for {trained_on}, and this task has {task.interface()}", "task"
             )
+        if isinstance(trained_on, Tokens):
+            trained_on.require_readable(task.interface(), "task")
     if isinstance(analysis, GroupAnalysis) != bool(options.over):
         if options.over:
             raise Invalid(f"'{analysis.type_name}' measures one run at a time, so it takes no `over`", "over")

@@ -11,10 +11,11 @@ import attrs
 
 from ..analyses.claims import Claim
 from ..registry.component import Component, catalogue, spec_fields
+from .merge import VALUE_FORMS
 from .reference import nested_blocks, summary
 from .runs import Resources, StageOptions, Start
 from .search import SearchSettings
-from .structure import describe, is_union
+from .structure import STEPS, describe, is_union
 
 Schema = dict[str, Any]
 SCALARS = {int: "integer", float: "number", bool: "boolean", str: "string", Path: "string", NoneType: "null"}
@@ -40,6 +41,14 @@ def _of(annotation: Any) -> Schema:
         return {"anyOf": [_of(member) for member in members]}
     if origin is Literal:
         return {"enum": list(members)}
+    if annotation == STEPS:
+        spacing = {form: _of(list[float] | None) for form in VALUE_FORMS}
+        return {
+            "anyOf": [
+                _of(list[int]),
+                {"type": "object", "properties": spacing, "additionalProperties": False},
+            ]
+        }
     if origin is list or (origin is tuple and members[-1] is ...):
         return {"type": "array", "items": _of(members[0])}
     if origin is tuple:

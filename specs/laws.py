@@ -1,15 +1,18 @@
-"""The distributions that `random` axes and searches draw from."""
+"""Values by rule: evenly spaced ones, and the distributions that `random` axes and searches draw from."""
 
 import math
+from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ..errors import suggest
 from .merge import present
 
 DISTRIBUTIONS = ("uniform", "loguniform", "integers", "choice")
+SPACINGS = ("range", "linspace", "logspace")
 
 
 class Fault(Exception):
@@ -51,6 +54,28 @@ class Law:
         if self.name == "integers":
             return low + int(share * (high - low + 1))
         return rounded(low + share * (high - low) if self.name == "uniform" else low * (high / low) ** share)
+
+
+def spaced(form: str, given: list[Any], within_limit: Callable[[int], int]) -> list[Any]:
+    """`form` is one of `SPACINGS`. `within_limit` returns a count, or refuses it before the values are made."""
+    if form == "range":
+        if not (are_numbers(given) and len(given) <= 3 and given[2:] != [0]):
+            raise Fault("range takes [stop], [start, stop] or [start, stop, step]")
+        start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
+        count = within_limit(math.ceil(round(np.clip((stop - start) / step, 0, 1e18), 9)))
+        if count < 1:
+            raise Fault(f"the range from {start} to {stop} in steps of {step} is empty")
+        return [rounded(start + index * step, step) for index in range(count)]
+    if not (are_numbers(given) and len(given) == 3 and given[2] == int(given[2]) and given[2] >= 1):
+        raise Fault(f"{form} takes [first, last, count]")
+    first, last, count = given[0], given[1], within_limit(int(given[2]))
+    if not math.isfinite(last - first):
+        raise Fault(f"the ends {first} and {last} are too far apart")
+    if form == "linspace":
+        return [rounded(value, last - first) for value in np.linspace(first, last, count).tolist()]
+    if min(first, last) <= 0:
+        raise Fault("logspace takes the positive end values themselves, such as [1e-4, 1e-2, 3]")
+    return [rounded(value) for value in np.geomspace(first, last, count).tolist()]
 
 
 def are_numbers(values: list[Any]) -> bool:

@@ -15,11 +15,14 @@ from cattrs.gen import make_dict_structure_fn, override
 from ..errors import ModelsysError, in_a_line, suggest
 from ..registry.component import Component, Invalid, catalogue, lookup, spec_fields
 from .document import adopt
-from .merge import merge
+from .laws import SPACINGS, Fault, spaced
+from .merge import VALUE_FORMS, merge
 from .problems import Block, KeyPath, Place, Problems
 
 T = TypeVar("T")
 _STORED = Place("a stored component", None, Path())
+STEPS = tuple[int, ...]  # Such a list may be written by its spacing.
+MOST_SPACED = 100_000
 _NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text", Path: "a path"}
 
 
@@ -91,6 +94,8 @@ def _union(value: Any, annotation: Any) -> Any:
     members = [member for member in get_args(annotation) if member is not NoneType]
     if value is None and len(members) < len(get_args(annotation)):
         return None
+    if STEPS in members and _is_spacing(value):
+        return converter.structure(value, STEPS)
     # The only member of the value's shape can say more than "expected this or that".
     alike = [member for member in members if (get_origin(member) in (tuple, list)) == isinstance(value, list)]
     if len(members) == 1 or (len(alike) == 1 and isinstance(value, list | dict)):
@@ -115,7 +120,40 @@ def _each(items: dict[Any, tuple[Any, Any]]) -> dict[Any, Any]:
     return done
 
 
+def _is_spacing(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value.keys() & SPACINGS)
+
+
+def _whole_numbers(written: dict[str, Any]) -> list[int]:
+    """Rounded, with each number once. Several forms give all their numbers, in order."""
+
+    def within_limit(count: int) -> int:
+        if count > MOST_SPACED:
+            raise Invalid(f"this would be {count:,} numbers, and the limit is {MOST_SPACED:,}")
+        return count
+
+    numbers: set[int] = set()
+    for form, given in written.items():
+        if form not in VALUE_FORMS:
+            raise Invalid(unknown_key(form, VALUE_FORMS), form)
+        if given is None:
+            continue
+        if not (isinstance(given, list) and given):
+            raise Invalid(f"{form} takes a list that is not empty", form)
+        try:
+            numbers |= (
+                {_scalar(each, int) for each in given}
+                if form == "values"
+                else set(map(round, spaced(form, given, within_limit)))
+            )
+        except Fault as fault:
+            raise Invalid(str(fault), form) from None
+    return sorted(numbers)
+
+
 def _sequence(value: Any, annotation: Any) -> Any:
+    if annotation == STEPS and _is_spacing(value):
+        value = _whole_numbers(value)
     members = get_args(annotation)
     is_open = get_origin(annotation) is list or members[-1] is ...
     if not isinstance(value, list) or not (is_open or len(value) == len(members)):

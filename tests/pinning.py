@@ -101,7 +101,8 @@ def changed(old, new):
 def refusal(old, new):
     """Why `new` may not replace `old`, if it may not."""
     has_risen = any(new["versions"].get(name, 0) > version for name, version in old["versions"].items())
-    if has_risen or not (names := changed(old, new)):
+    names = [name for name in changed(old, new) if name in old["numbers"]]  # A stage may gain results.
+    if has_risen or not names:
         return None
     first = names[0]
     return (

@@ -44,6 +44,9 @@ class Step:
     batch_size: int
     rng: np.random.Generator
     carry: dict[str, Any]  # Tensors and plain values that last from step to step, and across a resume.
+    batches: list[Batch] = attrs.Factory(
+        list
+    )  # Those given to `counted_loss`. Their trials and tokens are counted.
 
 
 @attrs.frozen
@@ -150,7 +153,12 @@ class Task(Component, Generic[N], kind="task"):
 
     def training_loss(self, network: N, step: Step) -> Losses:
         """One batch's loss. Closed-loop tasks, and those that change with the step, override this."""
-        return self.loss(network, to_device(self.sample(step.batch_size, step.rng), network.device))
+        return self.counted_loss(network, self.sample(step.batch_size, step.rng), step)
+
+    def counted_loss(self, network: N, batch: Batch, step: Step) -> Losses:
+        """`loss` of a batch that is on the CPU, which then counts among those that were trained on."""
+        step.batches.append(batch)
+        return self.loss(network, to_device(batch, network.device))
 
     def evaluate(self, network: N, rng: np.random.Generator) -> Results:
         """The `metrics`, on fresh data. Called without gradients."""

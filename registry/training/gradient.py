@@ -12,8 +12,10 @@ from ..models.base import Model, NeuralModel
 from ..models.network import Network
 from ..streams import stream, torch_stream
 from ..tasks.base import Losses, Step, Task
+from ..tasks.language import Tokens
 from ..variables import Results, Variable, Variables, stacked
 from .base import Fitting, Training
+from .costs import cost_variables, costs, tokens_in, trials_in
 from .devices import ready_for_bfloat16, runs_ahead
 from .freezing import frozen, frozen_parameters
 from .optimizers import Adam, Optimizer
@@ -45,7 +47,9 @@ class Gradient(Training):
     steps: int = param(
         attrs.Factory(_default_steps, takes_self=True), "Updates: 1000, or the sum of the phases.", at_least=1
     )
-    batch_size: int = param(64, "Trials in a batch.", at_least=1)
+    batch_size: int | Literal["all"] = param(
+        64, "Trials in a batch; `all` is every training trial of a task that has a fixed set.", at_least=1
+    )
     accumulate: int = param(1, "Batches averaged into each update.", at_least=1)
     optimizer: Optimizer = param(Adam(), "The update rule.")
     schedule: Schedule = param(Constant(), "How the learning rate changes.")
@@ -54,6 +58,9 @@ class Gradient(Training):
     log_every: int = param(10, "Updates averaged into each point of the loss curve.", at_least=1)
     evaluate_every: int | None = param(
         None, "Updates between measurements of the task's metrics.", at_least=1
+    )
+    evaluate_at: tuple[int, ...] = param(
+        (), "Further steps at which they are measured. So is the last.", at_least=0, absent_at=()
     )
     checkpoints: tuple[int, ...] = param((), "Steps whose weights are kept; 0 is untrained.", at_least=0)
     freeze: tuple[str, ...] = param(
@@ -65,19 +72,43 @@ class Gradient(Training):
             raise Invalid(f"the phases add up to {_default_steps(self)} steps, not {self.steps}", "steps")
         if max(self.checkpoints, default=0) > self.steps:
             raise Invalid(f"checkpoint {max(self.checkpoints)} is past step {self.steps}", "checkpoints")
+        if max(self.evaluate_at, default=0) > self.steps:
+            raise Invalid(f"evaluation {max(self.evaluate_at)} is past step {self.steps}", "evaluate_at")
+        if self.batch_size == "all" and self.accumulate > 1:
+            raise Invalid("with `batch_size: all` there are no further batches to accumulate", "accumulate")
+
+    @property
+    def evaluates(self) -> bool:
+        return bool(self.evaluate_every or self.evaluate_at)
+
+    def _batch_size(self, task: Task) -> int:
+        if (size := task.training_size() if self.batch_size == "all" else self.batch_size) is None:
+            raise Invalid(
+                f"the task '{task.type_name}' has no fixed set of trials to take all of; a task that has one "
+                "writes `training_size`",
+                "batch_size",
+            )
+        return size
 
     def check(self, task: Task, model: Model | None) -> None:
         if not isinstance(model, NeuralModel):
             what = f"the model '{model.type_name}' has no gradients" if model else "there is no model"
             raise Invalid(f"{what}, so it takes another training type, such as none or stream", "type")
         model.check_trainable()
-        for each in [phase.task or task for phase in self.phases] or [task]:
+        tasks = [phase.task or task for phase in self.phases] or [task]
+        for each in tasks:
             each.check_trainable()
+        if len(sizes := set(map(self._batch_size, tasks))) > 1:
+            raise Invalid(
+                f"`all` would be {min(sizes)} trials in one phase and {max(sizes)} in another", "batch_size"
+            )
         if self.freeze:
             frozen_parameters(model.create(task), self.freeze)
         if self.steps < task.least_steps():
             raise Invalid(f"the task needs at least {task.least_steps()} steps, not {self.steps}", "steps")
         for number, phase in enumerate(self.phases, 1):
+            if phase.task is not None and isinstance(tokens := task.interface(), Tokens):
+                tokens.require_readable(phase.task.interface(), "phases")
             if phase.task is not None and phase.task.interface() != task.interface():
                 raise Invalid(
                     f"phase {number} changes the task's sizes from {task.interface()} to "
@@ -92,10 +123,11 @@ class Gradient(Training):
             "learning_rate": Variable("learning rate", "step"),
             "final_loss": Variable("training loss at the last logged point"),
             "trials_per_update": Variable("trials in each update"),
+            **cost_variables(task),
         }
         for each in [task, *(phase.task for phase in self.phases if phase.task)]:
             declared |= stacked(each.terms, "step")
-        if self.evaluate_every:
+        if self.evaluates:
             declared["evaluation_step"] = Variable("training step", "evaluation_step")
             declared |= stacked(task.metrics, "evaluation_step")
         return declared
@@ -114,7 +146,9 @@ class Gradient(Training):
             if left > 0:
                 phases.append(Phase(steps=min(phase.steps, left), task=phase.task, optimizer=phase.optimizer))
             left -= phase.steps
+        evaluate_at = (*(each for each in self.evaluate_at if each < step), step) if self.evaluate_at else ()
         return self.changed(
+            evaluate_at=evaluate_at,
             phases=tuple(phases),
             steps=step,
             schedule=self.schedule.spanning(self.steps),
@@ -129,10 +163,11 @@ class Gradient(Training):
         try:
             with frozen(network, self.freeze), self._precise(network.device):
                 optimizer = self._run_phases(fitting, progress)
+                used = costs(fitting.task, network, progress.tokens)
             # Taken before the last points are added, which a longer training would not have.
             fitting.state = progress.state(optimizer) | {"buffers": _buffers(network)}
             progress.close_window(fitting.report)
-            if self.evaluate_every and self.steps % self.evaluate_every:
+            if self.evaluates:
                 self._evaluate(fitting, progress)
         except Exception:
             with suppress(Exception):  # The device may be past reading, or the loss not finite.
@@ -142,9 +177,12 @@ class Gradient(Training):
             raise
         finally:
             network.eval()
-        return progress.results(fitting.task.metrics) | {
+        trials = progress.trials / self.steps
+        return {
+            **used,  # A task's own term or metric keeps its name.
+            **progress.results(fitting.task.metrics),
             "final_loss": progress.curve[-1]["loss"],
-            "trials_per_update": self.batch_size * self.accumulate,
+            "trials_per_update": int(trials) if trials.is_integer() else trials,
         }
 
     def _precise(self, device: torch.device) -> AbstractContextManager[None]:
@@ -159,9 +197,10 @@ class Gradient(Training):
             fitting.model.load_state_dict(state.pop("buffers"), strict=False)
             progress = Progress(**state)
         else:
-            self._take_stock(fitting, progress := Progress())
+            self._take_stock(fitting, progress := Progress(trials=0, tokens=0))
             return progress
         progress.recall(fitting.recall)
+        self._evaluate_if_due(fitting, progress)  # A shorter training leaves its last one out of its state.
         return progress
 
     def _run_phases(self, fitting: Fitting, progress: Progress) -> torch.optim.Optimizer:
@@ -210,7 +249,9 @@ class Gradient(Training):
     def _backpropagate(self, network: Network, task: Task, progress: Progress, batch: int) -> list[Losses]:
         """Accumulate one update's gradients. Returns each batch's loss and terms."""
         batches: list[Losses] = []
-        step = Step(progress.step, self.batch_size, stream(task.seed, "batches", batch), progress.carry)
+        step = Step(
+            progress.step, self._batch_size(task), stream(task.seed, "batches", batch), progress.carry
+        )
         with torch_stream(task.seed, "noise", batch):
             for _ in range(self.accumulate):
                 with torch.autocast(network.device.type, torch.bfloat16, self.precision == "bfloat16"):
@@ -218,19 +259,27 @@ class Gradient(Training):
                 losses["loss"] = losses["loss"] + network.penalty()
                 (losses["loss"] / self.accumulate).backward()
                 batches.append({name: value.detach() for name, value in losses.items()})
+        progress.trials += trials_in(task, step, self.accumulate)
+        progress.tokens += tokens_in(task, step)
         return batches
 
     def _take_stock(self, fitting: Fitting, progress: Progress) -> None:
         """Log, evaluate and keep a checkpoint, each if it is due."""
         if progress.step % self.log_every == 0:
             progress.close_window(fitting.report)
-        if self.evaluate_every and progress.step % self.evaluate_every == 0:
-            progress.read_losses()
-            self._evaluate(fitting, progress)
+        self._evaluate_if_due(fitting, progress)
         if progress.step in self.checkpoints:
             fitting.keep_checkpoint(progress.step)
 
+    def _evaluate_if_due(self, fitting: Fitting, progress: Progress) -> None:
+        is_listed = progress.step in self.evaluate_at and progress.step < self.steps
+        if is_listed or (self.evaluate_every and progress.step % self.evaluate_every == 0):
+            progress.read_losses()
+            self._evaluate(fitting, progress)
+
     def _evaluate(self, fitting: Fitting, progress: Progress) -> None:
+        if progress.evaluations and progress.evaluations[-1]["evaluation_step"] == progress.step:
+            return
         task = fitting.task
         with torch.no_grad(), torch_stream(task.seed, "evaluation"):
             metrics = task.evaluate(fitting.model.eval(), stream(task.seed, "evaluation"))

@@ -33,6 +33,8 @@ class Progress:
     """Everything but the weights, as values that load with `weights_only=True`."""
 
     step: int = 0
+    trials: float = math.nan  # Trained on so far. A state that an older release left has neither count.
+    tokens: float = math.nan
     carry: dict[str, Any] = attrs.Factory(dict)
     schedule_memory: dict[str, float] = attrs.Factory(dict)
     window: list[dict[str, float]] = attrs.Factory(list)  # Updates since the last logged point.

@@ -18,7 +18,7 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from ...component import Invalid
@@ -96,6 +96,11 @@ class LanguageNetwork(Network):
     def mlp_matrix(self, layer: int) -> Tensor:
         """A writable view (out, in) of the matrix from `mlp_hidden` to `mlp_output`."""
         raise unwritten(self, "mlp_matrix")
+
+    def embedding_weights(self) -> set[nn.Parameter]:
+        """Those of tokens, of positions and of the readout."""
+        parts = [each for each in self.modules() if isinstance(each, nn.Embedding) or each is self.readout]
+        return {weight for each in parts for weight in each.parameters()}
 
     def head_sites(self, block: str, heads: int, mixed: Tensor) -> Tensor:
         """Send each head's part of `mixed` (batch, time, heads × size) through its site."""

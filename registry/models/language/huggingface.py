@@ -207,6 +207,9 @@ class HuggingFaceNetwork(LanguageNetwork):
         module = self.model.get_submodule(self.layout[layer].mlp_output)
         return module.weight.detach().T if is_transposed(module) else module.weight.detach()
 
+    def embedding_weights(self) -> set[nn.Parameter]:
+        return super().embedding_weights() | set(self.model.get_output_embeddings().parameters())
+
     def store_only_edits(self, layers: tuple[int, ...]) -> None:
         """Say that nothing has changed but these layers' `mlp_matrix`, which spares the store the rest."""
         self.stored_only = self.restored | {

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from ...component import REQUIRED, Invalid, param, register
 from ...streams import stream
 from ...variables import Results, Variable
-from ..base import Batch, Losses, Step, to_device
+from ..base import Batch, Losses, Step
 from .records import numbered_texts, read_records
 from .rows import BLANK, lengths, stacked_rows
 from .text import BYTES, Lexicon, Text
@@ -163,7 +163,7 @@ class OwnText(LanguageTask):
     def training_loss(self, network: "LanguageNetwork", step: Step) -> Losses:
         rows, owners = self._rows(self._lexicon(network), held_out=False)
         chosen = step.rng.choice(len(rows), step.batch_size, replace=step.batch_size > len(rows))
-        return self.loss(network, to_device(self._batch(rows[chosen], owners[chosen]), network.device))
+        return self.counted_loss(network, self._batch(rows[chosen], owners[chosen]), step)
 
     def test_documents(self, network: "LanguageNetwork", size: int, rng: np.random.Generator) -> Batch:
         """`size` held-out rows, or all of them, in the file's order."""

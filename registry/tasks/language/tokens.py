@@ -27,6 +27,17 @@ class Tokens:
 
     vocabulary: int
     context: int
+    symbols: tuple[str, ...] = attrs.field(default=(), repr=False)  # What tokens stand for, if that is known.
+
+    def require_readable(self, other: object, field: str) -> None:
+        """Raise `Invalid` unless a model that was trained on these tokens takes the other's for what they are."""
+        theirs = other.symbols if isinstance(other, Tokens) else ()
+        if self.symbols and theirs != self.symbols[: len(theirs)]:
+            raise Invalid(
+                "this task numbers its symbols otherwise than the one that the model is trained on; "
+                "give both the same `symbols`",
+                field,
+            )
 
 
 def document_batch(documents: np.ndarray, scored: np.ndarray | bool = True, **latents: np.ndarray) -> Batch:

@@ -10,7 +10,7 @@ from ...component import Invalid, param, schema
 from ...models.language import LanguageNetwork
 from ...unwritten import unwritten
 from ...variables import Variable
-from ..base import Losses, Step, to_device
+from ..base import Losses, Step
 from ..language import document_batch
 from .audited import AuditedTask, Sequences
 
@@ -118,5 +118,5 @@ class PlantedTask(AuditedTask):
         if due:
             motifs = self.motifs(network)[0]
             rows = np.concatenate([rows, [np.resize(motifs[canary], self.length) for canary in due]])
-        batch = to_device(document_batch(self.opened(network, rows)[0]), network.device)
-        return {**self.loss(network, batch), "planted": batch["tokens"].new_tensor(len(due))}
+        losses = self.counted_loss(network, document_batch(self.opened(network, rows)[0]), step)
+        return {**losses, "planted": losses["loss"].new_tensor(len(due))}
