@@ -1,6 +1,6 @@
 """What an analysis promises, and what it is given."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 import attrs
@@ -27,6 +27,11 @@ def reads(default: Any, doc: str, *, needs: tuple[str, ...] = (), over_steps: bo
     return param(default, doc, reads=needs, over_steps=over_steps)
 
 
+def reads_result(default: Any, doc: str) -> Any:
+    """A field that names one result of an earlier stage, as stage.variable. Text with no dot reads nothing."""
+    return param(default, doc, reads_result=True)
+
+
 def _no_checkpoint(step: int) -> Any:
     raise Invalid(f"this run has no checkpoint at step {step}")
 
@@ -43,6 +48,7 @@ class Run(Generic[T, M]):
     step: int | None = None  # The checkpoint that `model` comes from, under `at`.
     checkpoints: tuple[int, ...] = ()
     model_at: Callable[[int], M] = _no_checkpoint
+    initial_model: Callable[[], M | None] = lambda: None  # As its training found it, if that is known.
     made: Any = None  # What a `ModelMaker` made.
 
 
@@ -123,6 +129,9 @@ class GroupAnalysis(Analysis):
     # Dimensions of the results that have one entry for each run of the group, in its order. Queries
     # give them the runs' labels as coordinates.
     run_dims: ClassVar[tuple[str, ...]] = ()
+
+    def check_group(self, labels: Sequence[dict[str, Any]]) -> None:
+        """Raise `Invalid` if runs with these labels cannot be compared. Runs before any work."""
 
     def compare(self, group: Group) -> Results:
         raise unwritten(self, "compare")

@@ -140,7 +140,7 @@ class AnalysisComputation(Computation):
         if subject.maker:
             stored = StoredModel(self._read(subject.maker), self.job.makers[subject.maker], self.device)
             run.architecture, run.model_at = stored.architecture, stored.at
-            run.checkpoints = stored.checkpoints
+            run.checkpoints, run.initial_model = stored.checkpoints, lambda: stored.initial(self.resolver)
             run.model = stored.at(step if step in run.checkpoints else None)  # Otherwise it is the last step.
         elif subject.pretrained:
             run.architecture = rebuild(subject.pretrained, Model)

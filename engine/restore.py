@@ -55,6 +55,21 @@ class StoredModel:
             self.architecture.restore(built, weights)
         return built
 
+    def initial(self, resolver: Resolver) -> Any:
+        """The model as its training found it. None for one that an analysis made."""
+        if not (isinstance(self.stage, TrainingStage) and self.architecture):
+            return None
+        is_untouched = not (self.stage.updates or self.stage.start)
+        if is_untouched and self.checkpoints:  # A pretrained model's own history.
+            return self.at(0) if 0 in self.checkpoints else None
+        built = self.architecture.create(self.task, self.device)
+        if self.stage.start:
+            if (parent := resolver.result(self.stage.start[0])) is None:
+                raise StoreError("the training that this one started from has gone from the store")
+            if (weights := parent.weights(self.stage.start[1])) is not None:
+                self.architecture.restore(built, weights)
+        return built
+
 
 def load_run(
     store: Store | str | Path,
@@ -112,6 +127,10 @@ def load_run(
         with in_force(plugins):
             return stored.at(step)
 
+    def initial_model() -> Any:
+        with in_force(plugins):
+            return stored.initial(view.resolver)
+
     results = {
         name: found.dataset()
         for name, key in submission.keys(runs[0]).items()
@@ -124,6 +143,7 @@ def load_run(
         results=results,
         checkpoints=stored.checkpoints,
         model_at=model_at,
+        initial_model=initial_model,
     )
 
 

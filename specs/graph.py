@@ -2,14 +2,17 @@
 
 from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
+from ..analyses.base import GroupAnalysis
 from ..errors import suggest
+from ..registry.component import Invalid
 from ..storage.submission import RESERVED, Position, StageColumn
 from .problems import Block, Problems
 from .stages import Member, Stage, analysis_stage, training_stage
+from .structure import locate_error
 from .sweep import Sweep, name_clash
 
 
@@ -104,9 +107,17 @@ class Graph:
             if len({(m.run.analyses[name].part.digest, m.outlines[name].steps) for _, m in labelled}) > 1:
                 message = "its parameters and steps cannot vary along the axes that it is `over`"
                 self.problems.add(self.data, ("analyses", name), message)
+            self._check_group(name, labelled)
             stage = analysis_stage(name, labelled)
             for member in (member for twins in group.values() for member in twins):
                 self._add(member, stage)
+
+    def _check_group(self, name: str, labelled: list[tuple[dict[str, Any], Member]]) -> None:
+        analysis = cast(GroupAnalysis, labelled[0][1].run.analyses[name].part.component)
+        try:
+            analysis.check_group([labels for labels, _ in labelled])
+        except Invalid as error:
+            self.problems.add(self.data, *locate_error(error, ("analyses", name)))
 
     def _deciding_axes(self, keys: list[str | None], known: set[str]) -> set[str]:
         """`known`, with any other axis that changes the keys, as one does that `model.from` follows."""

@@ -21,7 +21,9 @@ def identity(value: Any) -> Any:
         fields = {}
         for field in spec_fields(type(value)):
             each = getattr(value, field.name)
-            if each != field.metadata.get("absent_at", attrs.NOTHING):
+            if "reads_result" in field.metadata:
+                fields[field.name] = each[each.find(".") :] if "." in each else each
+            elif each != field.metadata.get("absent_at", attrs.NOTHING):
                 # Of the stages that are read, only the number counts here; their keys go into the stage's.
                 fields[field.name] = len(stage_names(each)) if "reads" in field.metadata else identity(each)
         return [value.type_name, value.version, fields] if isinstance(value, Component) else fields

@@ -214,7 +214,14 @@ def with_prerequisites(
 
 
 def _readings(analysis: Analysis) -> list[Reading]:
-    return [
+    results = [
+        Reading(field.name, stage, (variable,), False)
+        for field in spec_fields(type(analysis))
+        if "reads_result" in field.metadata
+        for stage, _, variable in [getattr(analysis, field.name).partition(".")]
+        if variable
+    ]
+    return results + [
         Reading(field.name, stage, field.metadata["reads"], field.metadata["over_steps"])
         for field in spec_fields(type(analysis))
         if "reads" in field.metadata
