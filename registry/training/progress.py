@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 import torch
 
+from ..models.language import LanguageNetwork
 from ..tasks.base import Losses
 from ..variables import Results, Variables, stack
 from .base import Report, State
@@ -89,16 +90,23 @@ class Progress:
 
     def save(self, file: Path, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
         unfinished = file.with_suffix(".part")
+        weights = network.state_dict()
+        for name in _fixed(network):
+            del weights[name]
         with unfinished.open("wb") as handle:
-            torch.save([self.state(optimizer), network.state_dict()], handle)
+            torch.save([self.state(optimizer), weights], handle)
         unfinished.replace(file)
 
     @classmethod
     def load(cls, file: Path, network: torch.nn.Module) -> "Progress":
         """This restores the network's weights too."""
         state, weights = torch.load(file, map_location="cpu", weights_only=True)
-        network.load_state_dict(weights)
+        network.load_state_dict(weights, strict=not _fixed(network))
         return cls(**state)
+
+
+def _fixed(network: torch.nn.Module) -> set[str]:
+    return network.fixed_weights() if isinstance(network, LanguageNetwork) else set()
 
 
 def _numbers(row: dict[str, Any]) -> dict[str, float]:

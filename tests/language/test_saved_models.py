@@ -1,8 +1,10 @@
 """Pretrained models as people save them, and those that expect a start token."""
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file, save_file
 from tiny_models import WORDS, numbered_words, save_tiny
 
@@ -84,3 +86,32 @@ def test_a_long_answer_is_known_only_if_all_of_it_is(tmp_path, lines):
     (tmp_path / "facts.txt").write_text("w1 is ?unknown?\nw2 is ?up\nw3 is up?\nw4 is ?")
     cycle = WordCycle(facts=tmp_path / "facts.txt", prose=lines, prose_tokens=8)
     assert cycle.elsewhere(network)["facts_accuracy"] == 0.5
+
+
+def test_dropout_is_off_whatever_an_architecture_calls_it(tmp_path):
+    config = transformers.BioGptConfig(
+        vocab_size=50, hidden_size=16, num_hidden_layers=2, num_attention_heads=2, intermediate_size=32
+    )
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path / "bio")
+    tokens = torch.arange(3, 11)[None]
+    for dropout in (False, True):
+        network = Pretrained(name=tmp_path / "bio", dropout=dropout).pinned().build(None).train()
+        assert torch.equal(network(tokens), network(tokens)) != dropout
+    # Keys change only where results did.
+    assert Pretrained(name=tmp_path / "bio").pinned().dropout is None
+    assert Pretrained(name=save_tiny(tmp_path / "gpt2")).pinned().dropout is False
+
+
+def test_a_hub_repository_may_hold_only_a_tokenizer(tmp_path, monkeypatch):
+    commit = "a" * 40
+    repository, model = tmp_path / "cache" / "models--lab--words", save_tiny(tmp_path / "model")
+    transformers.AutoTokenizer.from_pretrained(model).save_pretrained(repository / "snapshots" / commit)
+    (repository / ".no_exist" / commit).mkdir(parents=True)  # How the cache notes a file that the hub lacks.
+    (repository / ".no_exist" / commit / "config.json").touch()
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    pinned = Pretrained(name=model, tokenizer="lab/words").pinned()
+    assert pinned.tokenizer_revision == commit
+    assert pinned.lexicon().encode("w0").tolist() == [FIRST]

@@ -102,6 +102,10 @@ class LanguageNetwork(Network):
         parts = [each for each in self.modules() if isinstance(each, nn.Embedding) or each is self.readout]
         return {weight for each in parts for weight in each.parameters()}
 
+    def fixed_weights(self) -> set[str]:
+        """The parameters that no training changes, so that its resume file can do without them."""
+        return set()
+
     def head_sites(self, block: str, heads: int, mixed: Tensor) -> Tensor:
         """Send each head's part of `mixed` (batch, time, heads × size) through its site."""
         names = [f"{block}.head{head}" for head in range(heads)] if self.is_any_watched else []

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from copy import deepcopy
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +15,7 @@ from ...tasks.language import Lexicon
 from ..submodules import leading, with_leading
 from .causal import Cache, LanguageNetwork
 from .layout import Paths, find_layout, is_transposed
+from .lora import Lora, adapted_layers, is_adapter, merged_state
 
 
 def import_transformers() -> Any:
@@ -49,7 +49,11 @@ class HuggingFaceNetwork(LanguageNetwork):
     """
 
     def __init__(
-        self, model: Any, load_lexicon: Callable[[], Lexicon] | None = None, paths: Paths | None = None
+        self,
+        model: Any,
+        load_lexicon: Callable[[], Lexicon] | None = None,
+        paths: Paths | None = None,
+        lora: Lora | None = None,
     ) -> None:
         super().__init__()
         self.model, self.layout, self._load_lexicon = (
@@ -57,7 +61,9 @@ class HuggingFaceNetwork(LanguageNetwork):
             find_layout(model, paths or Paths()),
             load_lexicon,
         )
-        self.published_config: dict[str, Any] = {}  # Entries that were changed for use here.
+        if lora:  # Before the hooks, so that sites see what the adapters add.
+            lora.attach(model, self.layout)
+        self.has_adapters, self.has_dropout = lora is not None, True
         self.restored: set[str] = set()  # The weights that came from a store.
         self.stored_only: set[str] | None = None  # Set if all other weights are known to be as published.
         self._shape: tuple[int, ...] | None = None  # Of the tokens in a pass that sites should see.
@@ -86,7 +92,18 @@ class HuggingFaceNetwork(LanguageNetwork):
         if mode:
             require_full_precision(next(self.parameters()).dtype)
             self.stored_only = None
-        return super().train(mode)
+        super().train(mode)
+        if not self.has_dropout:  # Architectures name their rates in many ways, but all heed the mode.
+            self.model.eval()
+            for layer in adapted_layers(self.model).values():
+                layer.lora_dropout.train(mode)
+        return self
+
+    def fixed_weights(self) -> set[str]:
+        names = (
+            [name for name, _ in self.named_parameters(remove_duplicate=False)] if self.has_adapters else []
+        )
+        return {name for name in names if not is_adapter(name)}
 
     def _through(self, visit: Callable[[Tensor], Tensor], value: Tensor) -> Tensor:
         """Some architectures put batch and time on one axis, and sites never do."""
@@ -203,8 +220,25 @@ class HuggingFaceNetwork(LanguageNetwork):
                 "this model is not causal: a later token changes what it makes of earlier ones", "name"
             )
 
+    def require_adapters_in_use(self) -> None:
+        """Some architectures read a layer's matrix and never call the layer, which passes its adapter by."""
+        idle = adapted_layers(self.model)
+
+        def note(name: str, *_: Any) -> None:
+            idle.pop(name, None)
+
+        with self._aside() as token, torch.no_grad(), ExitStack() as hooks:
+            for name, layer in list(idle.items()):
+                hooks.enter_context(layer.register_forward_hook(partial(note, name)))
+            self._features(token, use_cache=False)
+        if idle:
+            raise Invalid(
+                f"the model never calls '{next(iter(idle))}', so it can have no adapter", "lora.targets"
+            )
+
     def mlp_matrix(self, layer: int) -> Tensor:
         module = self.model.get_submodule(self.layout[layer].mlp_output)
+        module = getattr(module, "base_layer", module)  # An edit goes beside any adapter.
         return module.weight.detach().T if is_transposed(module) else module.weight.detach()
 
     def embedding_weights(self) -> set[nn.Parameter]:
@@ -217,12 +251,9 @@ class HuggingFaceNetwork(LanguageNetwork):
         }
 
     def save_pretrained(self, folder: str | Path) -> None:
-        """Write a new folder that plain transformers loads, with the tokenizer if there is one."""
+        """Write a new folder that plain transformers loads, with any tokenizer, and with any adapters merged."""
         if Path(folder).exists() and (Path(folder).is_file() or any(Path(folder).iterdir())):
             raise Invalid(f"{folder} exists and is not an empty folder")
-        self.model.save_pretrained(folder)
-        config = deepcopy(self.model.config)
-        config.update(self.published_config)
-        config.save_pretrained(folder)
+        self.model.save_pretrained(folder, state_dict=merged_state(self.model) if self.has_adapters else None)
         with suppress(Invalid):
             self.lexicon.tokenizer.save_pretrained(folder)

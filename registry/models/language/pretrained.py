@@ -16,6 +16,7 @@ from ..base import Weights
 from .causal import LanguageModel
 from .huggingface import HuggingFaceNetwork, import_transformers, require_full_precision
 from .layout import BlockLayout, Paths, block_sites, find_layout
+from .lora import Lora, is_adapter, plain_name
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
 
@@ -47,7 +48,7 @@ class Pretrained(LanguageModel):
     dtype: Literal["float32", "bfloat16", "float16"] = param(
         "float32", "Of the weights in memory. Only float32 can be trained."
     )
-    dropout: bool = param(False, "Whether the model's own dropout acts while it is trained.")
+    dropout: bool | None = param(False, "Whether the model's own dropout acts while it is trained.")
     rows_at_once: int = param(32, "Sequences in one pass of an analysis, to bound memory.", at_least=1)
     tokenizer: str | Path | None = param(
         None, "The tokenizer's hub name or folder, if not the model's.", absent_at=None
@@ -59,6 +60,9 @@ class Pretrained(LanguageModel):
         absent_at=None,
     )
     paths: Paths = param(Paths(), "Where its parts are, if they are not found.", absent_at=Paths())
+    lora: Lora | None = param(
+        None, "Train low-rank adapters, and store only those. Needs the extra `lora`.", absent_at=None
+    )
 
     def __attrs_post_init__(self) -> None:
         if self.tokenizer_revision and not self.tokenizer:
@@ -83,8 +87,11 @@ class Pretrained(LanguageModel):
         )
         fixed = self.changed(revision=self._commit(), history=history)
         if self.tokenizer and not Path(self.tokenizer).is_dir():
-            commit = _hub_config_file(str(self.tokenizer), self.tokenizer_revision).parent.name
-            fixed = fixed.changed(tokenizer_revision=commit)
+            fixed = fixed.changed(
+                tokenizer_revision=_tokenizer_commit(str(self.tokenizer), self.tokenizer_revision)
+            )
+        if self.dropout is False and _has_unusual_dropout(self._config()):
+            fixed = fixed.changed(dropout=None)
         with suppress(Invalid):  # A task with its own symbols needs no tokenizer.
             if self.start_token is None and len(fixed.lexicon().opening):
                 return fixed.changed(start_token=True)
@@ -134,23 +141,31 @@ class Pretrained(LanguageModel):
 
     def sites(self) -> tuple[str, ...]:
         return block_sites(
-            _layout(self._config().to_json_string(), str(self.name), self.revision, self.paths)
+            _layout(self._config().to_json_string(), str(self.name), self.revision, self.paths, self.lora)
         )
 
     def weights(self, built: Any) -> Weights:
-        """After edits, only the edited matrices."""
-        weights = super().weights(built)
-        return {name: each for name, each in weights.items() if name in (built.stored_only or weights)}
+        """After edits, only the edited matrices; and with LoRA, only the adapters. What was restored stays."""
+        named = {plain_name(name): weight for name, weight in built.named_parameters()}
+        if self.lora or built.stored_only:
+            changed = built.restored | (built.stored_only or set())
+            named = {name: weight for name, weight in named.items() if name in changed or is_adapter(name)}
+        # NumPy has no bfloat16; float32 holds every such value exactly.
+        return {
+            name: (weight.float() if weight.dtype == torch.bfloat16 else weight).detach().cpu().numpy()
+            for name, weight in named.items()
+        }
 
     def restore(self, built: Any, weights: Weights) -> None:
-        parameters = dict(built.named_parameters())
+        parameters = {plain_name(name): weight for name, weight in built.named_parameters()}
         for name, values in weights.items():
+            if is_adapter(name) and (name not in parameters or parameters[name].shape != values.shape):
+                raise Invalid("these weights have other adapters; give the model the same `lora`", "lora")
             parameters[name].detach().copy_(torch.from_numpy(values))
         built.restored |= weights.keys()
 
     def build(self, task: Any) -> HuggingFaceNetwork:
-        config = self._config()
-        rates = [name for name in config.to_dict() if re.search("(dropout|pdrop)$", name)]
+        self._config()
         try:
             model, loading = import_transformers().AutoModelForCausalLM.from_pretrained(
                 self.name,
@@ -159,20 +174,22 @@ class Pretrained(LanguageModel):
                 trust_remote_code=False,
                 output_loading_info=True,
                 ignore_mismatched_sizes=True,  # They are refused below, by name.
-                **({} if self.dropout else dict.fromkeys(rates, 0.0)),
             )
         except OSError as error:
             raise Invalid(f"'{self.name}' has no weights that can be loaded: {error}", "name") from error
         _require_all_weights(str(self.name), loading)
-        network = HuggingFaceNetwork(model, self.lexicon, self.paths)
+        network = HuggingFaceNetwork(model, self.lexicon, self.paths, self.lora).eval()
         network.require_causal()
-        network.published_config = {name: getattr(config, name) for name in rates}
-        network.rows_at_once = self.rows_at_once
+        if self.lora:
+            network.require_adapters_in_use()
+        network.rows_at_once, network.has_dropout = self.rows_at_once, bool(self.dropout)
         return network
 
 
 @cache
-def _layout(_config_text: str, name: str, revision: str | None, paths: Paths) -> list[BlockLayout]:
+def _layout(
+    _config_text: str, name: str, revision: str | None, paths: Paths, lora: Lora | None
+) -> list[BlockLayout]:
     """From a model that has shapes and no weights."""
     config = _config(_config_file(name, revision))
     try:
@@ -182,7 +199,28 @@ def _layout(_config_text: str, name: str, revision: str | None, paths: Paths) ->
         raise Invalid(
             f"'{name}' cannot be built as a causal model: {in_a_line(error)[:200]}", "name"
         ) from error
-    return find_layout(model, paths)
+    layout = find_layout(model, paths)
+    if lora:
+        lora.attach(model, layout)  # To find its faults.
+    return layout
+
+
+def _has_unusual_dropout(config: Any) -> bool:
+    """Release 0.2 left such rates on. `dropout: null` means false too, and keeps those results from being reused."""
+    entries = config.to_dict()
+    inner = config.get_text_config().to_dict() if config.get_text_config() is not config else {}
+    missed = {name: rate for name, rate in entries.items() if not re.search("(dropout|pdrop)$", name)}
+    return any(
+        re.search("drop|jitter", name) and isinstance(rate, float) and rate > 0
+        for name, rate in (missed | inner).items()
+    )
+
+
+def _tokenizer_commit(name: str, revision: str | None) -> str:
+    """A repository may hold a tokenizer and no model. An old model's may lack the tokenizer's configuration."""
+    with suppress(Invalid):
+        return _hub_file(name, revision, "tokenizer_config.json").parent.name
+    return _hub_file(name, revision, "config.json").parent.name
 
 
 def _require_all_weights(name: str, loading: dict[str, Any]) -> None:
@@ -212,7 +250,7 @@ def _lacks_tokenizer(name: str | Path) -> bool:
 def _config_file(name: str, revision: str | None) -> Path:
     transformers = import_transformers()
     if not Path(name).is_dir():
-        return _hub_config_file(name, revision)
+        return _hub_file(name, revision, transformers.CONFIG_NAME)
     if revision is not None:
         raise Invalid(f"the folder {name} has no revisions, so '{revision}' cannot be loaded", "revision")
     file = Path(name, transformers.CONFIG_NAME)
@@ -222,10 +260,10 @@ def _config_file(name: str, revision: str | None) -> Path:
 
 
 @cache
-def _hub_config_file(name: str, revision: str | None) -> Path:
+def _hub_file(name: str, revision: str | None, file: str) -> Path:
     transformers = import_transformers()
     try:
-        return Path(transformers.utils.cached_file(name, transformers.CONFIG_NAME, revision=revision))
+        return Path(transformers.utils.cached_file(name, file, revision=revision))
     except (OSError, ValueError) as error:
         at = f" at the revision '{revision}'" if revision else ""
         reason = str(error).strip().splitlines()[0]
