@@ -28,3 +28,9 @@ facts:
   analyses:
     law: {type: power_law, of: training.final_loss, over: [width]}
   sweep: {model.width: [4, 8, 16]}
+lora:
+  task: {type: text, file: lines.txt, length: 8, held_out: 0.5}
+  model: {type: pretrained, name: llama, lora: {rank: 2}}
+  training: *short
+  analyses:
+    audit: {type: membership}

@@ -135,6 +135,9 @@ class OwnText(LanguageTask):
     def _is_held_out(self) -> np.ndarray:
         return self._text_numbers < max(1, round(self.held_out * (self._text_numbers.max() + 1)))
 
+    def texts(self, held_out: bool) -> set[str]:
+        return {self._records[0][each] for each in np.flatnonzero(self._is_held_out == held_out)}
+
     @cached_property
     def _cut(self) -> dict[tuple[Lexicon, bool], tuple[np.ndarray, np.ndarray]]:
         return {}
