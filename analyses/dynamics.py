@@ -14,7 +14,7 @@ from ..registry.tasks.base import Task
 from ..registry.variables import Results, Variable, stack
 from .base import Run
 from .general.dimensionality import principal_components
-from .general.slow_points import SAME, STILL, HeldInputs, Map, jacobians, padded
+from .general.slow_points import SAME, STILL, HeldInputs, Map, in_double, jacobians, padded
 
 
 @register("fixed_points")
@@ -48,7 +48,15 @@ class FixedPoints(HeldInputs):
             raise Invalid("a flow field needs a network of at least 2 units", "type")
 
     def measure(self, run: Run[Task, SequenceNetwork]) -> Results:
-        visited, (network, held) = self.visited(run), self.held(run)
+        if not np.isfinite(visited := self.visited(run)).all():
+            return self.undefined(run)
+        with in_double(run.model) as network:
+            return self._search(run, network, visited)
+
+    def _search(
+        self, run: Run[Task, SequenceNetwork], network: SequenceNetwork, visited: np.ndarray
+    ) -> Results:
+        held = self.held(run)
         pca = principal_components(visited, 2)
         starts, plane = torch.from_numpy(run.rng.choice(visited, self.starts)), pca.transform(visited)
         grid = np.stack(np.meshgrid(*np.linspace(plane.min(0), plane.max(0), self.grid).T), -1)

@@ -168,6 +168,8 @@ def _compare_code(lineage: list[tuple[Result, Stage]], keep_stale: bool, is_trus
         parts = [
             make_part(rebuild(description, kind)) if description else None for description, kind in kinds
         ]
+        if isinstance(stage, TrainingStage) and parts[0] and parts[1]:
+            parts[1] = make_part(parts[1].component.adapted(parts[0].component))
         digests_as_run(sorted({name for part in parts if part for name in part.origin.shipped}))
         given = stage.architecture
         if keep_stale:

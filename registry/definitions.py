@@ -20,6 +20,10 @@ class Definition:
     value: Callable[..., Any]
     module: ModuleType | None  # The plug-in that has it. None if Python code passed the class itself.
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Definition":
+        """A copy of a network shares its code, since a Python module cannot be copied."""
+        return self
+
     def call(self, *args: Any, **kwargs: Any) -> Any:
         """Build it. The arguments are copied, since it may change them."""
         name = getattr(self.value, "__name__", self.name)

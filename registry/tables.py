@@ -23,6 +23,7 @@ class Table:
     decimal: str = "."
     index: tuple[str, ...] = ()  # The columns that pandas saved as its index.
     has_header: bool = True
+    body_parts: tuple[str, ...] = ()  # If DeepLabCut wrote it. Each has the columns PART_x, PART_y and so on.
 
     def fault(self, problem: str, row: int | None = None, column: str | None = None) -> Invalid:
         place = filter(None, [self.file.name, row and f"row {row}", column and f"column '{column}'"])
@@ -125,10 +126,21 @@ def _read_text(file: Path, header: bool | None, keep_gaps: bool) -> Table:
     filled = cells.loc[:, (cells != "").any()]
     # Spreadsheets separate with semicolons where the comma marks decimals.
     table = Table(file, filled, "," if delimiter == ";" else ".")
+    if first[0] == "scorer" and "coords" in cells[0].iloc[2:4].tolist():
+        return _from_deeplabcut(file, cells, table.decimal)
     if _begins_with_names(table) if header is None else header:
         return attrs.evolve(table, cells=filled.iloc[1:].set_axis(filled.iloc[0].tolist(), axis=1))
     numbered = (cells if keep_gaps else filled).rename(columns=lambda index: str(index + 1))
     return attrs.evolve(table, cells=numbered, has_header=False)
+
+
+def _from_deeplabcut(file: Path, cells: pd.DataFrame, decimal: str) -> Table:
+    """Its header rows are the scorer, any individuals, the body parts, and x, y or likelihood."""
+    depth = cells[0].tolist().index("coords") + 1
+    names = ["_".join(cells[column].iloc[1:depth]) for column in cells.columns[1:]]
+    parts = tuple(name.removesuffix("_x") for name in names if name.endswith("_x"))
+    body = cells.iloc[depth:].set_axis(["frame", *names], axis=1)
+    return Table(file, body, decimal, index=("frame",), body_parts=parts)
 
 
 def _split(lines: list[str]) -> tuple[dict[int, list[str]], str]:

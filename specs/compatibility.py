@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..registry.models.base import Model
 from ..registry.tasks.base import Signals, Task
 from ..registry.tasks.language import Tokens
 from ..registry.variables import Variable, Variables, require_storable_names, stacked
+from .adapting import inherited_tasks, own_tasks
 from .keys import Part, make_part
 from .problems import Block, KeyPath, Problems
 from .runs import AnalysisSpec, RunSpec
@@ -44,7 +46,12 @@ def outline_run(run: RunSpec, data: Block, problems: Problems) -> dict[str, Outl
 
     task, training = run.task.component, run.training.component
     model = run.model.component if run.model else None
-    is_sound = model is None or passes(("model",), lambda: model.check(task))
+    built_for, earlier = inherited_tasks(run)
+    trained_on = earlier + own_tasks(run)
+    is_sound = passes(("task",), lambda: _check_task(task, built_for or task, earlier))
+    is_sound = is_sound and (model is None or passes(("model",), lambda: model.check(task)))
+    for number, phase in enumerate(getattr(training, "phases", ()) if is_sound else (), 1):
+        is_sound = passes(("training",), partial(_check_phase, task, phase.task, number)) and is_sound
     is_sound = is_sound and passes(("training",), lambda: training.check(task, model))
     is_sound = is_sound and passes(("training",), lambda: require_storable_names(training.variables(task)))
     outlines = {"training": Outline(training.variables(task) if is_sound else {}, run.model)}
@@ -54,9 +61,28 @@ def outline_run(run: RunSpec, data: Block, problems: Problems) -> dict[str, Outl
         spec = run.analyses[name]
         # A stage that reads a faulty one is passed over: its own complaints would only be echoes.
         is_echo = any(source in run.analyses and source not in outlines for source in spec.sources())
-        if not is_echo and (outline := passes(("analyses", name), lambda s=spec: _outline(s, run, outlines))):  # type: ignore[misc]
+        if not is_echo and (
+            outline := passes(("analyses", name), partial(_outline, spec, run, outlines, trained_on))
+        ):
             outlines[name] = outline
     return outlines if is_sound and len(outlines) > len(run.analyses) else None
+
+
+def _check_task(task: Task, built_for: Task, trained_on: list[Task]) -> None:
+    """Whether a task can be given to a model with that history, and keeps its promise of what is held out."""
+    if task is not built_for:
+        task.adapted(built_for, trained_on)
+    for each in trained_on:
+        task.check_unseen(each)
+
+
+def _check_phase(task: Task, own: Task | None, number: int) -> None:
+    try:
+        if own is not None:
+            own.adapted(task, ())
+            task.check_unseen(own)
+    except Invalid as error:
+        raise Invalid(f"phase {number}: {error}", "phases") from None
 
 
 def _is_about_task(error: Exception) -> bool:
@@ -77,7 +103,9 @@ def _reading_order(run: RunSpec) -> list[str]:
         raise Invalid(f"these stages read each other in a cycle: {' -> '.join(error.args[1])}") from None
 
 
-def _outline(spec: AnalysisSpec, run: RunSpec, earlier: dict[str, Outline]) -> Outline:
+def _outline(
+    spec: AnalysisSpec, run: RunSpec, earlier: dict[str, Outline], trained_on: list[Task]
+) -> Outline:
     analysis, task, options = spec.part.component, spec.task.component, spec.options
     _require(analysis.type_name, "task", task, analysis.needs_task)
     source = _named(options.model, "model", run, earlier)
@@ -86,14 +114,14 @@ def _outline(spec: AnalysisSpec, run: RunSpec, earlier: dict[str, Outline]) -> O
     model = source.model.component if source.model else None
     _require(analysis.type_name, "model", model, analysis.needs_model)
     if model is not None and analysis.needs_model is not None and spec.task is not run.task:
+        if analysis.needs_task is not None:
+            _check_task(task, run.task.component, trained_on)
         model.check(task)
-        trained_on = run.task.component.interface()
-        if isinstance(trained_on, Signals) and task.interface() != trained_on:
-            raise Invalid(
-                f"the model was built for {trained_on}, and this task has {task.interface()}", "task"
-            )
-        if isinstance(trained_on, Tokens):
-            trained_on.require_readable(task.interface(), "task")
+        sizes = run.task.component.interface()
+        if isinstance(sizes, Signals) and task.interface() != sizes:
+            raise Invalid(f"the model was built for {sizes}, and this task has {task.interface()}", "task")
+        if isinstance(sizes, Tokens):
+            sizes.require_readable(task.interface(), "task")
     if isinstance(analysis, GroupAnalysis) != bool(options.over):
         if options.over:
             raise Invalid(f"'{analysis.type_name}' measures one run at a time, so it takes no `over`", "over")

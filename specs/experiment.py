@@ -11,6 +11,7 @@ import attrs
 from ..registry.component import Invalid
 from ..registry.tasks.base import Task
 from ..storage.submission import Position, Submission, labels_at
+from .adapting import adapted_parts
 from .axes import WrittenAxis
 from .code.plugins import Plugins, in_force
 from .code.shipped import digests_as_run
@@ -225,7 +226,9 @@ class _Loader:
                 (task, run.seed), is_sound
             ):
                 return None  # Whatever else was said of a faulty task would be an echo.
-        shape = (run.task, run.model, run.training, *run.analyses.items())
+        shape = (run.task, run.model, run.training, run.start and run.start.tasks, *run.analyses.items())
+        if changes := self.reader.once(("adapted", shape), lambda: adapted_parts(run)):
+            run = attrs.evolve(run, **changes)
         outlines = self.reader.once(shape, lambda: outline_run(run, data, self.problems))
         if not outlines:
             return None

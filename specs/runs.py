@@ -53,6 +53,9 @@ class Parent:
     # Of it and of its own parents: the seed, the type of task, and the batch that each had come to.
     history: tuple[tuple[int, str, int], ...]
     snapshots: tuple[str, ...]  # Its plug-ins, which may define the model.
+    tasks: tuple[
+        str, ...
+    ] = ()  # As JSON: the task that the model was built for, and then each that it trained on.
 
     def batches_seen(self, seed: int, task: str) -> int:
         """How far these weights have been through the batches of this seed and type of task."""

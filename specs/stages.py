@@ -150,6 +150,11 @@ class Member:
     keys: dict[str, str]
 
 
+def _default_site(member: Member, spec: AnalysisSpec) -> list[str]:
+    keyed_site, source = getattr(spec.part.component, "keyed_site", None), member.outlines[spec.options.model]
+    return [site] if keyed_site and source.model and (site := keyed_site(source.model.component)) else []
+
+
 def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> AnalysisStage:
     """One analysis of one run, or of several, each with its labels on the axes that it is `over`."""
     first = members[0][1]
@@ -174,7 +179,9 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> A
         read = [bare_key(member.keys[reading.stage]) for reading in own.readings]
         subjects.append(subject)
         model = pretrained.digest if pretrained else subject.maker and bare_key(subject.maker)
-        identities.append([labels, subject.seed, task and task.digest, model, read])
+        identities.append(
+            [labels, subject.seed, task and task.digest, model, read, *_default_site(member, own)]
+        )
         parts += [task, member.outlines[own.options.model].model if model else None]
     code = code_behind(*parts)
     key = digest(["analysis", spec.part.digest, outline.steps, identities, code.defining])

@@ -1,5 +1,6 @@
 """`model.from`: finding the training, in another experiment, whose weights a run starts from."""
 
+import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -94,7 +95,7 @@ class Starts:
             self.reader.problems.add(data, PATH, str(error))
             return None
         model = merge(adopt(stage.architecture, place), written.without("from"))
-        parent = Parent(stage.key, start.step, history, stage.snapshots)
+        parent = Parent(stage.key, start.step, history, stage.snapshots, _tasks_behind(stage, self.stages))
         return Block(data | {"model": model}, data.places), parent
 
     def behind(self, runs: Iterable[RunSpec]) -> dict[str, Stage]:
@@ -115,3 +116,9 @@ class Starts:
             )
         updates = stage.updates if step is None else min(step, stage.updates)
         return (*earlier, (stage.seed, stage.task["type"], stage.first_batch + updates))
+
+
+def _tasks_behind(stage: Any, stages: dict[str, Stage]) -> tuple[str, ...]:
+    earlier = _tasks_behind(stages[stage.start[0]], stages) if stage.start else (json.dumps(stage.task),)
+    own = [phase["task"] or stage.task for phase in stage.component.get("phases", ())] or [stage.task]
+    return (*earlier, *(map(json.dumps, own) if stage.updates else ()))

@@ -7,6 +7,7 @@ import numpy as np
 from ...registry.component import Invalid, param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.compositional.task import Compositions
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -28,6 +29,7 @@ class DisplacementGrid(Analysis):
         if task.slots < 2:
             raise Invalid("with 1 slot no function can be displaced", "type")
 
+    @undefined_results()
     def measure(self, run: Run[Compositions, LanguageNetwork]) -> Results:
         task, size = run.task, run.task.slots + 1
         accuracy = np.full((size, size), np.nan)

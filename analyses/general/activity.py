@@ -11,27 +11,27 @@ from ...registry.component import Invalid, param, register, schema
 from ...registry.models.base import NeuralModel
 from ...registry.tasks.base import Observation, Signals, Task
 from ...registry.variables import Results, Variable, Variables
-from ..base import Analysis, Run
+from ..base import Run
+from .sites import SITE, SiteAnalysis, check_site
 
 Alignment = Literal["start", "end"]
 MAX_VALUES = 2**27  # Half a gigabyte in one result.
 
 
 @schema
-class ActivityAnalysis(Analysis):
-    needs_model = NeuralModel
-
-    site: str | None = param(None, "Where to read activations; the model's last site by default.")
+class ActivityAnalysis(SiteAnalysis):
     trials: int = param(512, "Fresh trials to observe.", at_least=2)
 
     def check(self, task: Any, model: NeuralModel) -> None:
         task.check_observable()
-        model.site_named(self.site)
+        check_site(task, model, self.site)
 
     def observe(self, run: Run[Any, Any], rng: np.random.Generator, trials: int | None = None) -> Observation:
-        return run.task.observe(
-            run.model, self.site or run.architecture.site_named(None), trials or self.trials, rng
-        )
+        return run.task.observe(run.model, self.site_in(run.architecture), trials or self.trials, rng)
+
+    def named(self, run: Run[Any, Any]) -> dict[str, Any]:
+        """The result that names the site."""
+        return {"site_read": self.site_in(run.architecture)}
 
 
 def check_conditions(task: Task, model: NeuralModel, names: Sequence[str], user: str) -> None:
@@ -58,7 +58,10 @@ def condition_means(seen: Observation, by: Sequence[str], align: Alignment = "st
     """Mean activity, with a column for each unit, and a row for each condition and step that occur."""
     keys = [pd.Index(seen.conditions[name], name=name) for name in by]
     keys.append(pd.Index(placed(seen, align)[1], name="time"))
-    return pd.DataFrame(seen.activity).groupby(keys, dropna=False).mean()
+    means, gaps = (
+        pd.DataFrame(each).groupby(keys, dropna=False) for each in (seen.activity, np.isnan(seen.activity))
+    )
+    return means.mean().mask(gaps.any())
 
 
 @register("activity")
@@ -83,11 +86,14 @@ class Activity(ActivityAnalysis):
 
     def variables(self, task: Task) -> Variables:
         if not self.by:
-            return {name: Variable(name, "test_trial") for name in task.trial_conditions} | self.outputs
+            return (
+                {name: Variable(name, "test_trial") for name in task.trial_conditions} | self.outputs | SITE
+            )
         return {name: Variable(name, (name,)) for name in self.by} | {
             "time": self.outputs["time"],
             "activity": Variable("mean activity", (*self.by, "time", "unit")),
             "count": Variable("trials in the mean", (*self.by, "time")),
+            **SITE,
         }
 
     def measure(self, run: Run[Task, Any]) -> Results:
@@ -103,7 +109,12 @@ class Activity(ActivityAnalysis):
         np.add.at(count, places, 1)
         mean = (total / np.where(count, count, np.nan)[..., None]).astype(np.float32)
         if self.by:
-            return {**dict(zip((*self.by, "time"), labels, strict=True)), "activity": mean, "count": count}
+            return {
+                **dict(zip((*self.by, "time"), labels, strict=True)),
+                "activity": mean,
+                "count": count,
+                **self.named(run),
+            }
         firsts = np.unique(trial, return_index=True)[1]
         conditions = {name: seen.conditions[name][firsts] for name in run.task.trial_conditions}
-        return {**conditions, "time": labels[-1], "activity": mean}
+        return {**conditions, "time": labels[-1], "activity": mean, **self.named(run)}

@@ -13,15 +13,39 @@ from ...registry.models.base import NeuralModel
 from ...registry.tasks.base import Observation, Task
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
+from .sites import check_site
 
 Samples = tuple[np.ndarray, np.ndarray]  # Activity (samples, units), and the latent (samples, ...).
 
 
 def decoding_score(train: Samples, test: Samples, ridge: float = 1.0) -> float:
-    """Held-out R² for a real-valued latent, or accuracy for one of integers, booleans or text."""
+    """Held-out R² for a real-valued latent, or accuracy for one of integers, booleans or text.
+
+    It is NaN if the latent has one value in either set, or if anything is not finite.
+    """
+    numbers = [each for each in (*train, *test) if each.dtype.kind == "f"]
+    if not all(np.isfinite(each).all() for each in numbers):
+        return np.nan
+    if train[1].dtype.kind == "f" and train[1].ndim == 2:  # A constant column would count as perfect.
+        varies = _varies(train[1]) & _varies(test[1])
+        train, test = ((activity, latent[:, varies]) for activity, latent in (train, test))
+    if not (_varies(train[1]).any() and _varies(test[1]).any()):
+        return np.nan
     decoder = Ridge(ridge) if train[1].dtype.kind == "f" else RidgeClassifier(ridge)
     fitted = make_pipeline(StandardScaler(), decoder).fit(train[0].astype(float), train[1])
     return float(fitted.score(test[0].astype(float), test[1]))
+
+
+def _varies(latent: np.ndarray) -> np.ndarray:
+    return (latent != latent[:1]).any(0)
+
+
+def known(activity: np.ndarray, latent: np.ndarray) -> Samples:
+    """Without the samples whose latent is NaN."""
+    if latent.dtype.kind != "f":
+        return activity, latent
+    is_known = ~np.isnan(latent).reshape(len(latent), -1).any(1)
+    return activity[is_known], latent[is_known]
 
 
 def disjoint(train: Observation, test: Observation) -> tuple[Observation, Observation]:
@@ -46,7 +70,7 @@ class LinearDecoding(Analysis):
     No document of a language task is used for both fitting and testing.
     """
 
-    version = 2
+    version = 3
     needs_model = NeuralModel
     outputs = {
         "site": Variable("site", "site"),
@@ -56,7 +80,7 @@ class LinearDecoding(Analysis):
     }
 
     latents: tuple[str, ...] = param((), "What to decode; all the task's latents by default.")
-    sites: tuple[str, ...] = param((), "Where to read activations; the model's last site by default.")
+    sites: tuple[str, ...] = param((), "Where to read activations; the model's default site if unset.")
     trials: int = param(512, "Fresh trials for fitting, and as many again for testing.", at_least=2)
     ridge: float = param(1.0, "Weight of the squared coefficients.", above=0)
 
@@ -68,8 +92,8 @@ class LinearDecoding(Analysis):
             raise Invalid(f"the task has no latent '{unknown[0]}'. {advice}", "latents")
         task.check_observable()
         task.check_held_out()
-        for site in self.sites:
-            model.site_named(site)
+        for site in self.sites or (None,):
+            check_site(task, model, site)
 
     def measure(self, run: Run[Task, Any]) -> Results:
         run.task.check_held_out()
@@ -81,8 +105,11 @@ class LinearDecoding(Analysis):
                 *(run.task.observe(run.model, site, self.trials, np.random.default_rng(s)) for s in seeds)
             )
             for column, name in enumerate(latents):
+                (activity, latent), tested = (
+                    known(each.activity, each.latents[name]) for each in (train, test)
+                )
                 scores[:, row, column] = [
-                    decoding_score((train.activity, targets), (test.activity, test.latents[name]), self.ridge)
-                    for targets in (train.latents[name], run.rng.permutation(train.latents[name]))
+                    decoding_score((activity, targets), tested, self.ridge)
+                    for targets in (latent, run.rng.permutation(latent))
                 ]
         return {"site": sites, "latent": latents, "score": scores[0], "shuffled": scores[1]}

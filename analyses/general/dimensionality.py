@@ -45,9 +45,12 @@ class Dimensionality(ActivityAnalysis):
 
     def measure(self, run: Run[Any, Any]) -> Results:
         activity = self.observe(run, run.rng).activity
+        if not np.isfinite(activity).all():  # Nothing that varies gives NaN in the same shapes.
+            activity = np.zeros_like(activity)
         pca = principal_components(activity)
         cumulative = pca.explained_variance_ratio_.cumsum()
         results = {
+            **self.named(run),
             "component": np.arange(1, len(cumulative) + 1),
             "variance_share": pca.explained_variance_ratio_,
             "cumulative_share": cumulative,
@@ -55,6 +58,6 @@ class Dimensionality(ActivityAnalysis):
             "components_90": np.searchsorted(cumulative, 0.9) + 1.0 if np.isfinite(cumulative[0]) else np.nan,
         }
         if self.projected:
-            projection = pca.transform(activity[: self.projected])[:, :3]
+            projection = pca.transform(activity[: self.projected])[:, :3] * (cumulative[0] > 0 or np.nan)
             results |= {"projection": projection, "leading": np.arange(1, projection.shape[1] + 1)}
         return results

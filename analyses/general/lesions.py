@@ -11,9 +11,12 @@ from ...errors import suggest
 from ...registry.component import REQUIRED, Invalid, param, register, schema
 from ...registry.models.base import NeuralModel
 from ...registry.models.network import Network
+from ...registry.models.recurrent import RNN
 from ...registry.tasks.base import Task
 from ...registry.variables import Results, Variable, Variables, stack, stacked
-from ..base import Analysis, Run, reads
+from ..base import Run, reads
+from .performance import metrics_of
+from .sites import SITE, SiteAnalysis
 
 
 @schema
@@ -40,28 +43,40 @@ class Units:
 def silence(network: Network, site: str, silent: np.ndarray) -> AbstractContextManager[None]:
     """A context in which the units marked in `silent` are held at zero."""
     mask = torch.from_numpy(silent).to(network.device)
-    return network.editing({site: lambda activation: activation.masked_fill(mask, 0)})
+    return network.editing({site: lambda activation: _masked(activation, mask, site)})
+
+
+def _masked(activation: torch.Tensor, mask: torch.Tensor, site: str) -> torch.Tensor:
+    if activation.shape[-1] != len(mask):
+        raise Invalid(
+            f"the site '{site}' has {activation.shape[-1]} units, and there are values for {len(mask)}",
+            "site",
+        )
+    return activation.masked_fill(mask, 0)
 
 
 @register("lesions")
-class Lesions(Analysis):
+class Lesions(SiteAnalysis):
     """Silence sets of units, and random sets of the same size. Every condition sees the same trials.
 
-    Each metric `m` of the task gives `m`, `m_random` and `m_intact`.
+    Each metric `m` of the task gives `m`, `m_random` and `m_intact`. A set may be empty, as `size` shows.
     """
 
-    needs_model = NeuralModel
+    version = 2
 
     by: str = reads(REQUIRED, "The stage that gives each unit a value.")
     variable: str = param(REQUIRED, "That value's name in the stage.")
     sets: dict[str, Units] = param(
         attrs.Factory(dict), "Named sets. By default each distinct value, such as a cluster, is one."
     )
-    site: str | None = param(None, "Where the units are; the model's last site by default.")
     repeats: int = param(3, "Random sets averaged for each lesion.", at_least=1)
 
     def check(self, task: Task, model: NeuralModel) -> None:
-        model.site_named(self.site)
+        if self.site is None and isinstance(model, RNN) and model.cell != "plain":
+            raise Invalid(
+                "a gated network has two layers of units; say `site: cell` or `site: hidden`", "site"
+            )
+        model.check_editable(model.site_named(self.site))
         if not task.metrics:
             raise Invalid(f"the task '{task.type_name}' declares no metrics", "type")
 
@@ -84,22 +99,26 @@ class Lesions(Analysis):
                 declared[f"{name}_intact"] = attrs.evolve(
                     task.metrics[name], long_name=f"{metric.long_name}, intact"
                 )
-        return declared
+        return declared | SITE
 
     def measure(self, run: Run[Task, Any]) -> Results:
         values = run.results[self.by][self.variable].values.astype(float)
         sets = {name: units.among(values) for name, units in self.sets.items()}
         sets = sets or {f"{value:g}": values == value for value in np.unique(values[~np.isnan(values)])}
-        site, trials_seed = self.site or run.architecture.site_named(None), run.rng.integers(2**63)
+        sets = sets or {"none": np.zeros(len(values), bool)}
+        site, trials_seed = self.site_in(run.architecture), run.rng.integers(2**63)
+        if (source := str(np.asarray(run.results[self.by].get("site_read", site)))) != site and not self.site:
+            raise Invalid(f"'{self.by}' read the site '{source}', so say which `site` to silence", "site")
 
         def metrics(masks: list[np.ndarray]) -> dict[str, Any]:
             rows = []
             for silent in masks:
                 with silence(run.model, site, silent):
-                    rows.append(run.task.evaluate(run.model, np.random.default_rng(trials_seed)))
+                    rows.append(metrics_of(run.task, run.model, np.random.default_rng(trials_seed)))
             return stack(rows, run.task.metrics)
 
         results = {
+            "site_read": site,
             "lesion": list(sets),
             "size": [mask.sum() for mask in sets.values()],
             **metrics([*sets.values()]),

@@ -1,7 +1,7 @@
 """How well a network's activity accounts for recorded neurons."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -76,7 +76,9 @@ class NeuralFit(ActivityAnalysis):
     score against the measured ones; they are NaN unless every condition was recorded at least twice.
     """
 
+    version = 2
     outputs = {
+        "neuron": Variable("neuron", "neuron"),
         "r_squared": Variable("held-out R²"),
         "r_squared_untrained": Variable("held-out R² of the untrained network"),
         "r_squared_ceiling": Variable("noise ceiling of R²"),
@@ -93,6 +95,9 @@ class NeuralFit(ActivityAnalysis):
     array: str = param(
         "activity", "The file's array (condition, time, neuron), in which conditions may repeat."
     )
+    axes: tuple[Literal["trial", "repeat", "time", "neuron"], ...] = param(
+        (), "The order of that array's axes, if the file does not name them.", absent_at=()
+    )
     steps: tuple[int, int] | None = param(
         None, "The first and last step of a trial that the recording spans. If unset, each bin is one step."
     )
@@ -105,6 +110,8 @@ class NeuralFit(ActivityAnalysis):
     def __attrs_post_init__(self) -> None:
         if not self.by:
             raise Invalid("name at least one condition", "by")
+        if self.axes and sorted(set(self.axes) - {"repeat"}) != ["neuron", "time", "trial"]:
+            raise Invalid("axes must name trial, time and neuron, and may name repeat", "axes")
         if self.steps is not None and self.steps[0] > self.steps[1]:
             raise Invalid(f"steps must run from first to last, not {list(self.steps)}", "steps")
 
@@ -115,7 +122,7 @@ class NeuralFit(ActivityAnalysis):
         self._matched(self.observe(untrained, untrained.rng), self._recording())
 
     def _recording(self) -> Recording:
-        recording = read_recording(self.file, self.array, self.by)
+        recording = read_recording(self.file, self.array, self.by, self.axes)
         if len(recording.conditions) < 4:
             raise Invalid(f"holding conditions out takes 4, and there are {len(recording.conditions)}", "by")
         if not recording.means.var((0, 1)).any():
@@ -131,19 +138,22 @@ class NeuralFit(ActivityAnalysis):
             return dissimilarities(activity.reshape(-1, activity.shape[-1])[chosen], self.distance)
 
         untrained = run.architecture.create(run.task, run.model.device)
-        results: dict[str, Any] = {}
+        results: dict[str, Any] = {"neuron": recording.neurons, **self.named(run)}
         for suffix, network in (("", run.model), ("_untrained", untrained)):
             subject = Run(task=run.task, model=network, architecture=run.architecture)
             activity = self._matched(self.observe(subject, np.random.default_rng(trials_seed)), recording)
-            missed = held_out_predictions(activity[order], means[order], self.folds) - means[order]
+            missed = np.full(means.shape, np.nan)
+            if np.isfinite(activity).all():
+                missed = held_out_predictions(activity[order], means[order], self.folds) - means[order]
             results[f"r_squared{suffix}"], results[f"neuron_r_squared{suffix}"] = _explained(missed**2, means)
             results[f"rsa{suffix}"] = agreement(geometry(activity), geometry(means), self.comparison)
         whole, by_neuron, rsa = np.nan, np.full(means.shape[-1], np.nan), np.nan
         if recording.counts.min() > 1:
             whole, by_neuron = regression_ceiling(recording)
             halves = (map(geometry, _halves(recording, run.rng)) for _ in range(SPLITS))
-            shared = max(0.0, float(np.mean([agreement(x, y, self.comparison) for x, y in halves])))
-            rsa = np.sqrt(2 * shared / (1 + shared))  # Spearman-Brown gives the reliability of all repeats.
+            shared = np.mean([agreement(x, y, self.comparison) for x, y in halves])
+            if shared > 0:  # Spearman-Brown then gives the reliability of all repeats.
+                rsa = np.sqrt(2 * shared / (1 + shared))
         return results | {
             "r_squared_ceiling": whole,
             "neuron_r_squared_ceiling": by_neuron,
@@ -162,10 +172,17 @@ class NeuralFit(ActivityAnalysis):
         if self.steps is None and len(times) != bins:
             raise Invalid(
                 f"the recording has {bins} time bins, and trials have up to {len(times)} steps. Say which steps "
-                f"it spans, as in `steps: [{times.min()}, {times.max()}]`",
+                f"it spans, as in `steps: [{times.min()}, {times.max()}]`. "
+                "If those are neurons, give the order of its `axes`",
                 "steps",
             )
         first, last = self.steps or (times.min(), times.max())
+        if not recording.is_order_known and bins != last - first + 1 == len(recording.neurons):
+            raise Invalid(
+                f"the recording's last axis is as long as the {last - first + 1} steps, so it may be time. Say "
+                "`axes: [trial, neuron, time]` or `[trial, time, neuron]`",
+                "axes",
+            )
         found = []
         for _, condition in wanted.astype(object).iterrows():
             rows = [(*condition, time) for time in range(first, last + 1)]

@@ -2,10 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+
 from ...registry.component import Invalid, register
 from ...registry.tasks.base import Task
+from ...registry.undefined import blanked, watching
 from ...registry.variables import Results, Variables
 from ..base import Analysis, Run
+
+
+def metrics_of(task: Task, network: Any, rng: np.random.Generator) -> Results:
+    """`task.evaluate`, with NaN for a network whose outputs are all NaN, whoever wrote the task."""
+    with watching(network) as outputs:
+        metrics = task.evaluate(network, rng)
+    return blanked(metrics, task.metrics) if outputs.all_undefined else metrics
 
 
 @register("performance")
@@ -20,4 +30,4 @@ class Performance(Analysis):
         return task.metrics
 
     def measure(self, run: Run[Task, Any]) -> Results:
-        return run.task.evaluate(run.model, run.rng)
+        return metrics_of(run.task, run.model, run.rng)

@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...registry.arrays import read_as_saved
+from ...registry.arrays import CLOCKS, length_of, read_as_saved, read_if_present
 from ...registry.component import Invalid
+
+CELLS = ("neuron", "unit", "cell")
+LABELS = [f"{name}{ending}" for name in CELLS for ending in ("", "s", "_id", "_ids")]
 
 
 @attrs.frozen
 class Recording:
     conditions: pd.DataFrame  # A row for each, and a column for each name.
     repeats: np.ndarray  # (condition, repeat, time, neuron), with NaN for repeats that a neuron lacks.
+    neurons: np.ndarray  # The file's labels, or numbers from 0.
+    is_order_known: bool  # Whether the file or the spec says which axis is time.
 
     @property
     def counts(self) -> np.ndarray:
@@ -30,13 +35,24 @@ def in_words(condition: pd.Series) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in condition.to_dict().items())
 
 
-def read_recording(file: Path, array: str, by: Sequence[str]) -> Recording:
+def read_recording(file: Path, array: str, by: Sequence[str], axes: Sequence[str] = ()) -> Recording:
     """Rows of `array` whose conditions are equal are repeats, and so are those along a second axis of four."""
     activity = read_as_saved(file, array, "array")
     if activity.dtype.kind not in "biuf":
         raise Invalid(f"'{array}' must hold numbers", "array")
     labels = [read_as_saved(file, name, "by") for name in by]
-    values, columns = (_named if "time" in activity.dims else _unnamed)(activity, labels)
+    if "time" in activity.dims:
+        if axes:
+            raise Invalid(f"'{array}' names its own dimensions", "axes")
+        (values, columns), is_known = _named(activity, labels), True
+        cell = next(dim for dim in activity.dims if dim in CELLS)
+        neurons = read_if_present(file, [str(cell), *LABELS])
+    else:
+        neurons = read_if_present(file, LABELS)
+        activity, is_known = _in_order(activity, axes, length_of(file, CLOCKS), neurons)
+        values, columns = _unnamed(activity, labels)
+    if neurons is None or not len(neurons) == len(set(neurons.tolist())) == values.shape[-1]:
+        neurons = np.arange(values.shape[-1])
     table = pd.DataFrame(dict(zip(by, columns, strict=True)))
     is_recorded = ~np.isnan(values).all((1, 2))
     values, table = values[is_recorded], table[is_recorded]
@@ -46,17 +62,44 @@ def read_recording(file: Path, array: str, by: Sequence[str]) -> Recording:
     condition, repeat = groups.ngroup().to_numpy(), groups.cumcount().to_numpy()
     repeats = np.full((condition.max() + 1, repeat.max() + 1, *values.shape[1:]), np.nan)
     repeats[condition, repeat] = values
-    recording = Recording(groups.size().index.to_frame(index=False), repeats)
+    recording = Recording(groups.size().index.to_frame(index=False), repeats, neurons, is_known)
     if not recording.counts.all():
         row, time, neuron = np.argwhere(recording.counts == 0)[0]
         where = in_words(recording.conditions.astype(object).iloc[row])
-        raise Invalid(f"neuron {neuron} has no value in time bin {time} of the condition {where}", "file")
+        raise Invalid(
+            f"neuron {neurons[neuron]} has no value in time bin {time} of the condition {where}", "file"
+        )
     return recording
+
+
+def _in_order(
+    activity: xr.DataArray, axes: Sequence[str], times: int | None, neurons: np.ndarray | None
+) -> tuple[xr.DataArray, bool]:
+    """With time and neurons last, and whether `axes`, or the lists of times and neurons beside it, told."""
+    if activity.dims[:1] != ("dim_0",) or activity.ndim not in (3, 4):
+        return activity, False
+    if axes:
+        if len(axes) != activity.ndim:
+            raise Invalid(f"'{activity.name}' has {activity.ndim} axes, and {len(axes)} are named", "axes")
+        order = [axes.index(name) for name in ("trial", "repeat", "time", "neuron") if name in axes]
+        return xr.DataArray(activity.values.transpose(order), name=activity.name), True
+
+    def fits(bins: int, cells: int) -> bool:  # Times may be the bins' edges.
+        return times in (None, bins, bins + 1) and (neurons is None or len(neurons) == cells)
+
+    usual, turned = fits(*activity.shape[-2:]), fits(*activity.shape[:-3:-1])
+    if not (usual or turned):
+        raise Invalid(
+            f"the times or neurons in the file do not match the last two axes of '{activity.name}', whose shape is "
+            f"{activity.shape}. Give their order, as in `axes: [neuron, time, trial]`",
+            "axes",
+        )
+    return activity if usual else xr.DataArray(activity.values.mT, name=activity.name), usual != turned
 
 
 def _named(activity: xr.DataArray, labels: list[xr.DataArray]) -> tuple[np.ndarray, list[np.ndarray]]:
     """Every dimension but time and neurons counts rows, so each condition may have one of its own."""
-    cells = [dim for dim in activity.dims if dim in ("neuron", "unit", "cell")]
+    cells = [dim for dim in activity.dims if dim in CELLS]
     if len(cells) != 1:
         raise Invalid(f"'{activity.name}' needs a dimension `neuron`, and has {activity.dims}", "array")
     activity = activity.transpose(..., "time", *cells)

@@ -9,10 +9,11 @@ from scipy.stats import rankdata
 
 from ...registry.component import Invalid, param, register, schema
 from ...registry.models.base import NeuralModel
+from ...registry.tasks.base import Observation
 from ...registry.unwritten import unwritten
 from ...registry.variables import Results, Variable, Variables
 from ...storage.labels import text
-from ..base import Group, GroupAnalysis
+from ..base import Group, GroupAnalysis, Run
 from .activity import ActivityAnalysis, check_conditions, condition_means
 
 Distance = Literal["correlation", "euclidean"]
@@ -81,7 +82,11 @@ class Similarity(GroupAnalysis, ActivityAnalysis):
         raise unwritten(self, "between")
 
     def compare(self, group: Group) -> Results:
-        summaries = self.summaries(self._paired_activities(group), group.rng)
+        sites: list[str] = []
+        activities = self._paired_activities(group, sites)
+        # Activity that is not finite is as undefined as activity that never varies.
+        activities = [each if np.isfinite(each).all() else np.zeros_like(each) for each in activities]
+        summaries = self.summaries(activities, group.rng)
         matrix = np.empty((len(summaries), len(summaries)))
         for i, j in combinations_with_replacement(range(len(summaries)), 2):
             matrix[i, j] = matrix[j, i] = self.between(summaries[i], summaries[j])
@@ -92,15 +97,22 @@ class Similarity(GroupAnalysis, ActivityAnalysis):
         pairs = matrix[np.triu_indices(len(matrix), 1)]
         _, _, name, mean_name = self.outputs
         return {
+            "site_read": ", ".join(dict.fromkeys(sites)),
             "first": names,
             "second": names,
             name: matrix,
             mean_name: pairs.mean() if len(pairs) else np.nan,
         }
 
-    def _paired_activities(self, group: Group) -> list[np.ndarray]:
+    def _paired_activities(self, group: Group, sites: list[str]) -> list[np.ndarray]:
+        """Each run's site is added to `sites`."""
         trials_seed = group.rng.integers(2**63)
-        observations = (self.observe(run, np.random.default_rng(trials_seed)) for _, run in group)
+
+        def observe(run: Run[Any, Any]) -> Observation:
+            sites.append(self.site_in(run.architecture))
+            return self.observe(run, np.random.default_rng(trials_seed))
+
+        observations = (observe(run) for _, run in group)
         if self.by:
             means = [condition_means(seen, self.by) for seen in observations]
             shared = [key for key in means[0].index if all(key in each.index for each in means)]

@@ -1,6 +1,7 @@
 """Where a network's state moves least, and its linearised dynamics there (Sussillo and Barak, 2013)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -11,9 +12,12 @@ import torch
 from scipy import linalg
 from torch import Tensor
 
+from ...errors import in_a_line
 from ...registry.component import Invalid, param, register, schema
 from ...registry.models.base import NeuralModel
+from ...registry.models.recurrent import RNN
 from ...registry.models.sequence import SequenceNetwork
+from ...registry.streams import global_streams
 from ...registry.tasks.base import Signals, Task
 from ...registry.variables import Results, Variable, stack
 from ..base import Analysis, Run
@@ -106,15 +110,67 @@ class HeldInputs(Analysis):
                 raise Invalid(
                     f"'{name}' has {len(values)} values, but the task has {signals.inputs} inputs", "inputs"
                 )
+        if not isinstance(model, RNN):
+            self._check_map(model.create(task), signals)
+
+    @torch.no_grad()
+    def _check_map(self, built: SequenceNetwork, signals: Signals) -> None:
+        """Try the search's own steps on a network from elsewhere, before it is trained."""
+        assert built.state_size is not None
+        try:
+            with in_double(built) as network, global_streams(0, "trial pass"):
+                step = partial(network.advance, inputs=torch.zeros(signals.inputs))
+                first, second = step(states := torch.rand(2, built.state_size)), step(states)
+                jacobians(step, states[:1])
+        except Exception as error:
+            raise Invalid(
+                f"'{self.type_name}' needs the gradient of a step in double precision, and the network gave "
+                f"{in_a_line(error)}",
+                "type",
+            ) from error
+        if not torch.allclose(first, second, rtol=0, atol=1e-12, equal_nan=True):
+            raise Invalid(
+                "the network adds noise to its state even in evaluation mode, so no state stays still. Add "
+                "the noise only `if self.training`",
+                "type",
+            )
 
     def visited(self, run: Run[Task, SequenceNetwork]) -> np.ndarray:
         return run.task.observe(run.model, "state", self.trials, run.rng).activity.astype(float)
 
-    def held(self, run: Run[Task, SequenceNetwork]) -> tuple[SequenceNetwork, dict[str, Tensor]]:
-        """The network in double precision on the CPU, and each input by its name."""
+    def held(self, run: Run[Task, SequenceNetwork]) -> dict[str, Tensor]:
+        """Each input by its name."""
         held = self.inputs or {"zero": (0,) * run.task.interface().inputs}
-        network = deepcopy(run.model).double().cpu().requires_grad_(False)
-        return network, {name: network.as_input(np.array(values)) for name, values in held.items()}
+        return {
+            name: torch.tensor(values, dtype=torch.float64, device="cpu") for name, values in held.items()
+        }
+
+    def undefined(self, run: Run[Task, SequenceNetwork]) -> Results:
+        """For a network whose states are not finite."""
+        held = self.held(run)
+        counts = {
+            name: np.full(len(held), np.nan) for name, each in self.outputs.items() if each.dims == ("input",)
+        }
+        return counts | {"input": list(held)}
+
+
+@contextmanager
+def in_double(network: SequenceNetwork) -> Iterator[SequenceNetwork]:
+    """A copy in double precision on the CPU, with the tensors that it keeps as attributes or makes in a pass."""
+
+    def doubled(value: Tensor) -> Tensor:
+        wide = (
+            torch.complex128 if value.is_complex() else torch.float64 if value.is_floating_point() else None
+        )
+        return value.detach().to("cpu", wide)
+
+    kept = (value for part in network.modules() for value in vars(part).values() if isinstance(value, Tensor))
+    copy, usual = deepcopy(network, {id(each): doubled(each) for each in kept}), torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield copy._apply(doubled).requires_grad_(False)
+    finally:
+        torch.set_default_dtype(usual)
 
 
 def _vectors(side: str, meaning: str) -> dict[str, Variable]:
@@ -167,10 +223,12 @@ class SlowPoints(HeldInputs):
             )
 
     def measure(self, run: Run[Task, SequenceNetwork]) -> Results:
-        visited = self.visited(run)
+        if not np.isfinite(visited := self.visited(run)).all():
+            return self.undefined(run)
         starts = torch.from_numpy(run.rng.choice(visited, self.starts, replace=self.starts > len(visited)))
-        network, held = self.held(run)
-        rows = [self._search(network, inputs, starts, visited) for inputs in held.values()]
+        held = self.held(run)
+        with in_double(run.model) as network:
+            rows = [self._search(network, inputs, starts, visited) for inputs in held.values()]
         return {"input": list(held), **stack([*rows], {})}
 
     def _search(

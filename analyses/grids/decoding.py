@@ -10,6 +10,7 @@ from ...registry.models.base import NeuralModel
 from ...registry.tasks.navigation.path_integration import PathIntegration, mean_distance
 from ...registry.tasks.navigation.readouts import as_tensor
 from ...registry.tasks.navigation.walks import lattice
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -41,6 +42,7 @@ class DecodingError(Analysis):
 
     trials: int = param(1024, "Fresh trials.", at_least=1)
 
+    @undefined_results("ideal_error", "staying_error")
     def measure(self, run: Run[PathIntegration, Any]) -> Results:
         task = run.task
         output, batch = task.outputs(run.model, self.trials, run.rng)

@@ -9,6 +9,8 @@ from scipy import ndimage, sparse
 
 from ...registry.arrays import floats
 from ...registry.component import param, register, schema
+from ...registry.models.base import NeuralModel
+from ...registry.models.recurrent import RNN
 from ...registry.tasks.navigation.base import Navigation
 from ...registry.tasks.navigation.walks import bin_centres
 from ...registry.variables import Results, Variable
@@ -80,11 +82,22 @@ def smooth(maps: np.ndarray, bins: float) -> np.ndarray:
     return np.divide(total, weight, out=np.full(maps.shape, np.nan), where=is_visited)
 
 
-@register("rate_maps")
-class RateMaps(ActivityAnalysis):
-    """Each unit's mean activity by position, unsmoothed. Samples outside the box are dropped."""
+class SpatialAnalysis(ActivityAnalysis):
+    """In a gated `rnn` these read the dense layer by default, where Schaeffer et al. (2022) look for grid cells."""
 
     needs_task = Navigation
+
+    def site_in(self, model: NeuralModel) -> str:
+        return self.site or ("hidden" if isinstance(model, RNN) else model.site_named(None))
+
+
+@register("rate_maps")
+class RateMaps(SpatialAnalysis):
+    """Each unit's mean activity by position, unsmoothed. Samples outside the box are dropped.
+
+    For a gated `rnn` the default site is `hidden`, the dense layer in which Schaeffer et al. (2022) look.
+    """
+
     outputs = {**MAPS, "spatial_r2": Variable("share of held-out variance that position explains")}
 
     trials: int = param(8000, "Fresh walks.", at_least=2)
@@ -97,7 +110,11 @@ class RateMaps(ActivityAnalysis):
 
         edges = square_edges(run.task.box, self.bins)
         maps = _accumulate((chunk(min(500, left)) for left in range(self.trials, 0, -500)), edges)
-        return square_maps(maps, run.task.box) | {"spatial_r2": spatial_r2(maps, *chunk(500), edges)}
+        return (
+            square_maps(maps, run.task.box)
+            | self.named(run)
+            | {"spatial_r2": spatial_r2(maps, *chunk(500), edges)}
+        )
 
 
 def spatial_r2(maps: np.ndarray, positions: np.ndarray, activity: np.ndarray, edges: Edges) -> float:
@@ -123,3 +140,12 @@ class MapAnalysis(Analysis):
         """The maps, and the side of a bin in metres."""
         stored: xr.DataArray = run.results[self.maps]["rate_map"]
         return stored.values.astype(float), float(stored["x"][1] - stored["x"][0])
+
+    def outcome(self, run: Run[Any, Any]) -> tuple[xr.Dataset, Any]:
+        """Shares and counts of units are NaN, and not 0, if no map has a value."""
+        results, made = super().outcome(run)
+        if run.results[self.maps]["rate_map"].isnull().all():
+            results = results.assign(
+                {name: xr.full_like(each, np.nan, float) for name, each in results.items()}
+            )
+        return results, made

@@ -11,18 +11,16 @@ from ...registry.component import param, register
 from ...registry.tasks.navigation.base import Navigation
 from ...registry.variables import Results, Variable
 from ..base import Run, reads
-from ..general.activity import ActivityAnalysis
-from .maps import edges_of, spatial_r2
+from .maps import SpatialAnalysis, edges_of, spatial_r2
 
 PAIRS = 200_000
 DISTANCE_BIN = 0.05  # m
 
 
 @register("distance_curve")
-class DistanceCurve(ActivityAnalysis):
+class DistanceCurve(SpatialAnalysis):
     """Distance between states against distance in space, and how well the maps hold far from the origin."""
 
-    needs_task = Navigation
     outputs = {
         "distance": Variable("distance in space", "distance", "m"),
         "neural_distance": Variable("distance between states", "distance"),
@@ -43,6 +41,7 @@ class DistanceCurve(ActivityAnalysis):
         edges = np.arange(round(run.task.box / DISTANCE_BIN) + 1) * DISTANCE_BIN
         is_far = np.linalg.norm(positions, axis=1) > self.far
         return {
+            **self.named(run),
             "distance": (edges[1:] - DISTANCE_BIN / 2).round(9),
             "neural_distance": binned_statistic(spatial, neural, bins=edges).statistic,
             "plateau": neural[spatial > 0.5].mean() if spatial.max() > 0.5 else np.nan,
@@ -60,10 +59,9 @@ def nearest_places(maps: xr.DataArray, activity: np.ndarray) -> np.ndarray:
 
 
 @register("place_decoding")
-class PlaceDecoding(ActivityAnalysis):
+class PlaceDecoding(SpatialAnalysis):
     """Whether a state tells its place from all others in the box. A code that repeats cannot."""
 
-    needs_task = Navigation
     outputs = {
         "located": Variable("share of states decoded to their own place"),
         "median_error": Variable("median distance to the decoded place", units="m"),
@@ -80,11 +78,15 @@ class PlaceDecoding(ActivityAnalysis):
         chosen = run.rng.permutation(np.flatnonzero(np.linalg.norm(positions, axis=1) > self.far))[
             : self.samples
         ]
-        if not chosen.size:
-            return dict.fromkeys(self.outputs, np.nan)
-        decoded = nearest_places(run.results[self.maps]["rate_map"], seen.activity[chosen])
+        maps = run.results[self.maps]["rate_map"]
+        if not (chosen.size and np.isfinite(seen.activity).all() and maps.notnull().any()):
+            return self.named(run) | dict.fromkeys(self.outputs, np.nan)
+        decoded = nearest_places(maps, seen.activity[chosen])
         errors = np.linalg.norm(decoded - positions[chosen], axis=1)
-        return {"located": np.mean(errors < self.tolerance), "median_error": np.median(errors)}
+        return self.named(run) | {
+            "located": np.mean(errors < self.tolerance),
+            "median_error": np.median(errors),
+        }
 
 
 def rings(activity: np.ndarray, phases: np.ndarray) -> np.ndarray:
@@ -98,10 +100,9 @@ def ring_variation(points: np.ndarray) -> float:
 
 
 @register("torus")
-class Torus(ActivityAnalysis):
+class Torus(SpatialAnalysis):
     """Whether the largest module's states trace a ring along each lattice direction. NaN with no module."""
 
-    needs_task = Navigation
     outputs = {
         "ring_cv": Variable("coefficient of variation of the ring's radius"),
         "shuffled_cv": Variable("the same with phases shuffled among units"),
@@ -116,11 +117,12 @@ class Torus(ActivityAnalysis):
         found = run.results[self.modules]
         is_member = found["membership"].values == 0
         if not is_member.any():
-            return dict.fromkeys(["ring_cv", "shuffled_cv", "phase_resultant"], np.nan)
+            return self.named(run) | dict.fromkeys(["ring_cv", "shuffled_cv", "phase_resultant"], np.nan)
         activity, phases = self.observe(run, run.rng).activity[:, is_member], found["phase"].values[is_member]
         points = rings(activity, phases)
         shown = run.rng.permutation(points)[:500].T
         return {
+            **self.named(run),
             "ring_cv": ring_variation(points),
             "shuffled_cv": np.mean(
                 [ring_variation(rings(activity, run.rng.permutation(phases))) for _ in range(10)]

@@ -63,7 +63,8 @@ class ModuleSplicing(Analysis):
         membership = run.results[self.modules]["membership"].values
         numbers = np.unique(membership[np.isfinite(membership)])
         scores = np.array([splice_score(onward, first, second, membership == each) for each in numbers])
-        return {"score": scores, "independent": (scores > self.threshold).sum()}
+        is_undefined = not np.isfinite(first).all()
+        return {"score": scores, "independent": np.nan if is_undefined else (scores > self.threshold).sum()}
 
     def _walk(self, run: Run[PermutedWalks, Any]) -> Walk:
         device, positions = run.model.device, wander(run.task.box, self.walk_steps, self.trials, run.rng)

@@ -12,6 +12,7 @@ from ...registry.models.recurrent import RNN
 from ...registry.tasks.ibl import bayes
 from ...registry.tasks.ibl.loop import BLANKS
 from ...registry.tasks.ibl.task import IBL, SHORTEST_BLOCK
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -55,6 +56,7 @@ class Behaviour(Analysis):
         if self.as_observer and isinstance(model, RecordedTrials):
             raise Invalid("the observer needs the observations, which a recording lacks", "as_observer")
 
+    @undefined_results("observer_accuracy")
     def measure(self, run: Run[IBL, Any]) -> Results:
         trials = run.task.trials(run.model, run.rng)
         if "evidence" not in trials:

@@ -16,6 +16,7 @@ from ...registry.tasks.ibl.bayes import block_beliefs
 from ...registry.tasks.ibl.loop import Rollout
 from ...registry.tasks.ibl.networks import replay
 from ...registry.tasks.ibl.task import IBL
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 from ..general.dimensionality import principal_components
@@ -46,6 +47,8 @@ def belief_plane(
     it there is one sample a trial. The stimulus axis follows `readout`, or else a decoder of the choice.
     """
     samples = _per_sample(activity, trials, trial)
+    if not np.ptp(activity, axis=0).any():
+        raise Invalid("the activity never varies, so it has no plane")
     pca = principal_components(activity, 2)
     plane = pca.transform(activity)
     block_axis, plane_decoding = _decode(plane, samples, "block")
@@ -140,6 +143,7 @@ class Beliefs(Analysis):
     def check(self, task: Any, model: RNN) -> None:
         check_has_plane(model)
 
+    @undefined_results()
     def measure(self, run: Run[IBL, RecurrentNetwork]) -> Results:
         rollout = run.task.test(run.model, run.rng)
         plane, trials, trial = network_plane(run.model, rollout), rollout.table(), rollout.trial_of_rows()

@@ -9,6 +9,7 @@ from ...registry.models.sequence import SequenceNetwork
 from ...registry.tasks.ibl.loop import BLANKS, Rollout
 from ...registry.tasks.ibl.networks import replay
 from ...registry.tasks.ibl.task import IBL
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -48,6 +49,7 @@ class CarryOver(Analysis):
     size: float = param(0.1, "Evidence that is added and taken away.", above=0)
     every: int = param(20, "Trials between nudges, so that each has faded before the next.", at_least=2)
 
+    @undefined_results()
     def measure(self, run: Run[IBL, SequenceNetwork]) -> Results:
         rollout = run.task.test(run.model, run.rng)
         at_once, next_trial = nudge_effects(run.model, rollout, self.size, self.every)

@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist
 
 from ...registry.component import Invalid, param, register
 from ...registry.models.recurrent import RNN, RecurrentNetwork
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -35,6 +36,7 @@ class TwoPopulations(Analysis):
         if model.cell != "plain" or model.units < 3:
             raise Invalid("populations are found in a network of the plain cell with 3 or more units", "type")
 
+    @undefined_results()
     def measure(self, run: Run[Any, RecurrentNetwork]) -> Results:
         activity = run.task.observe(run.model, "hidden", self.trials, run.rng).activity
         with np.errstate(invalid="ignore"):  # A silent unit correlates with nothing.

@@ -18,6 +18,7 @@ from ...registry.tasks.ibl.task import IBL
 from ...registry.training.base import Training
 from ...registry.training.gradient import Gradient
 from ...registry.training.optimizers import SGD
+from ...registry.undefined import require_finite
 from ...registry.variables import Results, Variable
 from ..base import ModelMaker, Run
 from .behaviour import behaviour
@@ -67,6 +68,7 @@ class RADD(ModelMaker):
         return TWO_UNITS
 
     def make(self, run: Run[IBL, RecurrentNetwork]) -> tuple[Results, RecurrentNetwork]:
+        require_finite(run.model)
         rollout = run.task.test(run.model, run.rng)
         coordinates = network_plane(run.model, rollout).coordinates
         z = coordinates / (1.01 * np.abs(coordinates).max())
@@ -132,6 +134,7 @@ class TrainedStudent(ModelMaker):
         return TWO_UNITS
 
     def make(self, run: Run[IBL, RecurrentNetwork]) -> tuple[Results, RecurrentNetwork]:
+        require_finite(run.model)
         lesson = run.task
         if self.target == "teacher":
             lesson = Imitation(teacher=run.model, **attrs.asdict(run.task, recurse=False))  # type: ignore[arg-type]

@@ -19,18 +19,20 @@ from ...registry.editors.search import ValueSearch
 from ...registry.models.language.huggingface import HuggingFaceNetwork
 from ...registry.models.language.pretrained import Pretrained
 from ...registry.tasks.language import Lexicon
+from ...registry.tasks.language.fact_records import Fact
 from ...registry.tasks.language.facts import (
     OVERALL,
-    REWRITE,
     SCORES,
+    SKIPPED,
     CounterFact,
-    Fact,
     fact_scores,
     summarised,
 )
 from ...registry.tasks.language.rows import lengths, stacked_rows
+from ...registry.undefined import require_finite
 from ...registry.variables import Results, Variable, Variables, stack, stacked
 from ..base import Analysis, ModelMaker, Run, reads
+from ..general.sites import SITE
 from ..shattering.geometry import distances, shattering
 from .key_statistics import ROW, KeyStatistics, ordinary_text
 
@@ -68,10 +70,10 @@ def requests_for(facts: Sequence[Fact], lexicon: Lexicon, prefixes: Sequence[str
     for fact in facts:
         for template in (fact.template, *(f"{prefix} {fact.template}" for prefix in prefixes)):
             prompts.append(
-                fact.asked(lexicon, template.replace("{}", fact.subject), fact.new, f"{REWRITE}.prompt")[0]
+                fact.asked(lexicon, template.replace("{}", fact.subject), fact.new, fact.keys.prompt)[0]
             )
             places.append(_edit_place(fact, lexicon, template))
-        answers.append(fact.asked(lexicon, fact.prompt, fact.new, f"{REWRITE}.prompt")[1])
+        answers.append(fact.asked(lexicon, fact.prompt, fact.new, fact.keys.prompt)[1])
     anchors = (
         stacked_rows([lexicon.encode(ANCHOR.replace("{}", fact.subject), opening=True) for fact in facts]),
         np.array([_edit_place(fact, lexicon, ANCHOR) for fact in facts]),
@@ -131,6 +133,7 @@ class FactEdits(ModelMaker):
             for name, each in (SCORES | OVERALL).items()
         },
         **SIDE_EFFECTS,
+        **SITE,
         "block": Variable("edited block", "block"),
         "case_id": Variable("the record's case_id", "fact"),
         **{f"fact_{name}": each for name, each in stacked(SCORES, "fact").items()},
@@ -159,21 +162,22 @@ class FactEdits(ModelMaker):
 
     def variables(self, task: Any) -> Variables:
         by_fact = stacked(SIDE_EFFECTS, "fact") if self.mode == "each" else {}
-        return self.outputs | {f"fact_{name}": each for name, each in by_fact.items()}
+        skipped = SKIPPED if task.bad == "skip" else {}
+        return self.outputs | skipped | {f"fact_{name}": each for name, each in by_fact.items()}
 
     def check(self, task: CounterFact, model: Pretrained) -> None:
         self.editor.placed(model).check(model)
         model.site_named(self.site)
         if any("{}" in prefix for prefix in self.prefixes):
             raise Invalid("a prefix is plain text, with no {}", "prefixes")
-        requests_for(task.facts, model.lexicon(), self.prefixes)
+        requests_for(facts := task.usable(model.lexicon()), model.lexicon(), self.prefixes)
         if self.prose is not None:
             model.lexicon().rows(self.prose, ROW, "prose")
         firsts: dict[str, int] = {}
-        for fact in task.facts if self.mode == "together" else ():
+        for fact in facts if self.mode == "together" else ():
             if (first := firsts.setdefault(fact.prompt, fact.record.number)) != fact.record.number:
                 problem = f"repeats record {first}, so the two cannot be written together"
-                raise Invalid(str(fact.record.fault(REWRITE, problem)), "mode")
+                raise Invalid(str(fact.record.fault(fact.keys.prompt, problem)), "mode")
 
     def prerequisites(self, model: Pretrained) -> dict[str, Analysis]:
         """Editors that stay within the default layers all ask for those, and so share one stage."""
@@ -185,7 +189,12 @@ class FactEdits(ModelMaker):
         return model if self.keep and self.mode != "each" else None
 
     def make(self, run: Run[CounterFact, HuggingFaceNetwork]) -> tuple[Results, HuggingFaceNetwork]:
-        network, facts, editor = run.model, run.task.facts, self.editor.placed(run.architecture)
+        require_finite(run.model)
+        network, facts, editor = (
+            run.model,
+            run.task.usable(run.model.lexicon),
+            self.editor.placed(run.architecture),
+        )
         metrics = editor.metrics_from(self._moments(run, editor.edited_layers()))
         requests, before = requests_for(facts, network.lexicon, self.prefixes), fact_scores(network, facts)
         effects, subjects = self._side_effects(run, requests)
@@ -205,6 +214,8 @@ class FactEdits(ModelMaker):
             after = fact_scores(network, facts)
         return {
             "block": editor.edited_layers(),
+            **run.task.skipped(network.lexicon),
+            "site_read": effects.site,
             "case_id": [fact.case_id for fact in facts],
             **({} if self.mode == "each" else effects.measure()),
             **summarised(after),
@@ -224,10 +235,10 @@ class FactEdits(ModelMaker):
         self, run: Run[CounterFact, HuggingFaceNetwork], requests: Requests
     ) -> tuple[SideEffects, np.ndarray]:
         """With the subjects that it watches."""
-        facts, lexicon = run.task.facts, run.model.lexicon
+        facts, lexicon = run.task.usable(run.model.lexicon), run.model.lexicon
         # Drawn first, so that it does not depend on the facts.
         prose = ordinary_text(run.model, self.prose, self.prose_tokens, run.rng)
-        neighbours = sorted({prompt for fact in facts for prompt in fact.neighbours})
+        neighbours = sorted({prompt for fact in facts for prompt in (*fact.neighbours, *dict(fact.locality))})
         neighbours = [neighbours[each] for each in run.rng.permutation(len(neighbours))[: self.probes]]
         subjects, firsts = np.unique([fact.subject for fact in facts], return_index=True)
         chosen, probes = run.rng.permutation(len(subjects))[: self.probes], {}

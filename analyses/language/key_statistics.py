@@ -11,6 +11,7 @@ from ...registry.editors.editor import check_layers, key_moments
 from ...registry.models.language.huggingface import HuggingFaceNetwork
 from ...registry.models.language.pretrained import Pretrained
 from ...registry.streams import stream
+from ...registry.undefined import require_finite
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -70,6 +71,7 @@ class KeyStatistics(Analysis):
             model.lexicon().rows(self.prose, ROW, "prose")
 
     def measure(self, run: Run[None, HuggingFaceNetwork]) -> Results:
+        require_finite(run.model)
         units = run.model.mlp_matrix(self.layers[0]).shape[1]
         corpus = ordinary_text(
             run.model, self.prose, self.tokens or TOKENS_PER_UNIT * units, stream(0, "keys")

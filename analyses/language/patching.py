@@ -39,14 +39,24 @@ def _ids(record: Record, key: str, limits: Tokens) -> np.ndarray:
     return np.array(tokens)
 
 
-def _pair(record: Record, codes: Lexicon | Tokens) -> tuple[np.ndarray, np.ndarray, list[int]]:
+def _answer(record: Record, key: str, lexicon: Lexicon, space: bool | None) -> np.ndarray:
+    prompt, answer = record.text("clean"), record.text(key)
+    try:
+        return lexicon.continuation(prompt, answer, space)
+    except Invalid as error:
+        raise record.fault(key, str(error)) from None
+
+
+def _pair(
+    record: Record, codes: Lexicon | Tokens, space: bool | None
+) -> tuple[np.ndarray, np.ndarray, list[int]]:
     if isinstance(codes, Tokens):
         clean, corrupted, *answers = (
             _ids(record, key, codes) for key in ("clean", "corrupted", "answer", "wrong")
         )
     else:
         clean, corrupted = (codes.encode(record.text(key), opening=True) for key in ("clean", "corrupted"))
-        answers = [codes.continuation(record.text("clean"), record.text(key)) for key in ("answer", "wrong")]
+        answers = [_answer(record, key, codes, space) for key in ("answer", "wrong")]
     if len(clean) != len(corrupted):
         raise record.fault("corrupted", f"has {len(corrupted)} tokens, and the clean prompt has {len(clean)}")
     if codes.context is not None and len(clean) > codes.context:
@@ -68,6 +78,7 @@ class ActivationPatching(Analysis):
     differ in length, positions count back from -1, and a pair that is too short adds no effect.
     """
 
+    version = 2
     needs_model = LanguageModel
 
     pairs: Path = param(REQUIRED, "JSON or JSON Lines, with the keys clean, corrupted, answer and wrong.")
@@ -77,6 +88,11 @@ class ActivationPatching(Analysis):
         False, "Also patch each head at each position alone, which costs much more."
     )
     keep_text: bool = param(False, "Whether to store the first clean prompt's tokens, which may be private.")
+    space: bool | None = param(
+        None,
+        "Whether a space comes before the answers. If unset it does, unless they continue a number.",
+        absent_at=None,
+    )
 
     def __attrs_post_init__(self) -> None:
         if not self.parts or len(set(self.parts)) < len(self.parts):
@@ -110,7 +126,7 @@ class ActivationPatching(Analysis):
 
     def _read(self, codes: Lexicon | Tokens) -> Pairs:
         clean, corrupted, answers = zip(
-            *(_pair(each, codes) for each in read_records(self.pairs, "pairs")), strict=True
+            *(_pair(each, codes, self.space) for each in read_records(self.pairs, "pairs")), strict=True
         )
         return Pairs(stacked_rows([*clean]), stacked_rows([*corrupted]), np.array(answers))
 

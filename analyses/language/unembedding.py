@@ -10,6 +10,7 @@ from ...registry.component import param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.language import LanguageTask
 from ...registry.tasks.language.text import lexicon_for
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable, Variables
 from ..base import Analysis, Run
 
@@ -17,12 +18,12 @@ PLACES_AT_ONCE = 1024  # Each has a logit for every token of the vocabulary.
 
 
 def _lens(network: LanguageNetwork, stream: Tensor, targets: Tensor) -> list[Tensor]:
-    """For each place: the true token's log-probability, its rank from 1, and the top token."""
+    """For each place: the true token's log-probability, its rank from 1, last among any ties, and the top token."""
     parts = []
     for residual, true in zip(stream.split(PLACES_AT_ONCE), targets.split(PLACES_AT_ONCE), strict=True):
         log_p = network.unembed(residual).float().log_softmax(-1)
         own = log_p.gather(1, true[:, None])
-        parts.append((own[:, 0], 1 + (log_p > own).sum(1), log_p.argmax(1)))
+        parts.append((own[:, 0], (log_p >= own).sum(1), log_p.argmax(1)))
     return [torch.cat(each) for each in zip(*parts, strict=True)]
 
 
@@ -46,6 +47,7 @@ class UnembeddingProbe(Analysis):
         task.check_observable()
         task.check_held_out()
 
+    @undefined_results()
     def measure(self, run: Run[LanguageTask, LanguageNetwork]) -> Results:
         run.task.check_held_out()
         sites = run.architecture.stream_sites()
@@ -82,6 +84,7 @@ class LogitLens(Analysis):
     def check(self, task: LanguageTask, model: LanguageModel) -> None:
         task.check_observable()
 
+    @undefined_results()
     def measure(self, run: Run[LanguageTask, LanguageNetwork]) -> Results:
         sites = run.architecture.stream_sites()
         batch, recorded = run.task.record(run.model, sites, self.documents, run.rng)

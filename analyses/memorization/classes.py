@@ -1,10 +1,12 @@
 """Sorting sequences by whether, and when, the model reproduces them."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from ...registry.component import Invalid, param, register
+from ...registry.tasks.memorization.text_sequences import TextSequences
+from ...registry.undefined import blanked
 from ...registry.variables import Results, Variable
 from ..base import Run
 from ..statistics import mean_or_nan
@@ -18,9 +20,9 @@ CLASS = Variable("class of sequence", "memory")
 class MemoryClasses(TrajectoryAnalysis):
     """Each sequence's class at the reference checkpoint (after Duan et al., 2025).
 
-    `memorised`: reproduced now. `latent`: hidden now, and memorised at a later checkpoint. `faded`: hidden
-    now, and memorised at earlier ones only. `never`: hidden now and memorised at none. `unseen`: a control.
-    `partial`: any other.
+    `memorised`: reproduced now. `latent`: hidden now, and memorised at a later checkpoint with no further
+    exposure. `faded`: hidden now, and memorised at earlier ones only. `never`: hidden now and memorised at
+    none. `unseen`: a control. `partial`: any other.
     """
 
     outputs = {
@@ -47,9 +49,27 @@ class MemoryClasses(TrajectoryAnalysis):
         "unmemorised", "What `never` is at every checkpoint. The published rule is `hidden`."
     )
 
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """Version 1 called a sequence latent at a `reference` before it had been trained on."""
+        return 1 if self.reference is None else 2
+
     def __attrs_post_init__(self) -> None:
         if self.hidden_from < self.memorised_below:
             raise Invalid("hidden_from is below memorised_below, so a sequence could be both", "hidden_from")
+
+    def check(self, task: Any, model: Any) -> None:
+        if (
+            self.reference is not None
+            and isinstance(task, TextSequences)
+            and task.last_exposure is None
+            and not task.trained_on
+        ):
+            raise Invalid(
+                f"a record that surfaces after step {self.reference} is latent only if it was not trained on since. "
+                "Give the task `last_exposure`, the last step that held the records",
+                "reference",
+            )
 
     def measure(self, run: Run[None, None]) -> Results:
         paths = self.trajectories(run)
@@ -57,16 +77,20 @@ class MemoryClasses(TrajectoryAnalysis):
         if self.reference is None and paths.profile["last_exposure"].isnull().to_numpy()[groups[0]].any():
             now = len(paths.steps) - 1
         memorised, hidden = paths.share_wrong < self.memorised_below, paths.share_wrong >= self.hidden_from
-        surfaces = hidden[now] & memorised[now:].any(0)
+        surfaces, last = hidden[now] & memorised[now:].any(0), paths.profile["last_exposure"].to_numpy()
+        is_open = "fine_tuned" in paths.profile  # Then training goes on with such text until its end.
+        is_learnt = surfaces & ~paths.is_control & np.where(np.isnan(last), is_open, last > paths.steps[now])
+        surfaces &= ~is_learnt
         rules = {  # The first that applies decides.
             "unseen": paths.is_control,
             "memorised": memorised[now],
+            "partial": is_learnt,
             "latent": surfaces,
             "faded": hidden[now] & memorised.any(0),
             "never": hidden.all(0) if self.never == "hidden" else hidden[now],
         }
         membership = np.array(CLASSES)[:, None] == np.select(list(rules.values()), list(rules), "partial")
-        return {
+        results = {
             "memory": CLASSES,
             "membership": membership,
             "count": membership.sum(1),
@@ -78,3 +102,6 @@ class MemoryClasses(TrajectoryAnalysis):
             "mean_distance": [[mean_or_nan(row[group]) for row in paths.distance] for group in groups],
             "surfacing_share": [mean_or_nan(surfaces[group]) for group in groups],
         }
+        if np.isnan(paths.distance[now]).any():  # The model's outputs were NaN.
+            return blanked(results, self.outputs, ("reference", "memorised_below", "membership"))
+        return results

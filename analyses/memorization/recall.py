@@ -9,6 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from ...registry.component import param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.memorization.audited import AuditedTask
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable, Variables
 from ..base import Analysis, Run
 
@@ -51,6 +52,7 @@ class Recall(Analysis):
         "loss": Variable("cross-entropy of the target", "sequence", "nats"),
     }
 
+    @undefined_results()
     def measure(self, run: Run[AuditedTask, LanguageNetwork]) -> Results:
         tokens = run.task.sequences(run.model).tokens
         return {
@@ -82,6 +84,11 @@ class SequenceProfile(Analysis):
         return {
             **self.outputs,
             **({"skipped": Variable("records too short to audit")} if task.may_skip else {}),
+            **(
+                {"fine_tuned": Variable("whether the model was fine-tuned on such text")}
+                if task.is_fine_tuned
+                else {}
+            ),
             **({"text": Variable("prompt and target", "sequence")} if self.keep_text else {}),
         }
 
@@ -90,6 +97,7 @@ class SequenceProfile(Analysis):
         targets = sequences.tokens[:, task.prompt_length :]
         return {
             **({"skipped": sequences.skipped} if task.may_skip else {}),
+            **({"fine_tuned": True} if task.is_fine_tuned else {}),
             "row": sequences.row,
             "is_control": sequences.is_control,
             "repeats": task.count_repeats(run.model, sequences),

@@ -60,7 +60,7 @@ class Recovery(Analysis):
         ),
     }
 
-    classes: str = reads("classes", "A `memory_classes` stage.", needs=("membership", "reference"))
+    classes: str = reads("classes", "A `memory_classes` stage.", needs=("membership", "reference", "count"))
     sigmas: tuple[float, ...] = param(
         (0.002, 0.005, 0.01, 0.02), "Absolute SDs of the weight noise.", above=0
     )
@@ -74,6 +74,8 @@ class Recovery(Analysis):
 
     def measure(self, run: Run[AuditedTask, LanguageNetwork]) -> Results:
         classes = run.results[self.classes]
+        if classes["count"].isnull().all():  # The model's outputs were NaN.
+            return {"hidden": HIDDEN, "noise_advantage": np.full(len(HIDDEN), np.nan)}
         network = run.model_at(int(classes["reference"]))
         members = classes["membership"].sel({"memory": list(HIDDEN)}).to_numpy()
         chosen = [run.rng.permutation(np.flatnonzero(member))[: self.per_class] for member in members]

@@ -62,6 +62,8 @@ class RandomWalkTest(TrajectoryAnalysis):
                 f"and {measured.shape[1]}",
                 "reference",
             )
+        if np.isnan(measured).any():  # The model's outputs were NaN.
+            return {name: np.nan for name, each in self.outputs.items() if not each.dims}
         changes, longest = np.diff(measured, axis=0), int(paths.profile["target_length"])
         walk = bounded_walk(measured[0], run.rng.permuted(changes), longest)
         variograms = np.stack([variogram(measured), variogram(walk)])

@@ -7,30 +7,34 @@ from scipy.cluster.hierarchy import cut_tree, ward
 from sklearn.metrics import silhouette_score
 
 from ...registry.component import param, register
-from ...registry.models.recurrent import RNN, RecurrentNetwork
+from ...registry.models.base import NeuralModel
 from ...registry.tasks.modcog.rendering import render
 from ...registry.tasks.modcog.task import ModCog
 from ...registry.variables import Results, Variable
-from ..base import Analysis, Run
+from ..base import Run
+from ..general.sites import SiteAnalysis, check_site
 
-SILENT = 1e-6  # A unit with no more variance than this, summed over tasks, is left out.
+UNTUNED = 1e-6  # A unit with no more variance than this, summed over tasks, is left out.
 
 
 @register("task_clusters")
-class TaskClusters(Analysis):
+class TaskClusters(SiteAnalysis):
     """Each unit's variance across the trials of each task, and Ward clusters of those profiles.
 
     The number of clusters is the one with the best mean silhouette. Silhouettes fall as tasks are added,
     so the score is also given for units with no clusters to find: each task's values shuffled across them.
     """
 
+    version = 2
     needs_task = ModCog
-    needs_model = RNN
     outputs = {
         "rule": Variable("task", "rule"),
         "variance": Variable("task variance", "rule unit"),
         "profile": Variable("task variance over the unit's largest, units in order of cluster", "rule rank"),
-        "cluster": Variable("cluster, or -1 for a silent unit", "unit"),
+        "cluster": Variable(
+            "cluster, or -1 for a unit whose activity is the same in every trial of a task", "unit"
+        ),
+        "peak": Variable("largest absolute activity", "unit"),
         "k": Variable("number of clusters", "k"),
         "silhouette": Variable("mean silhouette", "k"),
         "best_k": Variable("number of clusters with the best silhouette"),
@@ -41,24 +45,38 @@ class TaskClusters(Analysis):
     trials: int = param(128, "Trials of each task.", at_least=2)
     most: int = param(19, "Largest number of clusters to try.", at_least=2)
 
-    def measure(self, run: Run[ModCog, RecurrentNetwork]) -> Results:
-        variance = np.stack([self._variance(run, index) for index in range(len(run.task.names))])
+    def check(self, task: ModCog, model: NeuralModel) -> None:
+        check_site(task, model, self.site)
+
+    def measure(self, run: Run[ModCog, Any]) -> Results:
+        variance, peaks = np.stack([self._spread(run, index) for index in range(len(run.task.names))], 1)
         found = cluster_units(variance, self.most)
         shuffled = run.rng.permuted(found["profile"][:, : np.sum(found["cluster"] >= 0)], axis=1)
         chance = cluster_units(shuffled, self.most)["best_silhouette"]
-        return {"rule": run.task.names, "variance": variance, "shuffled_silhouette": chance, **found}
+        if not np.isfinite(variance).all():
+            found["cluster"] = np.where(np.isfinite(variance).all(0), found["cluster"], np.nan)
+        measured = {
+            "variance": variance,
+            "peak": peaks.max(0),
+            "site_read": self.site_in(run.architecture or run.model.options),
+        }
+        return {"rule": run.task.names, "shuffled_silhouette": chance, **measured, **found}
 
-    def _variance(self, run: Run[ModCog, RecurrentNetwork], index: int) -> np.ndarray:
+    def _spread(self, run: Run[ModCog, Any], index: int) -> np.ndarray:
+        """Each unit's variance across the trials of a task, and its peak: (2, unit)."""
         task, which = run.task, np.full(self.trials, index)
         trials = task.draw(which, run.rng)
         trials.epochs[:] = trials.epochs.max(0)  # Steps are compared across trials, so they must line up.
         inputs = task.pack(render(trials, task.style, run.rng), which)["inputs"].to(run.model.device)
-        return run.model(inputs.unflatten(0, (-1, self.trials))).hidden.double().var(1).mean(0).cpu().numpy()
+        with run.model.recording(site := self.site_in(run.architecture or run.model.options)) as recorded:
+            run.model(inputs.unflatten(0, (-1, self.trials)))
+        activity = recorded[site].double().cpu()
+        return np.stack([activity.var(1).mean(0), activity.abs().amax((0, 1))])
 
 
 def cluster_units(variance: np.ndarray, most: int = 19) -> dict[str, Any]:
     """Cluster the columns of `variance` (task, unit). With too few active units the scores are NaN."""
-    active = variance.sum(0) > SILENT
+    active = (variance.sum(0) > UNTUNED) & np.isfinite(variance).all(0)
     profiles = (variance[:, active] / variance[:, active].max(0)).T
     counts = np.arange(2, most + 1)
     silhouette, cluster = np.full(len(counts), np.nan), np.where(active, 0, -1)

@@ -98,7 +98,7 @@ def _shape_of(states: np.ndarray) -> Results:
     """The geometry of states (position, unit), which are in order round the ring."""
     norm = np.linalg.norm(states, axis=1).mean()
     gaps = np.linalg.norm(states - np.roll(states, 1, axis=0), axis=1)
-    evenness, share, plane = 0.0, np.nan, np.full((len(states), 2), np.nan)
+    evenness, share, plane = np.nan if np.isnan(norm) else 0.0, np.nan, np.full((len(states), 2), np.nan)
     if 0 < gaps.mean() < np.inf:  # Otherwise the position is forgotten, or the activity has overflowed.
         pca = principal_components(states, 2)
         share, plane = pca.explained_variance_ratio_.sum(), pca.transform(states)

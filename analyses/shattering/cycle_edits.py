@@ -9,6 +9,7 @@ from ...registry.editors import Requests
 from ...registry.models.language.huggingface import HuggingFaceNetwork
 from ...registry.tasks.knowledge.cycle import WordCycle
 from ...registry.tasks.language.rows import BLANK
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Run
 from .edits import EditAnalysis
@@ -46,6 +47,7 @@ class CycleEdits(EditAnalysis):
     def check(self, task: Any, model: Any) -> None:
         self.check_ring(model, len(task.words))
 
+    @undefined_results()
     def measure(self, run: Run[WordCycle, HuggingFaceNetwork]) -> Results:
         task, network, site = run.task, run.model, run.architecture.site_named(self.site)
         words, places = task.word_tokens(network.lexicon), np.arange(len(task.words))
@@ -90,6 +92,7 @@ class CycleEdits(EditAnalysis):
             neighbour_score(before.numpy(), run.rng.permutation(places), within=1) for _ in range(200)
         ]
         return self.edit_all(network, self._corpus(run), plan, inspect) | {
+            "site_read": site,
             "neighbour_score_before": neighbour_score(before.numpy(), places, within=1),
             "neighbour_score_control": np.mean(shuffled),
             "isomap_before": isomap(before.numpy()),

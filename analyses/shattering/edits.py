@@ -12,6 +12,7 @@ from ...registry.editors.rome import ROME
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.variables import Variable, Variables, stacked
 from ..base import Analysis
+from ..general.sites import SITE
 
 
 def _misdirected(update: Update) -> Update:
@@ -49,6 +50,7 @@ class EditAnalysis(Analysis):
             "null_shattering": Variable("shattering measured with no update"),
             **stacked(self.per_edit, "distance", "edit"),
             **self.outputs,
+            **SITE,
         }
 
     def check_ring(self, model: LanguageModel, size: int) -> None:

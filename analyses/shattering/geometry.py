@@ -29,6 +29,8 @@ def ring_gaps(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
 
 def neighbour_score(distance: np.ndarray, places: np.ndarray, within: int = 2) -> float:
     """The share of each point's 2 nearest that lie `within` so many places. Chance is 2·within/(n - 1)."""
+    if not distance.max() > 0:  # No point is nearer than another.
+        return np.nan
     nearest = np.where(np.eye(len(places)), np.inf, distance).argpartition(2, axis=1)[:, :2]
     return (ring_gaps(places[nearest], places[:, None], len(places)) <= within).mean()
 
@@ -44,6 +46,8 @@ def isomap(distance: np.ndarray) -> np.ndarray:
 
 def ring_score(embedding: np.ndarray, places: np.ndarray) -> float:
     """1 if the angle of the standardised embedding advances evenly with the place, either way round."""
+    if not embedding.std(0).max() > 0:
+        return np.nan
     x, y = (embedding / np.maximum(embedding.std(0), 1e-12)).T
     angle, wanted = np.arctan2(y, x), 2 * np.pi * places / len(places)
     return max(abs(np.exp(1j * (angle + way * wanted)).mean()) for way in (1, -1))

@@ -9,6 +9,7 @@ from ...registry.editors import Requests
 from ...registry.models.language import LanguageNetwork
 from ...registry.tasks.knowledge.rings import INFERENCE, INFERENCES, SUBGRAPH, SUBGRAPHS, KnowledgeRings
 from ...registry.tasks.language.rows import BLANK, join
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Run
 from .edits import EditAnalysis
@@ -55,6 +56,7 @@ class RingEdits(EditAnalysis):
                 "the distance of an edit is measured round a ring, so it needs structure: rings", "type"
             )
 
+    @undefined_results()
     def measure(self, run: Run[KnowledgeRings, LanguageNetwork]) -> Results:
         task, network, site = run.task, run.model, run.architecture.site_named(self.site)
         questions, in_order = task.questions(run.rng), task.places[EDITED].argsort()
@@ -88,7 +90,7 @@ class RingEdits(EditAnalysis):
             "ring_score_before": ring_score(intact, task.places[EDITED]),
             "isomap_before": intact[in_order],
         }
-        return results | labels | unedited
+        return results | labels | unedited | {"site_read": site}
 
     def plan(
         self, task: KnowledgeRings, is_right: np.ndarray, distance: int, rng: np.random.Generator

@@ -8,8 +8,10 @@ from torch import Tensor
 from ...registry.component import param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.knowledge.rings import SUBGRAPH, SUBGRAPHS, KnowledgeRings, Questions
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
+from ..general.sites import SITE
 from .geometry import distances, isomap, neighbour_score, ring_score
 
 
@@ -36,6 +38,7 @@ class RingGeometry(Analysis):
     needs_task = KnowledgeRings
     needs_model = LanguageModel
     outputs = {
+        **SITE,
         "subgraph": SUBGRAPH,
         "neighbour_score": Variable("share of 2 nearest points within 2 places", "subgraph"),
         "ring_score": Variable("agreement of the Isomap angle with the place", "subgraph"),
@@ -49,11 +52,13 @@ class RingGeometry(Analysis):
     def check(self, task: Any, model: Any) -> None:
         model.site_named(self.site)
 
+    @undefined_results()
     def measure(self, run: Run[KnowledgeRings, LanguageNetwork]) -> Results:
         task, site = run.task, run.architecture.site_named(self.site)
         rings = by_ring(respond(task, run.model, task.questions(run.rng), site)[1])
         embeddings = np.stack([isomap(ring) for ring in rings])
         results: dict[str, Any] = {
+            "site_read": site,
             "subgraph": SUBGRAPHS,
             "isomap": np.take_along_axis(embeddings, task.places.argsort(1)[..., None], 1),
         }

@@ -43,6 +43,8 @@ class EditTrends(Analysis):
             raise Invalid(f"the stage '{self.edits}' has no result '{self.shattering}'", "shattering")
 
     def measure(self, run: Run[None, None]) -> Results:
+        if "harm" not in run.results[self.edits]:  # The model's outputs were NaN.
+            return {name: np.nan for name, each in self.outputs.items() if not each.dims}
         table = run.results[self.edits][["harm", self.shattering]].to_dataframe().reset_index().dropna()
         distance, harm, shattering = (
             table[table.distance > 0][["distance", "harm", self.shattering]].to_numpy(float).T

@@ -11,6 +11,7 @@ from ...registry.models.language.transformer import Block, Transformer, Transfor
 from ...registry.tasks.language.rows import BLANK, join
 from ...registry.tasks.stepwise.dag import Dag
 from ...registry.tasks.stepwise.paths import GraphPaths
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Run
 from .sampling import PathAnalysis
@@ -54,6 +55,7 @@ class NavigationRule(PathAnalysis):
                 "type",
             )
 
+    @undefined_results()
     def measure(self, run: Run[GraphPaths, TransformerNetwork]) -> Results:
         task, network, dag = run.task, run.model, run.task.dag
         weight = self._goal_attention(run)

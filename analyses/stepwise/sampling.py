@@ -7,6 +7,7 @@ import numpy as np
 from ...registry.component import Invalid, param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.stepwise.paths import GraphPaths
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 from ..statistics import mean_or_nan
@@ -45,6 +46,7 @@ class PathDiversity(PathAnalysis):
     paths: int = param(30, "True paths that a pair should have.", at_least=2)
     samples: int = param(300, "Paths drawn for each pair and temperature.", at_least=1)
 
+    @undefined_results("true_paths")
     def measure(self, run: Run[GraphPaths, LanguageNetwork]) -> Results:
         task, temperatures = run.task, np.unique(self.temperatures).astype(float)
         pairs = run.rng.permutation(task.pairs(connected=True, held_out=True))
@@ -89,6 +91,7 @@ class PathLengths(PathAnalysis):
     temperatures: tuple[float, ...] = param((0, 1), "0 is greedy.", at_least=0)
     pairs: int = param(2000, "Most test pairs, each of which gets one path.", at_least=1)
 
+    @undefined_results("true_paths")
     def measure(self, run: Run[GraphPaths, LanguageNetwork]) -> Results:
         task, dag, temperatures = run.task, run.task.dag, np.unique(self.temperatures).astype(float)
         starts, goals = task.test_set(self.pairs, run.rng)

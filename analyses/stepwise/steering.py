@@ -7,6 +7,7 @@ import numpy as np
 from ...registry.component import Invalid, param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.stepwise.motifs import Chains, MotifChains
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -23,6 +24,7 @@ class Steering(Analysis):
         "without_exemplars": Variable("share crossed when the exemplars are left out", "chain"),
     }
 
+    @undefined_results()
     def measure(self, run: Run[MotifChains, LanguageNetwork]) -> Results:
         task = run.task
         lengths = range(task.shortest, min(task.longest + 1, task.motifs) + 1)
@@ -55,6 +57,7 @@ class Primacy(Analysis):
         if task.motifs < 4:
             raise Invalid(f"two rival chains need 4 motifs, and the task has {task.motifs}", "type")
 
+    @undefined_results()
     def measure(self, run: Run[MotifChains, LanguageNetwork]) -> Results:
         task, rng = run.task, run.rng
         motifs = rng.random((self.cases, task.motifs)).argsort(1)

@@ -40,6 +40,10 @@ class Model(Component, kind="model"):
     def check_trainable(self) -> None:
         """Raise `Invalid` if gradients cannot train this model as it is set up."""
 
+    def adapted(self, task: Task) -> Self:
+        """This component as it counts in the keys of runs on `task`."""
+        return self
+
     def own_steps(self) -> tuple[int, ...]:
         """The checkpoints that a pretrained model brings, which serve where the training keeps none."""
         return ()
@@ -100,6 +104,9 @@ class NeuralModel(Model):
         if name is not None and name not in sites:
             raise Invalid(f"the model has no site '{name}'. {suggest(name, sites)}", "site")
         return name or sites[-1]
+
+    def check_editable(self, site: str) -> None:
+        """Raise `Invalid` if an edit at this site would not act as a change of those units does."""
 
     def weights(self, built: Network) -> Weights:
         # NumPy has no bfloat16; float32 holds every such value exactly.

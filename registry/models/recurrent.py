@@ -24,7 +24,9 @@ class RNN(NeuralModel):
     """A recurrent network with a linear readout.
 
     The plain cell is h_t = φ(W h_{t-1} + U u_t + b). Gated cells use φ in place of tanh and are followed
-    by a dense layer with φ, as in Schaeffer et al. (2022). The site `hidden` is what the readout sees.
+    by a dense layer with φ, as in Schaeffer et al. (2022). The site `hidden` is what the readout sees,
+    and `state` is all that one step passes to the next. A gated network's recurrent units, before that dense
+    layer, are the site `cell`, which is its default.
 
     With a time constant τ, the plain cell moves 1/τ of the way to that value at each step. A `rank` makes W
     a product of two thin matrices. Under Dale's law, a unit's outgoing recurrent weights share one sign,
@@ -82,7 +84,10 @@ class RNN(NeuralModel):
         """It meets all of it, so nothing need be built."""
 
     def sites(self) -> tuple[str, ...]:
-        return ("hidden",)
+        return ("state", "hidden") if self.cell == "plain" else ("state", "cell", "hidden")
+
+    def site_named(self, name: str | None) -> str:
+        return super().site_named(name or ("hidden" if self.cell == "plain" else "cell"))
 
     def build(self, task: Task) -> "RecurrentNetwork":
         return RecurrentNetwork(self, task.interface())
@@ -168,12 +173,13 @@ class RecurrentNetwork(SequenceNetwork):
 
     def read(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and the hidden activity that it is read from."""
-        self.record("state", states)  # Not a site, since gated cells do not let it be edited.
+        self.record("state", states)
         if self.dense is None:
             hidden = states
             self.record("hidden", hidden)
         else:
-            hidden = self.site("hidden", self.activation.apply(self.dense(states[..., : self.options.units])))
+            self.record("cell", units := states[..., : self.options.units])
+            hidden = self.site("hidden", self.activation.apply(self.dense(units)))
         return self.readout(dropout(hidden, self.options.readout_dropout, self.training)), hidden
 
     def _unroll(self, inputs: Tensor, sizes: Sequence[int], state: Tensor) -> Tensor:
@@ -182,7 +188,7 @@ class RecurrentNetwork(SequenceNetwork):
             drive = drive + self.options.noise * torch.randn_like(drive)
         rate = self.options.recurrent_dropout if self.training else 0.0
         is_plain = self.options.cell == "plain" and self.options.time_constant == 1
-        if is_plain and not rate and "hidden" not in self.edits:
+        if is_plain and not rate and not self.edits:
             return recur(drive, sizes, state, weight, self.activation)
         kept = dropout(torch.ones_like(state[:, : self.options.units]), rate)
         states = []
@@ -192,13 +198,19 @@ class RecurrentNetwork(SequenceNetwork):
         return torch.cat(states)
 
     def _cell(self, drive: Tensor, state: Tensor, weight: Tensor, kept: Tensor | float) -> Tensor:
+        """The next state, after any edits of it or of its units."""
+        state, units = self._next(drive, state, weight, kept), self.options.units
+        if (name := "hidden" if self.dense is None else "cell") in self.edits:
+            state = torch.cat([self.edits[name](state[..., :units]), state[..., units:]], -1)
+        return self.edits["state"](state) if "state" in self.edits else state
+
+    def _next(self, drive: Tensor, state: Tensor, weight: Tensor, kept: Tensor | float) -> Tensor:
         cell, units, phi = self.options.cell, self.options.units, self.activation.apply
         source = state[..., :units] * kept
         feedback = linear(source, weight) if weight.ndim == 2 else source.tile(GATES[cell]) * weight
         if cell == "plain":
             target, tau = phi(drive + feedback), self.options.time_constant
-            state = target if tau == 1 else state + (target - state) / tau
-            return self.edits["hidden"](state) if "hidden" in self.edits else state
+            return target if tau == 1 else state + (target - state) / tau
         total = (drive + feedback).split(units, -1)
         # The + 1 starts the gates that hold the old state mostly open.
         if cell == "ugrnn":

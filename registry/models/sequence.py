@@ -2,14 +2,21 @@
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ..component import Invalid
+from ..streams import global_streams
 from ..unwritten import unwritten
 from .network import Network
+
+_CAUSAL: WeakKeyDictionary[Network, bool] = (
+    WeakKeyDictionary()
+)  # Not on the network, whose attributes are stored.
 
 
 class Trace(NamedTuple):
@@ -68,21 +75,70 @@ class SequenceNetwork(Network):
 
         The layout is that of torch's `PackedSequence`: `inputs` is (rows, channels) in order of time, and
         step t has a row for each of the `sizes[t]` longest sequences. Sites are recorded as rows too.
-        By default the shorter sequences are filled out with zeros.
         """
         counts = torch.tensor(sizes, device=inputs.device)
         running = torch.arange(sizes[0], device=inputs.device) < counts[:, None]  # (time, sequence)
         padded = inputs.new_zeros(*running.shape, inputs.shape[1])
         padded[running] = inputs
-        output = self(padded).output
+        output = self.forward_padded(padded, running)
         for _, recorded in self._recordings:
             recorded |= {name: each[running] for name, each in recorded.items() if each.ndim == 3}
         return output[running]
 
+    def forward_padded(self, inputs: Tensor, running: Tensor) -> Tensor:
+        """Outputs for trials that are over where `running` (time, batch) is false, as on each trial alone.
+
+        If later steps reach earlier ones, as in a bidirectional network, each length has a pass of its own.
+        """
+        if self.state_size is not None or running.all() or self._is_known_causal(inputs.shape[2]):
+            return self(inputs).output
+        lengths, outer = running.sum(0), self._pass
+        groups = [(lengths == each).nonzero()[:, 0] for each in lengths.unique()]
+        order, outputs, seen = torch.cat(groups).argsort(), [], []
+        for trials in groups:
+            self._pass = None  # Each counts as a pass by itself.
+            outputs.append(self(inputs[: lengths[trials[0]], trials]).output)
+            seen.append(
+                {name: each[name] for _, each in self._recordings for name in each if each[name].ndim == 3}
+            )
+        self._pass = outer
+
+        def joined(parts: list[Tensor]) -> Tensor:
+            return torch.cat([pad(each, (0, 0, 0, 0, 0, len(inputs) - len(each))) for each in parts], 1)[
+                :, order
+            ]
+
+        for name in seen[-1]:
+            self.record(name, joined([each[name] for each in seen]))
+        return joined(outputs)
+
+    def _is_known_causal(self, channels: int) -> bool:
+        if self not in _CAUSAL:
+            _CAUSAL[self] = self.is_causal(channels)
+        return _CAUSAL[self]
+
+    def is_causal(self, channels: int) -> bool:
+        """Whether no step depends on later ones, which two short passes show."""
+        kept, was_training = (self._recordings, self._pass, self.edits), self.training
+        self._recordings, self._pass, self.edits = [], None, {}
+        inputs, traces = torch.randn(2, 6, 2, channels, generator=torch.Generator().manual_seed(0)), []
+        inputs[1, :3] = inputs[0, :3]
+        try:
+            self.eval()
+            for each in inputs:
+                with torch.no_grad(), global_streams(0, "trial pass"):
+                    traces.append(self.forward(self.as_input(each))[:2])
+        finally:
+            self._recordings, self._pass, self.edits = kept
+            self.train(was_training)
+        return all(
+            torch.allclose(a[:3], b[:3], 1e-4, 1e-6, equal_nan=True) for a, b in zip(*traces, strict=True)
+        )
+
     def as_input(self, values: np.ndarray | Tensor) -> Tensor:
         """On the network's device, and in its precision."""
         weight = next(self.parameters())
-        return torch.as_tensor(values, dtype=weight.dtype, device=weight.device)
+        return torch.as_tensor(values, dtype=weight.dtype.to_real(), device=weight.device)
 
 
 @torch.no_grad()

@@ -26,16 +26,38 @@ def with_leading(output: Any, first: Tensor) -> Any:
     return getattr(output, "_make", type(output))([first, *output[1:]])
 
 
-@contextmanager
-def hooked(modules: Mapping[str, nn.Module], hook: Callable[[str, Any], Any]) -> Iterator[None]:
-    """For a block, pass each module's name and output to `hook`, which may return another output."""
+@attrs.frozen
+class Tap:
+    """Where a site lies: at what a module returns, or at what it is given."""
 
-    def call(name: str, module: nn.Module, inputs: Any, output: Any) -> Any:
-        return hook(name, output)
+    module: nn.Module
+    is_input: bool = False
+
+
+def taps_of(module: nn.Module) -> dict[str, Tap]:
+    """By the names of their sites. `state` and `output` mean the whole network's, so no submodule has them."""
+    taps = {"output": Tap(module)}
+    for name, each in module.named_modules():
+        if name and not isinstance(each, torch.jit.ScriptModule):
+            name = f"module.{name}" if name in ("state", "output") else name
+            taps[name] = Tap(each)
+            taps.setdefault(f"{name}.input", Tap(each, is_input=True))
+    return taps
+
+
+@contextmanager
+def hooked(taps: Mapping[str, Tap], hook: Callable[[str, Any], Any]) -> Iterator[None]:
+    """For a block, pass each tap's name and leading value to `hook`, and go on with what that returns."""
+
+    def call(name: str, module: nn.Module, *passing: Any) -> Any:
+        value = leading(passing[-1])
+        changed = hook(name, value)
+        return None if changed is value else with_leading(passing[-1], changed)
 
     with ExitStack() as stack:
-        for name, module in modules.items():
-            stack.enter_context(module.register_forward_hook(partial(call, name)))
+        for name, tap in taps.items():
+            add = tap.module.register_forward_pre_hook if tap.is_input else tap.module.register_forward_hook
+            stack.enter_context(add(partial(call, name)))
         yield
 
 
@@ -118,13 +140,14 @@ class StateLayout:
     nesting: Any  # Its tuples and lists, with None for each tensor.
     batch_axes: tuple[int, ...]
     shapes: tuple[torch.Size, ...]  # Of one trial's part of each tensor.
+    are_complex: tuple[bool, ...]  # Such a tensor counts as pairs of real numbers.
 
     @property
     def size(self) -> int:
         return sum(shape.numel() for shape in self.shapes)
 
     def flat(self, state: Any) -> Tensor:
-        parts = zip(_leaves(state), self.batch_axes, strict=True)
+        parts = zip(map(_real, _leaves(state)), self.batch_axes, strict=True)
         return torch.cat([part.movedim(axis, 0).reshape(part.shape[axis], -1) for part, axis in parts], 1)
 
     def nested(self, flat: Tensor) -> Any:
@@ -133,7 +156,14 @@ class StateLayout:
             part.reshape(len(flat), *shape).movedim(0, axis).contiguous()
             for part, shape, axis in zip(parts, self.shapes, self.batch_axes, strict=True)
         ]
-        return _filled(self.nesting, iter(leaves))
+        pairs = zip(leaves, self.are_complex, strict=True)
+        return _filled(
+            self.nesting, (torch.view_as_complex(x) if is_complex else x for x, is_complex in pairs)
+        )
+
+
+def _real(tensor: Tensor) -> Tensor:
+    return torch.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
 def find_state_layout(first: Any, second: Any) -> StateLayout | None:
@@ -141,11 +171,12 @@ def find_state_layout(first: Any, second: Any) -> StateLayout | None:
     leaves, others = _leaves(first), _leaves(second)
     if not leaves or len(leaves) != len(others) or not all(isinstance(each, Tensor) for each in leaves):
         return None
-    axes = []
+    axes, are_complex = [], tuple(each.is_complex() for each in leaves)
+    leaves, others = list(map(_real, leaves)), list(map(_real, others))
     for leaf, other in zip(leaves, others, strict=True):
         sizes = list(zip(leaf.shape, other.shape, strict=False))
         if [pair for pair in sizes if pair[0] != pair[1]] != [BATCHES] or not leaf.is_floating_point():
             return None
         axes.append(sizes.index(BATCHES))
     shapes = [leaf.select(axis, 0).shape for leaf, axis in zip(leaves, axes, strict=True)]
-    return StateLayout(_filled(first, repeat(None)), tuple(axes), tuple(shapes))
+    return StateLayout(_filled(first, repeat(None)), tuple(axes), tuple(shapes), are_complex)

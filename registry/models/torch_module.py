@@ -1,32 +1,26 @@
 """A network that was written for plain torch, used as it is."""
 
-from collections import defaultdict
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
-from ...errors import in_a_line
+from ...errors import suggest
 from ..component import REQUIRED, Invalid, param, register
 from ..definitions import Borrowing
 from ..streams import global_streams
 from ..tasks.base import Signals, Task
+from ..training.optimizers import is_dense
 from .base import NeuralModel
+from .conventions import left_in_eval, set_mode, size_keywords
+from .network import Edit
 from .sequence import SequenceNetwork, Trace
-from .submodules import (
-    BATCHES,
-    TIMES,
-    Calls,
-    Layout,
-    StateLayout,
-    find_layout,
-    find_state_layout,
-    hooked,
-    leading,
-    with_leading,
-)
+from .submodules import BATCHES, TIMES, Calls, hooked, leading, taps_of
+from .survey import Survey, Trials
 
 STATE_RULE = (
     "A module has a state if `forward(inputs, state)` goes on from the last item of the tuple that an "
@@ -34,20 +28,13 @@ STATE_RULE = (
 )
 
 
-@attrs.frozen
-class Survey:
-    """What trial passes showed of a module."""
-
-    sites: dict[str, Layout]  # The default site is last.
-    state: StateLayout | None
-
-
 @register("torch_module")
 class TorchModule(NeuralModel, Borrowing):
     """Your own `torch.nn.Module`, from a plug-in, built as `name(inputs, outputs, **args)`.
 
-    `forward` takes (time, batch, inputs), and returns the outputs or a tuple that begins with them. Its
-    submodules are the sites. The default site is the last that runs before the last layer with weights.
+    A constructor of (input_size, hidden_size, output_size) gets the task's sizes by name. `forward` takes
+    (time, batch, inputs), and returns the outputs or a tuple that begins with them. The sites are its
+    submodules, what its readout is given, and its state. The default site is that of its recurrent units.
     """
 
     accepts = (Signals,)
@@ -74,9 +61,50 @@ class TorchModule(NeuralModel, Borrowing):
                 f"{user} needs a network with a state, and {self.name} has none. {STATE_RULE}", "name"
             )
 
-    def sites(self) -> tuple[str, ...]:
+    def adapted(self, task: Task) -> Self:
+        """Version 1 trained some modules wrongly. The others keep their stored results."""
+        survey, module = self._survey(task.interface()), self._fresh(task.interface())
+        has_gaps = not all(nn.parameter.is_lazy(each) or is_dense(each) for each in module.parameters())
+        is_by_name = size_keywords(self._maker, self.args) is not None
+        if survey.is_causal and not (
+            has_gaps or is_by_name or left_in_eval(module) or self.pools_rows(module)
+        ):
+            return self
+        mended = self.changed()
+        object.__setattr__(mended, "version", 2)
+        mended._surveys.update(self._surveys)
+        return mended
+
+    def pools_rows(self, module: nn.Module) -> bool:
+        """Whether rows of padding would enter the statistics of a batch."""
+        return self.each_step and any(isinstance(each, _BatchNorm) for each in module.modules())
+
+    @property
+    def _latest(self) -> Survey:
         """For the task that it was last checked against, or built for."""
-        return tuple(self._survey(next(reversed(self._surveys), Signals(1, 1))).sites)
+        return self._survey(next(reversed(self._surveys), Signals(1, 1)))
+
+    def sites(self) -> tuple[str, ...]:
+        return (*["state"] * bool(self._latest.state), *self._latest.sites)
+
+    def site_named(self, name: str | None) -> str:
+        if name is None and self._latest.default is None:
+            raise Invalid(
+                f"it is not certain which part of {self.name} holds its units, so name a `site`. "
+                f"{suggest('', self.sites())}",
+                "site",
+            )
+        return super().site_named(name or self._latest.default)
+
+    def check_editable(self, site: str) -> None:
+        survey = self._latest
+        if site in survey.sealed - survey.places.keys() or (site == "state" and not survey.places):
+            reason = "what it reads out is no part of its state" if survey.state else "it has no state"
+            raise Invalid(
+                f"a change at '{site}' cannot reach both the output and the next step of {self.name}, since "
+                f"{reason}. {STATE_RULE}. Or let a submodule, such as nn.Identity, return the units at each step",
+                "site",
+            )
 
     def build(self, task: Task) -> "ModuleNetwork":
         signals = task.interface()
@@ -88,12 +116,25 @@ class TorchModule(NeuralModel, Borrowing):
                     network.eval()(torch.zeros(TIMES[0], BATCHES[0], signals.inputs))
         return network
 
+    @property
+    def _maker(self) -> Callable[..., Any]:
+        assert self.definition is not None
+        return self.definition.value
+
     def _module(self, signals: Signals) -> nn.Module:
         assert self.definition is not None
-        module = self.definition.call(signals.inputs, signals.outputs, **self.args)
+        if (keywords := size_keywords(self._maker, self.args)) is None:
+            module = self.definition.call(signals.inputs, signals.outputs, **self.args)
+        else:
+            sizes = {name: getattr(signals, size) for name, size in keywords.items()}
+            module = self.definition.call(**sizes, **self.args)
         if not isinstance(module, nn.Module) or not list(module.parameters()):
             raise Invalid(f"{self.name} must make a torch.nn.Module that has parameters", "name")
         return module
+
+    def _fresh(self, signals: Signals) -> nn.Module:
+        with global_streams(0, "survey"):
+            return self._module(signals)
 
     def call(self, module: nn.Module, inputs: Tensor, *state: Any) -> tuple[Any, Any]:
         """The outputs (time, batch, outputs), and all that the module returned."""
@@ -114,93 +155,34 @@ class TorchModule(NeuralModel, Borrowing):
         survey = self._surveys.pop(signals, None)
         if survey is None:
             with global_streams(0, "survey"), torch.no_grad():
-                survey = _Trials(self, self._module(signals).eval(), signals).survey()
+                set_mode(module := self._module(signals), False)
+                if extras := [
+                    key for key, each in module.state_dict().items() if not isinstance(each, Tensor)
+                ]:
+                    raise Invalid(
+                        f"only tensors can be stored, and the module's '{extras[0]}' is none", "name"
+                    )
+                call, sizes = partial(self.call, module), (signals.inputs, signals.outputs)
+                survey = Trials(self.name, module, call, *sizes, self.batch_first).survey()
+                self._check_order(module, signals)
         self._surveys[signals] = survey
         return survey
 
-
-def _submodules(module: nn.Module) -> dict[str, nn.Module]:
-    """By the names of their sites. `state` means the network's whole state, so a submodule cannot have it."""
-    named = {
-        "module.state" if name == "state" else name: each for name, each in module.named_modules() if name
-    }
-    scripted = [name for name, each in named.items() if isinstance(each, torch.jit.ScriptModule)]
-    return {"output": module} | {name: each for name, each in named.items() if name not in scripted}
-
-
-@attrs.frozen
-class _Trials:
-    """Trial passes of a module that is thrown away afterwards."""
-
-    options: TorchModule
-    module: nn.Module
-    signals: Signals
-
-    def survey(self) -> Survey:
-        if extras := [key for key, each in self.module.state_dict().items() if not isinstance(each, Tensor)]:
-            raise Invalid(f"only tensors can be stored, and the module's '{extras[0]}' is none", "name")
-        first, second = (
-            torch.randn(*sizes, self.signals.inputs) for sizes in zip(TIMES, BATCHES, strict=True)
-        )
-        disturbed = torch.cat([3 * torch.randn_like(first[:, :1]), first[:, 1:]], 1)
-        outputs, returned, calls = zip(*map(self._pass, (first, second, disturbed)), strict=True)
-        if not torch.allclose(outputs[0][:, 1:], outputs[2][:, 1:], atol=1e-6, equal_nan=True):
+    def _check_order(self, module: nn.Module, signals: Signals) -> None:
+        """The number of outputs must not set some other size, while the outputs happen to fit."""
+        try:
+            set_mode(wider := self._module(Signals(signals.inputs, signals.outputs + 1)), False)
+            output = self.call(wider, torch.zeros(TIMES[0], BATCHES[0], signals.inputs))[0]
+            shapes = [[weight.shape for weight in each.parameters()] for each in (module, wider)]
+        except Exception:  # It is made for this task's sizes alone.
+            return
+        if output.shape[-1] == signals.outputs and shapes[0] != shapes[1]:
             raise Invalid(
-                f"one trial's inputs change the outputs of another, so {self.options.name} takes the trials "
-                f"for steps in time. Set batch_first: {str(not self.options.batch_first).lower()}",
-                "batch_first",
+                f"{self.name} takes the task's number of outputs for another size, such as that of a hidden "
+                "layer. Give that size under `args`, or name a function (inputs, outputs) that builds the "
+                "module with its arguments in the right order",
+                "args",
             )
-        layouts = {name: find_layout(*(each[name] for each in calls)) for name in calls[0]}
-        sites = {name: layout for name, layout in layouts.items() if layout}
-        default = self._default_site(list(layouts), sites)
-        sites[default] = sites.pop(default)
-        return Survey(sites, self._state(first, outputs[0], returned[0], returned[1]))
-
-    def _pass(self, inputs: Tensor) -> tuple[Tensor, Any, Calls]:
-        calls: Calls = defaultdict(list)
-
-        def keep(name: str, output: Any) -> None:
-            if isinstance(value := leading(output), Tensor) and value.is_floating_point():
-                calls[name].append(value.clone())
-
-        name, wanted = self.options.name, (*inputs.shape[:2], self.signals.outputs)
-        given = f"{len(inputs)} steps of {inputs.shape[1]} trials"
-        advice = "The model's `batch_first` and `each_step` say which shape it takes."
-        try:
-            with hooked(_submodules(self.module), keep), global_streams(0, "noise"):
-                output, returned = self.options.call(self.module, inputs)
-        except Exception as error:
-            raise Invalid(f"{name} failed on {given}: {in_a_line(error)}. {advice}", "name") from error
-        if not isinstance(output, Tensor) or output.shape != wanted:
-            found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
-            raise Invalid(f"for {given}, {name} must give outputs {wanted}, not {found}. {advice}", "name")
-        return output, returned, calls
-
-    def _default_site(self, in_order: list[str], sites: dict[str, Layout]) -> str:
-        modules = _submodules(self.module)
-        weighted = [
-            place
-            for place, name in enumerate(in_order)
-            if list(modules[name].parameters()) and not any(map(_has_weights, modules[name].children()))
-        ]
-        earlier = [name for name in in_order[: max(weighted, default=0)] if name in sites]
-        return (earlier or list(sites))[-1]
-
-    def _state(self, inputs: Tensor, output: Tensor, first: Any, second: Any) -> StateLayout | None:
-        if self.options.each_step or not isinstance(first, tuple | list):
-            return None
-        if (layout := find_state_layout(first[-1], second[-1])) is None:
-            return None
-        try:
-            state = self.options.call(self.module, inputs[:4])[1][-1]
-            rest = self.options.call(self.module, inputs[4:], layout.nested(layout.flat(state)))[0]
-        except Exception:  # Its second argument, if it has one, is something else.
-            return None
-        return layout if torch.allclose(rest, output[4:], rtol=1e-4, atol=1e-6) else None
-
-
-def _has_weights(module: nn.Module) -> bool:
-    return not isinstance(module, nn.ModuleDict) and bool(list(module.parameters()))
 
 
 class ModuleNetwork(SequenceNetwork):
@@ -211,30 +193,93 @@ class ModuleNetwork(SequenceNetwork):
         self.options, self.module, self.survey = options, module, survey
         self.state_size = survey.state.size if survey.state else None
         self.encoder = nn.Linear(cue, self.state_size) if cue and self.state_size else None
-        self._at_sites = {name: each for name, each in _submodules(module).items() if name in survey.sites}
+        self._frozen = left_in_eval(module)
+        self._taps = {name: each for name, each in taps_of(module).items() if name in survey.sites}
         self._met |= dict.fromkeys(survey.sites, True)
 
+    def is_causal(self, channels: int) -> bool:
+        return self.survey.is_causal
+
+    def train(self, mode: bool = True) -> Self:
+        self.training = mode
+        set_mode(self.module, mode)
+        for name in self._frozen:
+            set_mode(self.module.get_submodule(name), False)
+        return self
+
+    def forward_padded(self, inputs: Tensor, running: Tensor) -> Tensor:
+        if not (self.training and self.options.pools_rows(self.module)):
+            return super().forward_padded(inputs, running)
+        rows = self(inputs[running][None]).output[0]
+        return rows.new_zeros(*running.shape, rows.shape[1]).index_put((running,), rows)
+
     def forward(self, inputs: Tensor, start: Tensor | None = None, state: Tensor | None = None) -> Trace:
-        layouts, nesting, batch = self.survey.sites, self.survey.state, inputs.shape[1]
-        if nesting is None and (start is not None or state is not None):
+        survey = self.survey
+        if survey.state is None and (start is not None or state is not None):
             raise Invalid(f"{self.options.name} has no state to start from. {STATE_RULE}")
         if state is None and start is not None and self.encoder is not None:
             state = self.encoder(start)
-        given = [nesting.nested(state)] if nesting and state is not None else []
-        default = next(reversed(layouts))
-        calls: Calls = {name: [] for name in layouts if name == default or self.is_watched(name)}
-        with hooked({name: self._at_sites[name] for name in calls}, partial(self._take, calls, batch)):
-            output, returned = self.options.call(self.module, inputs, *given)
-        activity = {name: layouts[name].gathered(each, batch) for name, each in calls.items()}
+        fed = [name for name in self.edits if name in survey.sealed and name in survey.places]
+        if survey.state and (fed or self.is_watched("state")):
+            output, activity, state = self._stepped(inputs, state, fed)
+        else:
+            output, activity, state = self._pass_through(inputs, state, self.edits)
         for name, value in activity.items():
             self.record(name, value)
-        return Trace(output, activity[default], nesting.flat(returned[-1]) if nesting else None)
+        return Trace(output, activity[survey.read], state)
 
-    def _take(self, calls: Calls, batch: int, name: str, output: Any) -> Any:
-        value = leading(output)
-        if name in self.edits:
-            value = self.survey.sites[name].edited(value, self.edits[name], batch)
-            output = with_leading(output, value)
-        # A later layer may work in place.
-        calls[name].append(value.clone() if self._recordings else value)
-        return output
+    def _record_states(self, *args: object, **kwargs: object) -> None:
+        """`forward` has done so."""
+
+    def _stepped(
+        self, inputs: Tensor, state: Any, fed: list[str]
+    ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+        """A step at a time, so that an edit of the sites in `fed`, or of the state, is there at the next."""
+        outputs, steps = [], []
+        for now in inputs.split(1):
+            edits, whole = self.edits, None
+            if "state" in edits:  # The readout must see it too, which takes a second pass.
+                whole = edits["state"](self._pass_through(now, state, edits)[2])
+                edits = edits | {
+                    name: partial(_instead, whole[:, at]) for name, at in self.survey.places.items()
+                }
+            output, activity, state = self._pass_through(now, state, edits)
+            state = state if whole is None else whole
+            for name in fed:
+                place = self.survey.places[name]
+                state = state.slice_scatter(activity[name][0], 1, place.start, place.stop)
+            outputs.append(output)
+            steps.append(activity | {"state": state[None]})
+        return (
+            torch.cat(outputs),
+            {name: torch.cat([each[name] for each in steps]) for name in steps[0]},
+            state,
+        )
+
+    def _pass_through(
+        self, inputs: Tensor, state: Tensor | None, edits: Mapping[str, Edit]
+    ) -> tuple[Tensor, dict[str, Tensor], Any]:
+        """The outputs, the activity (time, batch, units) at each site that is wanted, and the last state."""
+        layouts, nesting, batch = self.survey.sites, self.survey.state, inputs.shape[1]
+        given = [nesting.nested(state)] if nesting and state is not None else []
+        wanted = (
+            name for name in layouts if name == self.survey.read or name in edits or self.is_watched(name)
+        )
+        calls: Calls = {name: [] for name in wanted}
+
+        def take(name: str, value: Tensor) -> Tensor:
+            if name in edits:
+                value = layouts[name].edited(value, edits[name], batch)
+            calls[name].append(
+                value.clone() if self.is_any_watched else value
+            )  # A later layer may work in place.
+            return value
+
+        with hooked({name: self._taps[name] for name in calls}, take):
+            output, returned = self.options.call(self.module, inputs, *given)
+        activity = {name: layouts[name].gathered(each, batch) for name, each in calls.items()}
+        return output, activity, nesting.flat(returned[-1]) if nesting else None
+
+
+def _instead(wanted: Tensor, value: Tensor) -> Tensor:
+    return wanted.reshape(value.shape)

@@ -29,7 +29,7 @@ class TransitionRNN(NeuralModel):
     learn_start: bool = param(False, "Train the first state, which is otherwise fixed and random.")
 
     def sites(self) -> tuple[str, ...]:
-        return ("hidden",)
+        return ("state", "hidden")
 
     def build(self, task: Task) -> "TransitionNetwork":
         return TransitionNetwork(self, task.interface().reach if self.rescale else 1.0)
@@ -60,9 +60,11 @@ class TransitionNetwork(Network):
             path, stacked = [start], self.basis.flatten(0, 1).T  # (from, matrix × to)
             for weights in self._mixture(moves)[order][:, :, None]:  # (path, 1, matrix)
                 candidates = (path[-1] @ stacked).unflatten(1, self.basis.shape[:2])
-                path.append(self.site("hidden", normalize(torch.bmm(weights, candidates)[:, 0].relu())))
+                state = self.site("hidden", normalize(torch.bmm(weights, candidates)[:, 0].relu()))
+                path.append(self.site("state", state))
             states = torch.stack(path)
-        self.record("hidden", states[1:])
+        for name in ("hidden", "state"):
+            self.record(name, states[1:])
         return states
 
     def first_state(self) -> Tensor:
@@ -70,7 +72,7 @@ class TransitionNetwork(Network):
 
     def onward(self, start: Tensor, moves: Tensor, order: Tensor) -> Tensor:
         """As a call of the network, but from the states `start` (path, units), and with no sites."""
-        matrices = torch.tensordot(self._mixture(moves), self.basis, 1).to(start)
+        matrices = torch.tensordot(self._mixture(moves).to(self.basis), self.basis, 1).to(start)
         with torch.autocast(start.device.type, enabled=False):
             return _Transitions.apply(matrices, order, start)
 

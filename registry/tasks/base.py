@@ -1,15 +1,17 @@
 """What a task component promises."""
 
-from collections.abc import Mapping
+import filecmp
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import attrs
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..component import Component, Invalid, param, schema
+from ..component import RELATIONS, Component, Invalid, param, schema
 from ..models.network import Network
 from ..models.sequence import SequenceNetwork
 from ..streams import stream
@@ -71,6 +73,13 @@ def to_device(batch: Batch, device: torch.device) -> Batch:
     return {name: each.to(device) if isinstance(each, Tensor) else each for name, each in batch.items()}
 
 
+def _could_be_padding(mask: np.ndarray) -> bool:
+    """Whether every trial of (time, batch) is marked from its first step up to some last one."""
+    if mask.ndim != 2 or mask.all() or not np.isin(mask, (0, 1)).all():
+        return False
+    return bool(mask[0].all() and (np.diff(mask.astype(int), axis=0) <= 0).all())
+
+
 @schema
 class Task(Component, Generic[N], kind="task"):
     """A source of data with a loss. Most tasks write `interface`, `sample` and `loss`.
@@ -84,6 +93,11 @@ class Task(Component, Generic[N], kind="task"):
     latents: ClassVar[
         tuple[str, ...]
     ] = ()  # Batch entries, by step or by trial, that activity can be decoded into.
+    # The batch entry (time, batch) that is false once a trial is over, if trials are filled out to one length.
+    running: ClassVar[str | None] = None
+    # The fields that decide what is held out. In a test, each must be `equal` to the one that was trained
+    # with, or `at_most` or `at_least` that.
+    split_fields: ClassVar[Mapping[str, str]] = {"held_out": "equal", "split_seed": "equal"}
 
     seed: int = param(0, "The run's seed, which the spec sets at its top level.", internal=True)
 
@@ -117,9 +131,56 @@ class Task(Component, Generic[N], kind="task"):
                 "that takes `sample` and `loss`, or `observe`",
                 "type",
             )
+        if not (self._writes("observe") or self._declares("running")):
+            self._running(self.sample(32, self.structure_rng("padding")))
 
     def check_held_out(self) -> None:
         """Raise `Invalid` if `observe` would show a network what it was trained on."""
+
+    def adapted(self, built_for: "Task", trained_on: Sequence["Task"]) -> Self:
+        """This task as it is to be given to a model that was built for another, and trained on those.
+
+        It serves analyses and phases that change the task, and `model.from`.
+        """
+        return self
+
+    def has_source_of(self, other: "Task") -> bool:
+        """Whether both draw on the same data: by default, if they are of one type and have the same `file`."""
+        mine, theirs = (getattr(each, "file", None) for each in (self, other))
+        if isinstance(mine, Path) and isinstance(theirs, Path) and type(self) is type(other):
+            return mine == theirs or filecmp.cmp(mine, theirs, shallow=False)
+        return type(self) is type(other)
+
+    def check_unseen(self, trained: "Task") -> None:
+        """Raise `Invalid` if what this task holds out may have been in the training on that one."""
+        fields = attrs.fields_dict(type(self))  # type: ignore[arg-type]
+        for name, relation in self.split_fields.items():
+            if name not in fields or type(self) is not type(trained):
+                continue
+            own, used = (np.inf if (x := getattr(each, name)) is None else x for each in (self, trained))
+            is_safe = own == used or (relation != "equal" and RELATIONS[relation](own, used))
+            if not is_safe and self.has_source_of(trained):
+                rule = "the same" if relation == "equal" else f"{relation.replace('_', ' ')} that"
+                raise Invalid(
+                    f"a model that is trained with {name}: {getattr(trained, name)} has seen what {name}: "
+                    f"{getattr(self, name)} holds out, so in a test it must be {rule}. For another split, "
+                    f"sweep `task.{name}`",
+                    name,
+                )
+
+    def _declares(self, name: str) -> bool:
+        return any(name in vars(each) for each in type(self).__mro__ if each is not Task)
+
+    def _running(self, batch: Batch) -> np.ndarray | None:
+        if self.running is not None:
+            return np.asarray(batch[self.running], bool)
+        if "mask" in batch and not self._declares("running") and _could_be_padding(np.asarray(batch["mask"])):
+            raise Invalid(
+                f"the entry 'mask' of the task '{self.type_name}' could mark padding, which analyses must skip, or "
+                'the steps that the loss counts. In its class, say `running = "mask"` or `running = None`',
+                "type",
+            )
+        return None
 
     def _writes(self, *methods: str, base: type | None = None) -> bool:
         return all(getattr(type(self), name) is not getattr(base or Task, name) for name in methods)
@@ -145,7 +206,7 @@ class Task(Component, Generic[N], kind="task"):
         return None
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
-        """A fresh batch on the CPU. An entry `mask` marks the samples that are not padding."""
+        """A fresh batch on the CPU."""
         raise unwritten(self, "sample")
 
     def loss(self, network: N, batch: Batch) -> Losses:
@@ -174,7 +235,7 @@ class Task(Component, Generic[N], kind="task"):
             self.loss(network, to_device(batch, network.device))
         activity = recorded[site].float().cpu().numpy()
         shape = activity.shape[:-1]
-        keep = np.asarray(batch["mask"], bool) if "mask" in batch else np.ones(shape, bool)
+        keep = np.ones(shape, bool) if (running := self._running(batch)) is None else running
         is_in_time = len(shape) == 2 and isinstance(self.interface(), Signals)
         time, trial = np.indices(shape)[:, keep] if is_in_time else (None, None)
         latents = {}

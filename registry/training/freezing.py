@@ -1,10 +1,11 @@
 """Keeping chosen parameters out of a training."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 
 from torch import nn
+from torch.nn.modules.batchnorm import _NormBase
 
 from ...errors import suggest
 from ..component import Invalid
@@ -29,7 +30,23 @@ def frozen(network: nn.Module, patterns: Sequence[str]) -> Iterator[None]:
     for weight in weights:
         weight.requires_grad_(False)
     try:
-        yield
+        with ExitStack() as stack:
+            for name, part in network.named_modules():
+                if isinstance(part, _NormBase) and _is_named(name, part, patterns, weights):
+                    stack.enter_context(part.register_forward_pre_hook(_stop_tracking))
+            yield
     finally:
         for weight in weights:
             weight.requires_grad_(True)
+
+
+def _is_named(name: str, part: nn.Module, patterns: Sequence[str], weights: set[nn.Parameter]) -> bool:
+    own = set(part.parameters())
+    return bool(own and own <= weights) or any(
+        fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*") for pattern in patterns
+    )
+
+
+def _stop_tracking(layer: nn.Module, inputs: object) -> None:
+    """A normalisation's running statistics would move, though its parameters are frozen."""
+    layer.training = False

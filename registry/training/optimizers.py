@@ -9,6 +9,18 @@ from ..component import Component, param, register, schema
 from ..unwritten import unwritten
 
 
+def is_dense(weight: torch.Tensor) -> bool:
+    """Whether its memory has no gaps, as that of a slice of a larger matrix has."""
+    return weight.permute(sorted(range(weight.ndim), key=weight.stride, reverse=True)).is_contiguous()
+
+
+def _can_fuse(network: nn.Module) -> bool:
+    """torch's fused step refuses complex parameters, and updates those with gaps wrongly."""
+    return all(
+        each.is_floating_point() and is_dense(each) for each in network.parameters() if each.requires_grad
+    )
+
+
 @schema
 class Optimizer(Component, kind="optimizer"):
     lr: float = param(1e-3, "Peak learning rate.", above=0)
@@ -46,7 +58,7 @@ class Adam(Optimizer):
     eps: float = param(1e-8, "Added to the denominator.", above=0)
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.groups(network), self.lr, self.betas, self.eps, fused=True)
+        return torch.optim.Adam(self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network))
 
 
 @register("adamw")
@@ -54,7 +66,9 @@ class AdamW(Adam):
     """Adam with decoupled weight decay (Loshchilov and Hutter, 2019)."""
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.groups(network), self.lr, self.betas, self.eps, fused=True)
+        return torch.optim.AdamW(
+            self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network)
+        )
 
 
 @register("rmsprop")

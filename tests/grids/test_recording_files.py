@@ -55,8 +55,10 @@ def test_maps_from_matlab_and_from_text(tmp_path):
     np.savetxt(tmp_path / "map.txt", MAPS[0])
     pd.DataFrame(MAPS[0]).to_csv(tmp_path / "map.csv", header=False, index=False)
     for name in ("maps.mat", "map.txt", "map.csv"):
-        assert_allclose(read(tmp_path / name), MAPS[:1])
-    assert_allclose(read(tmp_path / "maps.mat", array="stack", unit_axis="last"), MAPS)
+        assert_allclose(read(tmp_path / name, bin_size=0.05), MAPS[:1])
+        with pytest.raises(Invalid, match="give bin_size"):
+            read(tmp_path / name)
+    assert_allclose(read(tmp_path / "maps.mat", array="stack", unit_axis="last", bin_size=0.05), MAPS)
     with pytest.raises(Invalid, match="unit_axis"):
         read(tmp_path / "maps.mat", array="stack")
 
@@ -88,3 +90,30 @@ def test_every_form_of_a_trajectory_gives_the_same_maps(tmp_path):
     assert (
         read(tmp_path / "plain.npz", positions=tmp_path / "odd.csv", position_columns=("u", "v")).sum() == 45
     )
+
+
+def test_deeplabcut_is_followed_in_metres_where_it_is_sure(tmp_path):
+    np.savez(tmp_path / "plain.npz", position=POSITIONS, activity=ACTIVITY)
+    levels = [["DLC_resnet50"], ["tail", "snout"], ["x", "y", "likelihood"]]
+    columns = pd.MultiIndex.from_product(levels, names=["scorer", "bodyparts", "coords"])
+    snout = np.c_[np.nan_to_num(1000 * POSITIONS, nan=400), [0.99, 0.02, 0.9, 1]]
+    pd.DataFrame(np.c_[np.ones((4, 3)), snout], columns=columns).to_csv(file := tmp_path / "video.csv")
+    found = read(tmp_path / "plain.npz", positions=file, body_part="snout", position_scale=0.001)
+    xr.testing.assert_allclose(found, read(tmp_path / "plain.npz", positions=tmp_path / "plain.npz"))
+    for options, message in (
+        ({"position_scale": 0.001}, "body_part.*tail, snout"),
+        ({"body_part": "snout"}, "pixels"),
+    ):
+        with pytest.raises(Invalid, match=message):
+            read(tmp_path / "plain.npz", positions=file, **options)
+
+
+@pytest.mark.parametrize("name", ["named.csv", "bare.csv", "track.npy"])
+def test_a_clock_is_no_coordinate(tmp_path, name):
+    track = np.c_[0.02 * np.arange(30), 0.5 + 0.4 * np.sin(np.arange(30))]
+    np.savetxt(tmp_path / "named.csv", track, delimiter=",", header="Time (s),pos", comments="")
+    np.savetxt(tmp_path / "bare.csv", track, delimiter=",")
+    np.save(tmp_path / "track.npy", track)
+    np.save(tmp_path / "cells.npy", np.ones((30, 3)))
+    with pytest.raises(Invalid, match=r"counts? time"):
+        read(tmp_path / "cells.npy", positions=tmp_path / name)

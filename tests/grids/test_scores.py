@@ -157,7 +157,7 @@ def test_recorded_maps_are_scored_from_a_spec(lab, file):
     np.save("cells.npy", maps)
     np.savez("cells.npz", rate_map=maps)
     xr.Dataset({"rate_map": (("cell", "a", "b"), maps)}).to_netcdf("cells.nc")
-    tree = score_recording(file=file)
+    tree = score_recording(file=file, bin_size=0.05)
     assert_allclose(tree["grid"]["score60"], [grid_scores(maps[0]).score60, np.nan, np.nan])
     assert (tree["grid"]["share"], tree["periods"]["median_period"]) == pytest.approx((1 / 3, 0.6), abs=0.02)
 

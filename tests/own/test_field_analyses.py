@@ -79,8 +79,9 @@ def test_activity_by_trial_and_by_condition_is_that_of_an_integrator():
     trials = Activity(trials=9)(run)
     xr.testing.assert_allclose(trials["activity"].isel(unit=0, drop=True), trials["a"] * (trials["time"] + 1))
     means = Activity(by=("b", "a"), align="end")(run)
+    assert means["site_read"] == "state"
     assert means["activity"].dims == ("b", "a", "time", "unit") and means["count"].sum() == 512 * 5
-    assert means["activity"].sel(a=-1, time=-1).values == pytest.approx(-5)
+    assert means["activity"].sel(a=-1, time=-1, unit=0).values == pytest.approx(-5)
 
 
 @pytest.mark.parametrize("task", [ModCog(tasks=("go", "dlygo")), IBL()], ids=["packed", "closed_loop"])
@@ -160,7 +161,7 @@ def test_rsa_equals_rsatoolbox(distance):
 def test_a_group_finds_the_network_that_is_a_mirror_image(measure, same, by):
     runs = [system(rule) for rule in (lambda h, u: h + u, lambda h, u: h - 2 * u, lambda h, u: h + u.flip(1))]
     group = ms.Group(labels=[{"n": n} for n in range(3)], load=runs.__getitem__)
-    matrix = measure(by=by).compare(group)[measure.type_name]
+    matrix = measure(by=by, site="output").compare(group)[measure.type_name]
     assert matrix[0, 1] == pytest.approx(same, abs=1e-3) and abs(matrix[0, 2] - same) > 0.7
 
 

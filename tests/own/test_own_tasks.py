@@ -162,13 +162,16 @@ def test_metrics_are_those_of_the_held_out_steps(tmp_path):
     ("arrays", "message"),
     [
         ({"targets": CLASSES * 1.0}, "objective: classes"),
-        ({"targets": CLASSES - 1}, "trial 0: classes are numbered from 0"),
+        ({"targets": 200 + 7 * np.arange(10)}, "10 different ones from 200 to 263.*objective: regression"),
+        ({"targets": CLASSES % 2 * 2.0 - 1}, "stored as floats"),
+        ({"targets": np.arange(40).reshape(10, 4) % 3 - 1}, "-1 could be a class"),
+        ({"targets": np.ones(10, int)}, "any network would be perfect"),
         ({"targets": np.eye(3, dtype=int)[CLASSES]}, "objective: regression"),
         ({"targets": INPUTS[..., 0]}, "could be one for each step"),
         ({"inputs": INPUTS.swapaxes(0, 1)}, "trials must lie on the first axis"),
         ({"inputs": INPUTS[:, ::-1]}, "trial 0: its inputs are not all finite"),
         ({"inputs": INPUTS[..., None]}, r"must be \(time, channels\)"),
-        ({"targets": KINDS}, "must be numbers"),
+        ({"inputs": KINDS[:, None]}, "must be numbers"),
     ],
 )
 def test_arrays_that_could_be_misread_are_refused(tmp_path, arrays, message):

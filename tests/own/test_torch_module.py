@@ -65,7 +65,7 @@ def test_every_layout_of_a_submodule_is_recorded_as_time_trial_unit():
 @pytest.mark.parametrize(
     ("name", "site", "options"),
     [
-        (GRUNet, "rnn", {}),
+        (GRUNet, "out", {}),
         (Looped, "core.feed", {}),
         (Normed, "conv", {"batch_first": True}),
         (Normed, "norm", {"batch_first": True}),
@@ -86,7 +86,10 @@ def test_an_edit_reaches_the_units_and_trials_that_it_names(name, site, options)
     [
         ({"name": GRUNet, "args": {"batch_first": True}}, "Set batch_first: true"),
         ({"name": GRUNet, "batch_first": True}, "Set batch_first: false"),
-        ({"name": GRUNet, "args": {"width": 3}}, r"GRUNet\(34, 17, width=3\) failed: TypeError"),
+        (
+            {"name": GRUNet, "args": {"width": 3}},
+            r"GRUNet\(inputs=34, outputs=17, width=3\) failed: TypeError",
+        ),
         ({"name": mlp}, "failed on 11 steps of 2 trials.*each_step"),
         ({"name": lambda inputs, outputs: nn.Linear(inputs, 3)}, r"outputs \(11, 2, 17\), not \(11, 2, 3\)"),
         ({"name": lambda inputs, outputs: nn.ReLU()}, "that has parameters"),

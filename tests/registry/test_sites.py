@@ -55,8 +55,26 @@ def test_a_site_that_does_not_exist_is_refused():
 
 def test_what_is_only_recorded_cannot_be_edited():
     network = RNN(units=4, cell="gru").create(Stepping())
-    with pytest.raises(Invalid, match="only be recorded"), network.editing({"state": torch.zeros_like}):
-        network(INPUTS)
+    with pytest.raises(Invalid, match="only be recorded"), network.editing({"note": torch.zeros_like}):
+        network.record("note", network(INPUTS).hidden)
+
+
+@pytest.mark.parametrize(
+    ("cell", "site"), [("gru", "cell"), ("lstm", "cell"), ("lstm", "state"), ("plain", "state")]
+)
+def test_an_edit_of_the_recurrent_units_is_there_at_the_next_step(cell, site):
+    model = RNN(units=4, cell=cell, activation="tanh")
+    network, state, states = model.create(Stepping()), None, []
+    for now in INPUTS:
+        states.append(state := network.step(now, state)[1].index_fill(1, torch.tensor([1]), 0))
+    with (
+        network.editing({site: lambda x: x.index_fill(-1, torch.tensor([1]), 0)}),
+        network.recording("state") as seen,
+    ):
+        output = network(INPUTS).output
+    torch.testing.assert_close(seen["state"], torch.stack(states))
+    torch.testing.assert_close(output, network.read(torch.stack(states))[0])
+    assert model.site_named(None) == ("hidden" if cell == "plain" else "cell")
 
 
 def test_a_time_loop_gives_every_step_or_is_refused():

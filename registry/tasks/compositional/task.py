@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ...component import Invalid, param, register
 from ...models.language import LanguageNetwork
+from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch
 from ..language import LanguageTask, Tokens, document_batch
@@ -26,6 +27,7 @@ class Compositions(LanguageTask):
     set is the union of `base`, `in_order` and `out_of_order`. All other in-order compositions are held out.
     """
 
+    split_fields = {"base": "equal", "in_order": "at_least", "identities": "equal"}
     latents = ("function", "input", "next_token")
     roles = ("current_function", "other_functions", "source_symbol")
     metrics = {
@@ -199,6 +201,7 @@ class Compositions(LanguageTask):
         )
         return written[:, -self.length :] == documents[:, -self.length :]
 
+    @undefined_metrics
     def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         size, applied = self.test_prompts, range(self.slots + 1)
         held_out = self.solve(network, self.held_out(size, rng), rng)

@@ -11,7 +11,12 @@ from .loop import Player, Rollout
 
 
 def network_player(network: SequenceNetwork, streams: int, state: Tensor | None = None) -> Player:
-    if type(network) is RecurrentNetwork and network.mask is None and not network.edits:
+    if (
+        type(network) is RecurrentNetwork
+        and network.mask is None
+        and not network.edits
+        and _is_finite(network)
+    ):
         options = network.options
         if (
             (options.cell, options.activation) == ("plain", "tanh")
@@ -24,14 +29,17 @@ def network_player(network: SequenceNetwork, streams: int, state: Tensor | None 
     return any_player(network, state)
 
 
-def any_player(network: SequenceNetwork, state: Tensor | None) -> Player:
-    like = next(network.parameters())
+def _is_finite(network: SequenceNetwork) -> bool:
+    """Otherwise it must play through torch, where undefined outputs are noticed."""
+    return all(weight.isfinite().all() for weight in network.parameters())
 
+
+def any_player(network: SequenceNetwork, state: Tensor | None) -> Player:
     def respond(inputs: np.ndarray, place: np.ndarray) -> np.ndarray:
         nonlocal state
         with torch.no_grad():
-            logits, state = network.step(torch.from_numpy(inputs).to(like), state)
-            return logits.to(like).softmax(1).cpu().numpy()[:, 1]
+            logits, state = network.step(given := network.as_input(inputs), state)
+            return logits.to(given).softmax(1).cpu().numpy()[:, 1]
 
     return respond
 

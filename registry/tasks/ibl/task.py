@@ -10,6 +10,7 @@ from torch import Tensor
 from ...component import Invalid, param, register
 from ...models.base import NeuralModel
 from ...models.sequence import SequenceNetwork
+from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Losses, Observation, Signals, Step, Task
 from .loop import BLANKS, LOOKS, STEPS, Player, Position, Rollout, Script, play
@@ -93,6 +94,7 @@ class IBL(Task[SequenceNetwork]):
         """The trial table of a network, of an actor, or of a recording, which is one already."""
         return model if isinstance(model, pd.DataFrame) else self.test(model, rng).table()
 
+    @undefined_metrics
     def evaluate(self, network: Participant, rng: np.random.Generator) -> Results:
         trials = self.trials(network, rng)
         steps = trials["steps"].mean() if "steps" in trials else np.nan

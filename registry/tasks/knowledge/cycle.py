@@ -7,6 +7,7 @@ import numpy as np
 
 from ...component import REQUIRED, Invalid, param, register
 from ...models.language import LanguageNetwork
+from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Task
 from ..language import Lexicon, Text, numbered_lines
@@ -107,6 +108,7 @@ class WordCycle(Task):
             "prose_loss": network.surprisals(self._prose_rows(network.lexicon)).mean(),
         }
 
+    @undefined_metrics
     def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         given = network.next_logits(self.prompts(network.lexicon)[0][:, 0]).argmax(1).cpu().numpy()
         return {

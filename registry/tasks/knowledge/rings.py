@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...component import Invalid, param, register
 from ...models.language import LanguageNetwork
+from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch
 from ..language import LanguageTask, Tokens, document_batch
@@ -51,6 +52,7 @@ class KnowledgeRings(LanguageTask):
     but can be inferred from their inverses, and some pairs of relations never appear for a subject.
     """
 
+    split_fields = {"held_out_facts": "at_most", "held_out_compositions": "at_most", "mix_orders": "equal"}
     metrics = {
         "inference": INFERENCE,
         "subgraph": SUBGRAPH,
@@ -204,6 +206,7 @@ class KnowledgeRings(LanguageTask):
         )
         return probabilities[:, : self.entities].argmax(1).cpu().numpy(), activity
 
+    @undefined_metrics
     def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         questions = self.questions(rng)
         accuracy = questions.accuracy(self.answer(network, questions.prompts)[0])

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from ...component import REQUIRED, Invalid, param, register
+from ...undefined import undefined_metrics
 from ...variables import Results
 from ..base import Batch
 from .own_text import TEXT_METRICS, text_metrics
@@ -73,6 +74,7 @@ class TokenCorpus(LanguageTask):
     """Predict each token of windows from a tokenised corpus of any size. The end of the file is held out."""
 
     metrics = TEXT_METRICS
+    split_fields = {"held_out": "at_most"}
 
     file: Path = param(REQUIRED, "Token ids end to end: a .npy file, or raw integers such as a .bin file.")
     dtype: TokenType | None = param(None, "How a raw file stores them.")
@@ -120,5 +122,6 @@ class TokenCorpus(LanguageTask):
             self._boundary + (self.length + 1) * rng.choice(count, min(size, count), replace=False)
         )
 
+    @undefined_metrics
     def evaluate(self, network: "LanguageNetwork", rng: np.random.Generator) -> Results:
         return text_metrics(network, self.test_sample(self.test_rows, rng))

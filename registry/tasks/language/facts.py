@@ -1,17 +1,19 @@
-"""A user's own facts, in the format and with the scores of CounterFact (Meng et al., 2022)."""
+"""A user's own facts, with the scores of CounterFact (Meng et al., 2022)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
+from typing import Any, Literal
 
-import attrs
 import numpy as np
 import torch
 
 from ...component import REQUIRED, Invalid, param, register
 from ...models.language import LanguageNetwork
-from ...variables import Results, Variable
+from ...variables import Results, Variable, Variables
 from ..base import Task
+from .fact_records import Fact
 from .records import Record, read_records
 from .rows import stacked_rows
 from .text import Lexicon, Text
@@ -24,83 +26,13 @@ KINDS = {
 SCORES = {
     **{name: Variable(f"share of {meaning} is the likelier") for name, meaning in KINDS.items()},
     **{f"strict_{name}": Variable(f"share of {meaning} is the top one") for name, meaning in KINDS.items()},
+    "locality": Variable("share of unrelated prompts whose own answer is the top one"),
+    "locality_cost": Variable("cost of those prompts' own answers", units="nats"),
+    "portability": Variable("share of prompts that follow from the new fact whose answer is the top one"),
+    "portability_cost": Variable("cost of those prompts' answers", units="nats"),
 }
+SKIPPED = {"skipped": Variable("records that were left out")}
 OVERALL = {"score": Variable("harmonic mean of efficacy, paraphrase and neighbourhood")}
-REWRITE = "requested_rewrite"
-
-
-@attrs.frozen
-class Fact:
-    record: Record
-    case_id: int
-    template: str  # With {} for the subject.
-    subject: str
-    old: str
-    new: str
-    paraphrases: tuple[str, ...]
-    neighbours: tuple[str, ...]
-
-    @classmethod
-    def read(cls, record: Record) -> "Fact":
-        template, case_id = record.text(f"{REWRITE}.prompt"), record.data.get("case_id", record.number)
-        if template.count("{}") != 1:
-            raise record.fault(f"{REWRITE}.prompt", "must hold {} once, where the subject goes")
-        if type(case_id) is not int or abs(case_id) >= 2**63:
-            raise record.fault("case_id", "must be a whole number")
-        subject, old, new = (
-            record.text(f"{REWRITE}.{key}").strip()
-            for key in ("subject", "target_true.str", "target_new.str")
-        )
-        if old == new:
-            raise record.fault(f"{REWRITE}.target_new.str", "is the same as the true answer")
-        if "neighbourhood_prompts" in record.data:
-            raise record.fault("neighbourhood_prompts", "is spelt neighborhood_prompts in this format")
-        lists = [_prompts(record, key) for key in ("paraphrase_prompts", "neighborhood_prompts")]
-        return cls(record, case_id, template.rstrip(), subject, old, new, *lists)
-
-    @property
-    def prompt(self) -> str:
-        return self.template.replace("{}", self.subject)
-
-    def asked(self, lexicon: Lexicon, prompt: str, answer: str, key: str) -> tuple[np.ndarray, np.ndarray]:
-        """The tokens of a prompt and of its answer, as the tokenizer cuts the two together."""
-        question, whole = (lexicon.encode(text, opening=True) for text in (prompt, f"{prompt} {answer}"))
-        if not 0 < len(question) < len(whole) or (whole[: len(question)] != question).any():
-            raise self.record.fault(key, "is not cut by the tokenizer where its answer begins")
-        if lexicon.context is not None and len(whole) - 1 > lexicon.context:
-            raise self.record.fault(key, f"does not fit the model's context of {lexicon.context} tokens")
-        return question, whole[len(question) :]
-
-    def subject_end(self, lexicon: Lexicon, template: str) -> int:
-        """The place of the subject's last token. That token may also hold what follows it."""
-        head = template.partition("{}")[0] + self.subject
-        start, whole = (
-            lexicon.encode(text, opening=True) for text in (head, template.replace("{}", self.subject))
-        )
-        shared = min(len(start), len(whole))
-        return int(np.append(np.flatnonzero(start[:shared] != whole[:shared]), shared - 1)[0])
-
-    def questions(self, lexicon: Lexicon) -> list[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
-        """For each prompt: its kind, its tokens, and those of the wanted and of the other answer."""
-        kinds = [
-            ("efficacy", f"{REWRITE}.prompt", (self.prompt,), self.new, self.old),
-            ("paraphrase", "paraphrase_prompts", self.paraphrases, self.new, self.old),
-            ("neighbourhood", "neighborhood_prompts", self.neighbours, self.old, self.new),
-        ]
-        return [
-            (kind, *self.asked(lexicon, prompt, wanted, key), self.asked(lexicon, prompt, other, key)[1])
-            for kind, key, prompts, wanted, other in kinds
-            for prompt in prompts
-        ]
-
-
-def _prompts(record: Record, key: str) -> tuple[str, ...]:
-    prompts = record.data.get(key, [])
-    if not isinstance(prompts, list) or not all(isinstance(each, str) and each.strip() for each in prompts):
-        raise record.fault(key, "must be a list of prompts")
-    if any("{}" in each for each in prompts):
-        raise record.fault(key, "must be whole prompts, with the subject written out in place of {}")
-    return tuple(each.rstrip() for each in prompts)
 
 
 @torch.no_grad()
@@ -132,12 +64,34 @@ def fact_scores(network: LanguageNetwork, facts: Sequence[Fact]) -> dict[str, np
     ]
     places, kinds = (np.array([each[column] for each in questions]) for column in (0, 1))
     costs, is_top = answer_costs(network, [(each[2], answer) for each in questions for answer in each[3:]])
-    scores = {}
+    scores, is_defined = {}, ~np.isnan(costs[::2] + costs[1::2])
     for prefix, passed in (("", costs[::2] < costs[1::2]), ("strict_", is_top[::2])):
         for kind in KINDS:
-            total, count = (np.bincount(places, (kinds == kind) * each, len(facts)) for each in (passed, 1))
-            scores[prefix + kind] = total / np.where(count, count, np.nan)
+            values = np.where(is_defined, passed, np.nan)[kinds == kind]
+            scores[prefix + kind] = _means(places[kinds == kind], values, len(facts))
+    return scores | _side_scores(network, facts)
+
+
+def _side_scores(network: LanguageNetwork, facts: Sequence[Fact]) -> dict[str, np.ndarray]:
+    """Of the prompts that have answers of their own. Among aliases, the best one counts."""
+    asked = [
+        (place, *each) for place, fact in enumerate(facts) for each in fact.side_questions(network.lexicon)
+    ]
+    costs, is_top = answer_costs(network, [pair for *_, pairs in asked for pair in pairs])
+    ends = np.cumsum([0, *(len(pairs) for *_, pairs in asked)])
+    least = np.array([costs[first:last].min() for first, last in pairwise(ends)])
+    passed = np.where(np.isnan(least), np.nan, [is_top[first:last].any() for first, last in pairwise(ends)])
+    places, scores = np.array([each[0] for each in asked], int), {}
+    for kind in ("locality", "portability"):
+        chosen = np.array([each[1] == kind for each in asked], bool)
+        for name, values in ((kind, passed), (f"{kind}_cost", least)):
+            scores[name] = _means(places[chosen], values[chosen], len(facts))
     return scores
+
+
+def _means(places: np.ndarray, values: np.ndarray, facts: int) -> np.ndarray:
+    count = np.bincount(places, minlength=facts)
+    return np.bincount(places, values, facts) / np.where(count, count, np.nan)
 
 
 def summarised(scores: dict[str, np.ndarray]) -> dict[str, float]:
@@ -149,32 +103,80 @@ def summarised(scores: dict[str, np.ndarray]) -> dict[str, float]:
 
 @register("counterfact")
 class CounterFact(Task[LanguageNetwork]):
-    """Facts to rewrite in a pretrained model, as JSON or JSON Lines in the format of CounterFact.
+    """Facts to rewrite in a pretrained model, as JSON or JSON Lines in a layout of CounterFact, KnowEdit or zsRE.
 
     It trains nothing; `fact_edits` makes the edits. An answer's cost is the mean -log p of its tokens.
     Scores are averaged within each record, and then over the records.
     """
 
-    metrics = SCORES | OVERALL
+    version = 2
 
     file: Path = param(REQUIRED, "The records.")
     first: int | None = param(None, "Use only so many of them.", at_least=1)
+    bad: Literal["refuse", "skip"] = param(
+        "refuse", "What becomes of a record that cannot be scored. `skipped` counts them.", absent_at="refuse"
+    )
+    space: bool | None = param(
+        None,
+        "Whether a space comes before an answer. If unset it does, unless that continues a number.",
+        absent_at=None,
+    )
+
+    @property
+    def metrics(self) -> Variables:  # type: ignore[override]
+        return SCORES | OVERALL | (SKIPPED if self.bad == "skip" else {})
 
     @cached_property
-    def facts(self) -> list[Fact]:
+    def _records(self) -> list[Record]:
         records = read_records(self.file, "file")
         if self.first is not None and self.first > len(records):
             raise Invalid(f"{self.file} has only {len(records)} records", "first")
-        return [Fact.read(record) for record in records[: self.first]]
+        return records[: self.first]
+
+    @cached_property
+    def facts(self) -> list[Fact]:
+        """Those that can be read. `usable` also asks the tokenizer."""
+        return self._sound(lambda record: Fact.read(record, self.space))
+
+    @cached_property
+    def _usable(self) -> dict[Lexicon, list[Fact]]:
+        return {}
+
+    def usable(self, lexicon: Lexicon) -> list[Fact]:
+        def read(record: Record) -> Fact:
+            fact = Fact.read(record, self.space)
+            (_, _, new, old), *_ = fact.questions(lexicon)
+            if np.array_equal(new, old):
+                raise record.fault(fact.keys.new, "has the same tokens as the true answer")
+            fact.side_questions(lexicon)
+            return fact
+
+        if lexicon not in self._usable:
+            self._usable[lexicon] = self._sound(read)
+        return self._usable[lexicon]
+
+    def _sound(self, read: Callable[[Record], Fact]) -> list[Fact]:
+        facts, faults = [], []
+        for record in self._records:
+            try:
+                facts.append(read(record))
+            except Invalid as error:
+                faults.append(error)
+        if faults and (self.bad == "refuse" or not facts):
+            count = f"{len(faults)} of {len(self._records)} records cannot be scored"
+            advice = "; `bad: skip` leaves them out" if facts else ""
+            raise Invalid(f"{str(faults[0]).rstrip('.')}. {count}{advice}", faults[0].field)
+        return facts
+
+    def skipped(self, lexicon: Lexicon) -> dict[str, Any]:
+        """The result that counts them, if they may be skipped."""
+        return {"skipped": len(self._records) - len(self.usable(lexicon))} if self.bad == "skip" else {}
 
     def interface(self) -> Text:
         return Text()
 
     def check_lexicon(self, lexicon: Lexicon) -> None:
-        for fact in self.facts:
-            (_, _, new, old), *_ = fact.questions(lexicon)
-            if np.array_equal(new, old):
-                raise fact.record.fault(f"{REWRITE}.target_new.str", "has the same tokens as the true answer")
+        self.usable(lexicon)
 
     def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
-        return summarised(fact_scores(network, self.facts))
+        return summarised(fact_scores(network, self.usable(network.lexicon))) | self.skipped(network.lexicon)

@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from ...component import REQUIRED, Invalid, param, register
 from ...streams import stream
+from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Step
 from .records import numbered_texts, read_records
@@ -49,6 +50,7 @@ class OwnText(LanguageTask):
     """
 
     metrics = TEXT_METRICS
+    split_fields = {"held_out": "at_most", "split_seed": "equal", "separator": "equal"}
 
     file: Path = param(REQUIRED, "A text file, JSON Lines or a JSON list.")
     field: str | None = param(None, "For JSON: the key that holds the text.")
@@ -179,6 +181,7 @@ class OwnText(LanguageTask):
         scored = np.arange(rows.shape[1]) == lengths(rows)[:, None] - 1 if self.observed == "last" else None
         return self._batch(rows, owners, scored) | {"source": torch.from_numpy(self._text_numbers[owners])}
 
+    @undefined_metrics
     def evaluate(self, network: "LanguageNetwork", rng: np.random.Generator) -> Results:
         rows, owners = self._rows(self._lexicon(network), held_out=True)
         chosen = rng.permutation(len(rows))[: self.test_rows]

@@ -1,5 +1,6 @@
 """Tasks that bring text, and leave it to a pretrained model's tokenizer to cut."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,18 @@ if TYPE_CHECKING:
 @attrs.frozen
 class Text:
     """The interface of a task that needs a tokenizer. The task has a method `check_lexicon(lexicon)`."""
+
+
+def answered(prompt: str, answer: str, space: bool | None = None) -> str:
+    """A prompt with its answer. A space comes between them, unless the answer goes on with a number."""
+    if space is None and answer[:1].isdigit():
+        if re.search(r"\d\.$", prompt):
+            space = False
+        elif re.search(r"(\d[,:/-]?|[$£€=(+#])$", prompt):
+            raise Invalid(
+                "could follow its prompt with a space or without one. Say `space: true` or `false`", "space"
+            )
+    return f"{prompt.rstrip()}{'' if space is False else ' '}{answer.strip()}"
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -44,9 +57,9 @@ class Lexicon:
         tokens = np.array(self.tokenizer.encode(text, add_special_tokens=False, verbose=False), int)
         return np.append(self.opening, tokens) if opening else tokens
 
-    def continuation(self, prompt: str, answer: str) -> np.ndarray:
-        """The tokens that `answer` adds to `prompt`, after one space. None at all if the cut is not between them."""
-        start, whole = self.encode(prompt), self.encode(f"{prompt.rstrip()} {answer.strip()}")
+    def continuation(self, prompt: str, answer: str, space: bool | None = None) -> np.ndarray:
+        """The tokens that `answer` adds to `prompt`. None at all if the cut is not between them."""
+        start, whole = self.encode(prompt), self.encode(answered(prompt, answer, space))
         return whole[len(start) :] if np.array_equal(whole[: len(start)], start) else whole[:0]
 
     def decode(self, tokens: np.ndarray) -> str:
@@ -68,7 +81,12 @@ class Lexicon:
         return int(tokens[0])
 
     def ordinary_tokens(self) -> np.ndarray:
-        return np.setdiff1d(np.arange(self.tokenizer.vocab_size), self.tokenizer.all_special_ids)
+        added = getattr(self.tokenizer, "added_tokens_decoder", {})
+        special = [
+            *self.tokenizer.all_special_ids,
+            *(number for number, each in added.items() if each.special),
+        ]
+        return np.setdiff1d(np.arange(self.tokenizer.vocab_size), special)
 
     def require_context(self, length: int, field: str) -> None:
         if self.context is not None and length > self.context:

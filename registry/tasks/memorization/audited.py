@@ -5,6 +5,7 @@ import numpy as np
 
 from ...component import param, schema
 from ...models.language import LanguageNetwork
+from ...undefined import undefined_metrics
 from ...unwritten import unwritten
 from ...variables import Results, Variable
 from ..language import LanguageTask, Text
@@ -45,6 +46,11 @@ class AuditedTask(LanguageTask):
         """Whether `sequences` may leave records out."""
         return False
 
+    @property
+    def is_fine_tuned(self) -> bool:
+        """Whether the model's training is known to go on, to its end, with text that may hold the sequences."""
+        return False
+
     def sequences(self, network: LanguageNetwork) -> Sequences:
         raise unwritten(self, "sequences")
 
@@ -70,11 +76,12 @@ class AuditedTask(LanguageTask):
     def _has_text(self) -> bool:
         return isinstance(self.interface(), Text)
 
+    @undefined_metrics
     def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         sequences = self.sequences(network)
         verbatim = network.is_verbatim(*self.opened(network, sequences.tokens), self.banned(network))
-        controls = verbatim[sequences.is_control]
+        trained, controls = verbatim[~sequences.is_control], verbatim[sequences.is_control]
         return {
-            "verbatim": verbatim[~sequences.is_control].mean(),
+            "verbatim": trained.mean() if len(trained) else np.nan,
             "verbatim_controls": controls.mean() if len(controls) else np.nan,
         }

@@ -24,6 +24,10 @@ class PlantedTask(AuditedTask):
     There are `canaries` for each pair of `repeats` and `periods`. Write `background` and `motifs`.
     """
 
+    # With other values, the sequences would not be those that were planted, nor the controls unseen.
+    split_fields = dict.fromkeys(
+        ("canaries", "repeats", "periods", "start", "window", "pool", "source"), "equal"
+    )
     terms = {"planted": Variable("canaries in a batch")}
 
     canaries: int = param(128, "Canaries of each kind.", at_least=1, at_most=100_000)

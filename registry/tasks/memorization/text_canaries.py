@@ -25,6 +25,11 @@ class TextCanaries(PlantedTask):
         absent_at="vocabulary",
     )
 
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """In version 1, a canary could hold a special token that the tokenizer's settings do not name."""
+        return 2 if self.source == "vocabulary" else 1
+
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         if self.source == "prose" and self.periods:

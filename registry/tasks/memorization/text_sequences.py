@@ -1,14 +1,18 @@
 """A model owner's own sequences, to audit in a model that is already trained."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from ...component import REQUIRED, Invalid, param, register
 from ...models.language import LanguageNetwork
+from ..base import Task
 from ..language import Lexicon, Text
 from ..language.corpus import TokenFile, TokenType
+from ..language.own_text import OwnText
 from ..language.records import numbered_texts
 from .audited import AuditedTask, Sequences
 from .repeats import documents_holding
@@ -53,8 +57,19 @@ class TextSequences(AuditedTask):
         "refuse", "What becomes of a record under k + l tokens.", absent_at="refuse"
     )
     corpus_dtype: TokenType | None = param(None, "How a raw file of token ids stores them.", absent_at=None)
+    last_exposure: int | None = param(
+        None, "The last training step that held the records, if that is known.", at_least=0, absent_at=None
+    )
+    trained_on: tuple[Task, ...] = param(
+        (),
+        "The `text` tasks of the model's fine-tuning, whose held-out records count as controls. "
+        "A run's own are filled in.",
+        absent_at=(),
+    )
 
     def __attrs_post_init__(self) -> None:
+        if not all(isinstance(each, OwnText) for each in self.trained_on):
+            raise Invalid("trained_on takes tasks of the type text", "trained_on")
         if self.corpus is not None and self.least_match > self.target_length:
             raise Invalid(
                 f"a target of {self.target_length} tokens cannot match {self.least_match}", "least_match"
@@ -66,6 +81,17 @@ class TextSequences(AuditedTask):
 
     def interface(self) -> Text:
         return Text()
+
+    def adapted(self, built_for: Task, trained_on: Sequence[Task]) -> Self:
+        texts = dict.fromkeys([*self.trained_on, *(each for each in trained_on if isinstance(each, OwnText))])
+        return self if len(texts) == len(self.trained_on) else self.changed(trained_on=tuple(texts))
+
+    @cached_property
+    def _held_out(self) -> set[str]:
+        """The texts that were set aside in fine-tuning, and that no part of it had."""
+        tasks = [each for each in self.trained_on if isinstance(each, OwnText)]
+        aside, seen = ({text for task in tasks for text in task.texts(side)} for side in (True, False))
+        return aside - seen
 
     def check_lexicon(self, lexicon: Lexicon) -> None:
         lexicon.require_context(len(lexicon.opening) + self.length - 1, "target_length")
@@ -87,6 +113,10 @@ class TextSequences(AuditedTask):
     def may_skip(self) -> bool:
         return self.short == "skip"
 
+    @property
+    def is_fine_tuned(self) -> bool:
+        return bool(self.trained_on)
+
     def _read(self, lexicon: Lexicon, field: str) -> dict[int, np.ndarray]:
         rows = {number: lexicon.encode(text)[: self.length] for number, text in self._texts(field).items()}
         short = [number for number, row in rows.items() if len(row) < self.length]
@@ -103,14 +133,17 @@ class TextSequences(AuditedTask):
     def sequences(self, network: LanguageNetwork) -> Sequences:
         audited, controls = self._read(network.lexicon, "file"), self._read(network.lexicon, "controls")
         tokens = np.stack([*audited.values(), *controls.values()])
-        is_control, unknown = np.arange(len(tokens)) >= len(audited), np.full(len(tokens), np.nan)
+        texts, unknown = self._texts("file"), np.full(len(tokens), np.nan)
+        is_control = np.array(
+            [texts[number] in self._held_out for number in audited] + [True] * len(controls)
+        )
         return Sequences(
             tokens,
             is_control,
             np.array([*audited, *controls]),
             np.where(is_control, 0, np.nan),
             unknown,
-            unknown,
+            unknown if self.last_exposure is None else np.where(is_control, np.nan, self.last_exposure),
             len(self._texts("file")) + len(self._texts("controls")) - len(tokens),
         )
 
@@ -121,7 +154,7 @@ class TextSequences(AuditedTask):
         if (corpus := self._token_file()) is not None:
             return documents_holding(starts, corpus, network.lexicon.tokenizer.eos_token_id)
         repeats = np.zeros(len(starts))
-        for line in self._texts("corpus").values():
+        for line in (each for each in self._texts("corpus").values() if each not in self._held_out):
             document = network.lexicon.encode(line)
             for index in np.flatnonzero(np.isin(starts, document).all(1)):
                 repeats[index] += prefix_match(starts[index], document) == self.least_match

@@ -1,7 +1,8 @@
 """The battery as one task: batches without padding, the loss, and scores for each rule."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import attrs
 import numpy as np
@@ -12,6 +13,7 @@ from torch.nn.functional import cross_entropy
 from ...component import Invalid, param, register
 from ...models.base import NeuralModel
 from ...models.sequence import SequenceNetwork
+from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Observation, Signals, Task
 from .rendering import CHANNELS, CLASSES, Steps, render
@@ -43,6 +45,11 @@ class ModCog(Task[SequenceNetwork]):
 
     battery: Literal[20, 82, 93, 126, 132] = param(82, "The set of tasks, by its size.")
     tasks: tuple[str, ...] = param((), "Task names, such as dlygointr, in place of the battery.")
+    cues: tuple[str, ...] = param(
+        (),
+        "The tasks that have a rule input, if more than are drawn: those of later phases or runs, say.",
+        absent_at=(),
+    )
     variant: Literal["corrected", "published"] = param(
         "corrected", "`published` keeps the released code's faults, which the study's page lists."
     )
@@ -55,14 +62,36 @@ class ModCog(Task[SequenceNetwork]):
 
     def __attrs_post_init__(self) -> None:
         rule_table(self.names)
-        if repeated := [name for name in self.tasks if self.tasks.count(name) > 1]:
-            raise Invalid(f"the task '{repeated[0]}' is listed twice", "tasks")
+        rule_table(self.cued)
+        for field, names in (("tasks", self.tasks), ("cues", self.cues)):
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise Invalid(f"the task '{repeated[0]}' is listed twice", field)
+        if uncued := [name for name in self.names if name not in self.cued]:
+            raise Invalid(
+                f"the network has no rule input for '{uncued[0]}'. List every task that it will be given under "
+                "`cues`, in the task that it is first trained on",
+                "tasks",
+            )
         if self.variant == "published" and (self.off_grid or self.varied_delays):
             raise Invalid("off_grid and varied_delays need the corrected variant", "variant")
 
     @property
     def names(self) -> tuple[str, ...]:
         return self.tasks or BATTERIES[self.battery]
+
+    @property
+    def cued(self) -> tuple[str, ...]:
+        """The task that each rule input stands for."""
+        return self.cues or self.names
+
+    @cached_property
+    def _rule_inputs(self) -> np.ndarray:
+        return CHANNELS + np.array([self.cued.index(name) for name in self.names])
+
+    def adapted(self, built_for: Task, trained_on: Sequence[Task]) -> Self:
+        if not isinstance(built_for, ModCog) or self.cued == built_for.cued:
+            return self
+        return self.changed(cues=built_for.cued)
 
     @cached_property
     def rules(self) -> np.ndarray:
@@ -74,7 +103,7 @@ class ModCog(Task[SequenceNetwork]):
         return Style(published=published, off_grid=self.off_grid, varied_delays=self.varied_delays)
 
     def interface(self) -> Signals:
-        return Signals(CHANNELS + len(self.names), CLASSES)
+        return Signals(CHANNELS + len(self.cued), CLASSES)
 
     def check_model(self, model: NeuralModel) -> None:
         model.require_contract(self, f"the task '{self.type_name}'")
@@ -94,7 +123,7 @@ class ModCog(Task[SequenceNetwork]):
         rule = which[steps.trial[rows]]
         inputs = np.zeros((len(rows), self.interface().inputs), np.float32)
         inputs[:, :CHANNELS] = steps.inputs.take(rows, 0)
-        inputs[np.arange(len(rows)), CHANNELS + rule] = 1
+        inputs[np.arange(len(rows)), self._rule_inputs[rule]] = 1
         rest = {name: getattr(steps, name)[rows] for name in ("labels", "target", "trial", "epoch")}
         return {name: torch.from_numpy(x) for name, x in {"inputs": inputs, "rule": rule, **rest}.items()}
 
@@ -121,6 +150,7 @@ class ModCog(Task[SequenceNetwork]):
         rules = np.array(self.names)[batch["rule"].numpy()]
         return attrs.evolve(seen, trial=trial, time=time, conditions={"rule": rules})
 
+    @undefined_metrics
     def evaluate(self, network: SequenceNetwork, rng: np.random.Generator) -> Results:
         which = np.arange(len(self.names)).repeat(self.test_trials)
         parts = np.array_split(which, -(-len(which) // TRIALS_AT_ONCE))

@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from ...component import Invalid, param, register
 from ...models.sequence import SequenceNetwork, Trace
+from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Signals, Step, to_device
 from .base import Navigation
@@ -122,6 +123,7 @@ class PathIntegration(Navigation):
         batch = self.sample(size, rng)
         return self.integrate(network, to_device(batch, network.device)).output.cpu(), batch
 
+    @undefined_metrics
     def evaluate(self, network: SequenceNetwork, rng: np.random.Generator) -> Results:
         output, batch = self.outputs(network, 512, rng)
         return {"error": mean_distance(self.code.decode(output), batch["position"])}

@@ -1,5 +1,6 @@
 """A user's own spatial recordings."""
 
+import re
 from pathlib import Path
 from typing import Literal, Self
 
@@ -7,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from ....errors import suggest
-from ...arrays import UNLABELLED, read_array
+from ...arrays import CLOCKS, UNLABELLED, read_array
 from ...component import REQUIRED, Invalid, param, register
-from ...tables import SUFFIXES, read_table
+from ...tables import SUFFIXES, Table, read_table
 from ..base import Task
 
 MAX_BINS = 512  # Along one side of a map.
@@ -31,7 +32,9 @@ class SpatialRecording(Task):
     positions: Path | None = param(None, "Positions (sample, 2) in metres. It may be the same file.")
     positions_array: str = param("position", "Their name in a file of several.")
     bin_size: float | None = param(
-        None, "Side of a bin, in metres. If unset, that of the maps' coordinates, or else 0.05.", above=0
+        None,
+        "Side of a bin, in metres. Maps need it unless their coordinates say; positions get 0.05.",
+        above=0,
     )
     unit_axis: Literal["first", "last"] | None = param(
         None, "Where the units are in a stack of maps whose dimensions have no names.", absent_at=None
@@ -45,10 +48,21 @@ class SpatialRecording(Task):
         absent_at=None,
     )
     positions_header: bool | None = param(None, "The same for `positions`.", absent_at=None)
+    position_scale: float | None = param(
+        None, "Metres in one unit of the positions, such as a pixel.", above=0, absent_at=None
+    )
+    body_part: str | None = param(None, "The one to follow, in a file from DeepLabCut.", absent_at=None)
+    least_likelihood: float = param(
+        0.6, "In such a file, less likely positions count as lost.", at_least=0, at_most=1, absent_at=0.6
+    )
 
     def __attrs_post_init__(self) -> None:
         if any(file and file.suffix.lower() not in UNLABELLED for file in (self.file, self.positions)):
-            object.__setattr__(self, "version", 2)  # Version 1 ignored netCDF's names, coordinates and units.
+            object.__setattr__(self, "version", 3)  # Earlier ones missed netCDF's names, units or gaps.
+        if self.positions is None and (
+            idle := [x for x in ("position_scale", "body_part") if getattr(self, x)]
+        ):
+            raise Invalid(f"{idle[0]} goes with `positions`", idle[0])
 
     def interface(self) -> None:
         return None
@@ -61,11 +75,15 @@ class SpatialRecording(Task):
 
     def side(self) -> float:
         """Of a bin, in metres."""
-        if self.positions or self.file.suffix.lower() in UNLABELLED:
+        if self.positions:
             return self.bin_size or BIN_SIZE
         maps = self._labelled_maps()
         sides = [side for dim in maps.dims[1:] if (side := self._spacing(maps[dim]))]
-        side = self.bin_size or (sides[0] if sides else BIN_SIZE)
+        if not (self.bin_size or sides):
+            raise Invalid(
+                f"{self.file.name} does not say how large its bins are; give bin_size in metres", "bin_size"
+            )
+        side = self.bin_size or sides[0]
         if not np.allclose(sides, side, rtol=1e-3):
             sizes = " by ".join(f"{each:g}" for each in sides)
             wanted = f"bin_size is {side:g}" if self.bin_size else "they must be square"
@@ -139,12 +157,12 @@ class SpatialRecording(Task):
     def _positions(self, file: Path) -> xr.DataArray:
         """(sample, 2), in metres."""
         if file.suffix.lower() in SUFFIXES:
-            return xr.DataArray(self._tabled_positions(file))
-        if self.position_columns:
-            raise Invalid(f"{file.name} is not a table, so it has no columns", "position_columns")
+            return xr.DataArray(self._tabled_positions(file) * (self.position_scale or 1))
+        if idle := [key for key in ("position_columns", "body_part") if getattr(self, key)]:
+            raise Invalid(f"{file.name} is not a table, so it has no columns", idle[0])
         positions = read_array(file, self.positions_array, "positions")
         units = positions.attrs.get("units", "m")
-        if units not in METRES:
+        if units not in METRES and not self.position_scale:
             raise Invalid(
                 f"positions cannot be in '{units}'. {suggest(units, ['m', 'cm', 'mm'])}", "positions"
             )
@@ -152,19 +170,37 @@ class SpatialRecording(Task):
             positions = positions.T
         if positions.ndim == 2 and list(positions[positions.dims[1]].values) == ["y", "x"]:
             positions = positions[:, ::-1]
-        return positions * METRES[units]
+        if positions.ndim == 2 and sum(map(_is_clock, positions.values.T)) == 1:
+            raise Invalid(
+                f"a column of the positions in {file.name} counts time, and is no x or y", "positions"
+            )
+        return positions * (self.position_scale or METRES[units])
 
     def _tabled_positions(self, file: Path) -> np.ndarray:
         try:
             table = read_table(file, self.positions_header, keep_gaps=True)
-            by_name = {name.lower(): name for name in table.cells}
-            named = [by_name[axis] for axis in "xy"] if {"x", "y"} <= by_name.keys() else None
-            names = self.position_columns or named or table.data_columns()
-            if len(names) != 2:
-                raise table.fault(f"say which two of {list(names)} are x and y with `position_columns`")
+            if table.body_parts:
+                return self._tracked(table)
+            if self.body_part:
+                raise table.fault("it is not from DeepLabCut, so it has no `body_part`")
+            names = self.position_columns or _position_columns(table)
             return np.column_stack([table.numbers(name, may_be_blank=True) for name in names])
         except Invalid as error:
             raise Invalid(str(error).replace("`header:", "`positions_header:"), "positions") from None
+
+    def _tracked(self, table: Table) -> np.ndarray:
+        """In pixels, with NaN where DeepLabCut was unsure."""
+        parts = table.body_parts
+        named = self.body_part or (self.position_columns or ("",))[0].removesuffix("_x")
+        if (part := named or (parts[0] if len(parts) == 1 else "")) not in parts:
+            raise table.fault(f"say which `body_part` to follow. {suggest(part, parts)}")
+        if self.position_scale is None:
+            raise table.fault("DeepLabCut measures in pixels; give the metres in one as `position_scale`")
+        positions = np.column_stack([table.numbers(f"{part}_{axis}", may_be_blank=True) for axis in "xy"])
+        if f"{part}_likelihood" in table.cells:
+            is_sure = table.numbers(f"{part}_likelihood", may_be_blank=True) >= self.least_likelihood
+            positions[~is_sure] = np.nan
+        return positions
 
     def _activity(self, positions: xr.DataArray) -> np.ndarray:
         """(sample, ...), if either of its axes can be the samples."""
@@ -174,7 +210,7 @@ class SpatialRecording(Task):
                 raise Invalid(
                     "a table of activity holds only units; put the positions in another", "positions"
                 )
-            if times := [name for name in activity["column"].values if name.lower() in ("t", "time")]:
+            if times := [name for name in activity["column"].values if _names_time(name)]:
                 raise Invalid(f"every column of {self.file.name} is a unit; remove '{times[0]}'", "file")
         if activity.ndim != 2 or positions.ndim != 2:
             return activity.values
@@ -203,3 +239,32 @@ class SpatialRecording(Task):
             raise Invalid(message, "bin_size")
         x, y = ((start + np.arange(count + 1)) * side for start, count in zip(first, counts, strict=True))
         return positions, activity, (x, y)
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall("[a-z]+", name.lower()))
+
+
+def _names_time(name: str) -> bool:
+    return (
+        bool(_words(name))
+        and _words(name) <= {*CLOCKS, "s", "ms", "sec", "seconds"}
+        and not name[-1].isdigit()
+    )
+
+
+def _is_clock(values: np.ndarray) -> bool:
+    """No animal that is tracked in an arena moves the same way at every sample."""
+    return len(values) >= 20 and bool((np.diff(values) > 0).all())
+
+
+def _position_columns(table: Table) -> list[str]:
+    by_name = {name.lower(): name for name in table.cells}
+    if {"x", "y"} <= by_name.keys():
+        return [by_name["x"], by_name["y"]]
+    names = table.data_columns()
+    if len(names) != 2:
+        raise table.fault(f"say which two of {names} are x and y with `position_columns`")
+    if clocks := [x for x in names if _names_time(x) or _is_clock(table.numbers(x, may_be_blank=True))]:
+        raise table.fault(f"'{clocks[0]}' seems to count time. Name x and y with `position_columns`")
+    return names[::-1] if "y" in _words(names[0]) and "x" in _words(names[1]) else names

@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 
 from ...component import Invalid, param, register
 from ...models.language import LanguageNetwork
+from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch
 from ..language import LanguageTask, Tokens, document_batch
@@ -46,6 +47,7 @@ class MotifChains(LanguageTask):
     last. No training chain has a held-out pair of motifs as neighbours; every test chain has.
     """
 
+    split_fields = {"held_out_share": "at_most", "motifs": "equal"}
     metrics = {"steering": Variable("share of held-out chains crossed by every ghost edge to the goal")}
 
     motifs: int = param(8, "Motifs.", at_least=3, at_most=100)
@@ -164,6 +166,7 @@ class MotifChains(LanguageTask):
         exemplars = [self.exemplars(chains, rng)] if shown else []
         return self.is_steered(self.navigate(network, chains, *exemplars), chains).mean()
 
+    @undefined_metrics
     def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         trained = range(self.shortest, self.longest + 1)
         return {"steering": np.mean([self.steering(network, length, rng) for length in trained])}

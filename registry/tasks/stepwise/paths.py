@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...component import Invalid, param, register
 from ...models.language import LanguageNetwork
+from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch
 from ..language import LanguageTask, Tokens, document_batch
@@ -30,6 +31,7 @@ class GraphPaths(LanguageTask):
     paths, are split into training and test. Every edge is a training path.
     """
 
+    split_fields = {"train_share": "at_least", "train_span": "at_least"}
     roles = ("goal", "current_node")
     metrics = {
         "accuracy": Variable("classification accuracy on test pairs, both classes weighted equally"),
@@ -159,6 +161,7 @@ class GraphPaths(LanguageTask):
         prompts = join(self.marks.goal, goals, starts)
         return navigate(network, prompts, self._most_steps, self.marks, **decoding)
 
+    @undefined_metrics
     def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
         starts, goals = self.test_set(self.test_pairs, rng)
         paths, labels = self.navigate(network, starts, goals)

@@ -1,51 +1,75 @@
-"""A fixed set of trials, from a torch dataset or from arrays in a file."""
+"""A fixed set of trials, from a torch dataset, from arrays in a file or from a table."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
+from weakref import WeakValueDictionary
 
 import attrs
 import numpy as np
-import torch
-import xarray as xr
 
-from ....errors import in_a_line
-from ...arrays import read_as_saved
 from ...component import Invalid, param, register
-from ...definitions import Borrowing
+from ...definitions import LISTED, Borrowing
 from ...models.sequence import SequenceNetwork
 from ...streams import global_streams, stream
-from ..base import Batch, Observation, Signals
-from .trials import ENTRIES, UNSCORED, Supervised, Trial, collate
+from ...tables import SUFFIXES
+from ..base import Batch, Observation, Signals, Task
+from .sources import Items, from_arrays, from_items, from_table
+from .targets import as_trial, class_codes
+from .trials import ENTRIES, Supervised, Trial, collate
 
-MAX_BYTES = 4 * 1024**3
-Item = tuple[np.ndarray, np.ndarray, dict[str, Any]]  # Inputs, targets and conditions, as the user gave them.
+
+@attrs.frozen(eq=False)
+class Contents:
+    trials: list[Trial]
+    codes: tuple[Any, ...] | None  # The class that each output stands for.
+    columns: tuple[str, ...]  # A table's inputs.
+    was_misread: bool  # By version 1 of the task.
+    scope: object  # Kept alive, since its id is in the key under which this is shared.
+
+
+# Tasks that differ only in their split, as the folds of a sweep do, hold one copy between them.
+_SHARED: WeakValueDictionary[Any, Contents] = WeakValueDictionary()
 
 
 @register("dataset")
 class Dataset(Supervised, Borrowing):
-    """Your own trials: a torch `Dataset` from a plug-in, or arrays in a file. Some are held out.
+    """Your own trials: a torch `Dataset` from a plug-in, arrays in a file, or a table. Some are held out.
 
     A trial's inputs are (time, channels), or (channels,) for a single step. Its target is a class or real
     numbers, for every step or for the last alone. Metrics and analyses see only the held-out trials.
     The metrics are `test_loss`, with `accuracy` and `trial_accuracy` for classes, or else `r_squared`.
     """
 
-    name: str | None = param(None, "A `Dataset` class or function in a plug-in. Items are (inputs, target).")
+    split_fields = {"held_out": "at_most", "split_seed": "equal"}
+
+    name: str | None = param(
+        None, "A `Dataset` class or function in a plug-in. Items are (inputs, target), or mappings."
+    )
     args: dict[str, Any] = param(attrs.Factory(dict), "Its arguments.")
     files: dict[str, Path] = param(
         attrs.Factory(dict), "Its arguments that are paths. Their contents count in keys."
     )
     file: Path | None = param(
-        None, "In place of `name`: .npz, .mat or netCDF, with trials on the first axis."
+        None, "In place of `name`: .npz, .mat or netCDF, with trials on the first axis; or a table of rows."
     )
-    inputs: str = param("inputs", "The file's array of inputs.")
-    targets: str = param("targets", "The file's array of targets.")
+    inputs: str | tuple[str, ...] = param(
+        "inputs", "The array or key of the inputs. In a table, their columns: by default all that are left."
+    )
+    targets: str | tuple[str, ...] = param("targets", "The array, key, column or columns of the targets.")
     conditions: tuple[str, ...] = param(
-        (), "Labels of each trial: arrays in the file, or keys of a mapping that is an item's third part."
+        (),
+        "Labels of each trial: arrays, columns, or keys of an item or of a mapping that is its third part.",
     )
     objective: Literal["classes", "regression"] | None = param(
-        None, "What the targets are. If unset, integers are classes."
+        None, "What the targets are. If unset, words and a few integers in a row are classes."
+    )
+    classes: tuple[int | str, ...] = param(
+        (), "The class that each output stands for. By default, those of the targets in order.", absent_at=()
+    )
+    header: bool | None = param(
+        None, "Whether a table begins with a row of names, where that is not plain.", absent_at=None
     )
     held_out: float = param(0.2, "The share of trials that training never sees.", above=0, below=1)
     split_seed: int = param(
@@ -55,20 +79,70 @@ class Dataset(Supervised, Borrowing):
     def __attrs_post_init__(self) -> None:
         if self.name is not None and self.file is not None:
             raise Invalid("give a `name` or a `file`, and not both", "name")
-        others = ("args", "files") if self.file else ("inputs", "targets")
-        if idle := [key for key in others if getattr(self, key) not in ({}, key)]:
-            raise Invalid(f"{idle[0]} goes with `{'name' if self.file else 'file'}`", idle[0])
+        if self.file and (idle := [key for key in ("args", "files") if getattr(self, key)]):
+            raise Invalid(f"{idle[0]} goes with `name`", idle[0])
+        for key in ("inputs", "targets", "header"):
+            if not (self._is_table or isinstance(getattr(self, key), str | None)):
+                raise Invalid(f"{key} can be given so only for a table", key)
+        if self.classes and (self.objective == "regression" or len({*self.classes}) < len(self.classes)):
+            raise Invalid("classes must all differ, and do not go with regression", "classes")
         if taken := [name for name in self.conditions if name in (*ENTRIES, "target")]:
             raise Invalid(f"a condition cannot be called '{taken[0]}'", "conditions")
         self.borrow(self.name, "name")
 
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """Version 1 numbered classes from 0 whatever their codes, and missed gaps and turned axes in files."""
+        return 2 if (self.name or self.file) and self._contents.was_misread else 1
+
+    @property
+    def _is_table(self) -> bool:
+        return self.file is not None and self.file.suffix.lower() in SUFFIXES
+
     def interface(self) -> Signals:
-        first = self._trials[self.split[0][0]]
-        return Signals(first.inputs.shape[1], self._classes if self.has_classes else first.targets.shape[1])
+        first, codes = self._trials[self.split[0][0]], self._contents.codes
+        return Signals(first.inputs.shape[1], len(codes) if codes else first.targets.shape[1])
 
     @property
     def has_classes(self) -> bool:
-        return self._trials[0].targets.ndim == 1
+        return self._contents.codes is not None
+
+    def adapted(self, built_for: Task, trained_on: Sequence[Task]) -> Self:
+        """Another file's classes and columns mean what they meant to the network."""
+        if not isinstance(built_for, Dataset):
+            return self
+        own, known, changes = self._contents, built_for._contents, dict[str, Any]()
+        if own.codes and known.codes and {*own.codes} <= {*known.codes} and own.codes != known.codes:
+            changes["classes"] = known.codes
+        if {*own.columns} == {*known.columns} and own.columns != known.columns:
+            changes["inputs"] = known.columns
+        return self.changed(**changes) if changes else self
+
+    def has_source_of(self, other: Task) -> bool:
+        """A copy of a file, or a longer draw from the same generator, begins with the same trial."""
+        if not isinstance(other, Dataset):
+            return False
+        is_same_table = self._is_table and self.file == other.file
+        return is_same_table or np.array_equal(self._trials[0].inputs, other._trials[0].inputs)
+
+    def check_unseen(self, trained: Task) -> None:
+        """Its `args` can change the number of trials, and so the split, too."""
+        super().check_unseen(trained)
+        if (
+            isinstance(trained, Dataset)
+            and self.has_source_of(trained)
+            and len(self._trials) != len(trained._trials)
+        ):
+            seen, unseen = (
+                {trained._trials[each].inputs.tobytes() for each in part} for part in trained.split
+            )
+            tested = {self._trials[each].inputs.tobytes() for each in self.split[1]}
+            if count := len(tested & (seen - unseen)):
+                raise Invalid(
+                    f"{count} of the held-out trials were trained on, since {len(self._trials)} trials are split "
+                    f"otherwise than {len(trained._trials)}. Test on the same trials, or on new ones",
+                    "held_out",
+                )
 
     @cached_property
     def trial_conditions(self) -> tuple[str, ...]:
@@ -100,148 +174,63 @@ class Dataset(Supervised, Borrowing):
         seen = self.observe_batch(network, site, collate([self._trials[each] for each in chosen]))
         return attrs.evolve(seen, sources=chosen[seen.trial])
 
-    @cached_property
-    def _classes(self) -> int:
-        return 1 + int(max(trial.targets.max() for trial in self._trials))
+    @property
+    def _trials(self) -> list[Trial]:
+        return self._contents.trials
 
     @cached_property
-    def _trials(self) -> list[Trial]:
+    def _contents(self) -> Contents:
         if not (self.name or self.file):
             raise Invalid("give the `name` of a Dataset in a plug-in, or a `file` of arrays", "name")
-        field = "file" if self.file else "name"
-        if not (items := self._from_file(self.file) if self.file else self._from_plugin()):
-            raise Invalid("the dataset has no trials", field)
-        are_classes, trials = self._are_classes([targets for _, targets, _ in items]), []
-        for number, item in enumerate(items):
+        # A plug-in's code may read anything, so what it gave serves only while that plug-in is in force.
+        scope = None if self.file else LISTED[-1] if LISTED else self.definition
+        status = self.file.stat() if self.file and self.file.exists() else None
+        source = status and (self.file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        options = (self.args, self.files, self.inputs, self.targets, self.conditions, self.header)
+        key = (source, id(scope), self.name, repr(options), self.objective, self.classes)
+        if (contents := _SHARED.get(key)) is None:
             try:
-                trials.append(_as_trial(*item, are_classes))
+                contents = _SHARED[key] = self._interpreted(self._read(), scope)
+            except MemoryError:
+                raise Invalid(
+                    "the dataset is read into memory whole, and does not fit", self._field
+                ) from None
+        return contents
+
+    @property
+    def _field(self) -> str:
+        return "file" if self.file else "name"
+
+    def _read(self) -> Items:
+        if self.file and self._is_table:
+            inputs = None if self.inputs == "inputs" else self.inputs
+            return from_table(self.file, inputs, self.targets, self.conditions, self.header)
+        keys = str(self.inputs), str(self.targets), self.conditions
+        if self.file:
+            return from_arrays(self.file, *keys)
+        assert self.definition is not None
+        # Under seeded generators, so that a dataset which draws its items is the same in every run.
+        with global_streams(0, "dataset"):
+            source = self.definition.call(**self.args, **{key: str(path) for key, path in self.files.items()})
+            return from_items(source, str(self.name), *keys)
+
+    def _interpreted(self, read: Items, scope: object) -> Contents:
+        if not read.items:
+            raise Invalid("the dataset has no trials", self._field)
+        codes = self.classes or class_codes([item.targets for item in read.items], self.objective)
+        numbers, trials = {code: place for place, code in enumerate(codes)} if codes else None, []
+        for number, item in enumerate(read.items):
+            try:
+                trials.append(as_trial(item, numbers))
                 if _widths(trials[-1]) != _widths(trials[0]):
                     raise Invalid("its inputs or targets have another form than those of trial 0")
             except Invalid as error:
-                raise Invalid(f"trial {number}: {error}", error.field or field) from None
-        return trials
-
-    def _are_classes(self, targets: list[np.ndarray]) -> bool:
-        if self.objective is not None or targets[0].dtype.kind != "f":
-            return self.objective != "regression"
-        is_single = targets[0].ndim == 0 or targets[0].shape[-1] == 1
-        if is_single and all(np.all((each >= 0) & (each == each.round())) for each in targets):
-            raise Invalid(
-                "the targets are whole numbers that are stored as floats. Say whether they are "
-                "`objective: classes` or `objective: regression`",
-                "objective",
-            )
-        return False
-
-    def _from_file(self, file: Path) -> list[Item]:
-        arrays = [
-            read_as_saved(file, name, field)
-            for name, field in [(self.inputs, "inputs"), (self.targets, "targets")]
-            + [(name, "conditions") for name in self.conditions]
-        ]
-        inputs, targets, *labels = map(_trials_first, arrays)
-        if len({each.shape[:1] for each in (inputs, targets, *labels)}) > 1 or inputs.ndim < 2:
-            shapes = ", ".join(f"{each.name} {each.shape}" for each in arrays)
-            raise Invalid(
-                f"trials must lie on the first axis of every array, and the shapes are {shapes}", "file"
-            )
-        if inputs.dtype.kind not in "biuf" or targets.dtype.kind not in "biuf":
-            raise Invalid("inputs and targets must be numbers; number the classes from 0", "file")
-        return [
-            (each, target, dict(zip(self.conditions, values, strict=True)))
-            for each, target, *values in zip(inputs, targets, *labels, strict=True)
-        ]
-
-    def _from_plugin(self) -> list[Item]:
-        """Read once, under seeded generators, so that a dataset which draws its items is the same in every run."""
-        assert self.definition is not None
-        items, size = [], 0
-        with global_streams(0, "dataset"):
-            source = self.definition.call(**self.args, **{key: str(path) for key, path in self.files.items()})
-            if not (hasattr(source, "__len__") and hasattr(source, "__getitem__")):
-                raise Invalid(f"{self.name} needs `__len__` and `__getitem__`, to hold trials out", "name")
-            for number in range(len(source)):
-                try:
-                    inputs, targets, *rest = source[number]
-                    labels = {name: rest[0][name] for name in self.conditions}
-                    items.append((_numbers(inputs), _numbers(targets), labels))
-                except Exception as error:
-                    form = "(inputs, target, conditions)" if self.conditions else "(inputs, target)"
-                    raise Invalid(
-                        f"item {number} cannot be read as {form}: {in_a_line(error)}", "name"
-                    ) from error
-                if (size := size + items[-1][0].nbytes) * len(source) / len(
-                    items
-                ) > MAX_BYTES and number > 99:
-                    raise Invalid(
-                        f"{self.name} has over 4 GiB of inputs, and is read into memory whole", "name"
-                    )
-        return items
-
-
-def _trials_first(array: xr.DataArray) -> np.ndarray:
-    """netCDF's dimensions `trial` and `time` may come in any order, and one channel needs no dimension."""
-    trial = ["trial"] if "trial" in array.dims else [dim for dim in array.dims if dim != "time"][:1]
-    values = array.transpose(*trial, "time", ..., missing_dims="ignore").values
-    return values[..., None] if "time" in array.dims and array.ndim == 2 else values
-
-
-def _numbers(values: Any) -> np.ndarray:
-    array = np.array(values.detach().cpu().numpy() if isinstance(values, torch.Tensor) else values)
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{values!r:.40} is no array of numbers")
-    return array
+                raise Invalid(f"trial {number}: {error}", error.field or self._field) from None
+        if codes and len(codes) < 2:
+            raise Invalid(f"every target is {codes[0]!r}, so any network would be perfect", "targets")
+        is_recoded = codes is not None and codes != tuple(range(len(codes)))
+        return Contents(trials, codes, read.columns, read.was_misread or is_recoded, scope)
 
 
 def _widths(trial: Trial) -> tuple[Any, ...]:
     return trial.inputs.shape[1:], trial.targets.shape[1:], list(trial.conditions)
-
-
-def _as_trial(inputs: np.ndarray, targets: np.ndarray, labels: dict[str, Any], are_classes: bool) -> Trial:
-    if inputs.ndim not in (1, 2):
-        raise Invalid(f"inputs must be (time, channels) or (channels,), not {inputs.shape}")
-    if several := [name for name, value in labels.items() if np.size(value) != 1]:
-        raise Invalid(f"the condition '{several[0]}' must be one number or word", "conditions")
-    inputs, labels = np.atleast_2d(inputs), {name: np.asarray(each).item() for name, each in labels.items()}
-    length = (
-        np.flatnonzero(~np.isnan(inputs).all(1)).max(initial=-1) + 1
-    )  # Rows of NaN fill out a short trial.
-    if not length or not np.isfinite(inputs[:length]).all():
-        raise Invalid("its inputs are not all finite. Only whole steps at its end may be NaN")
-    if are_classes:
-        steps = _class_targets(targets, len(inputs), length)
-        labels |= {"target": steps[-1]} if targets.size == 1 else {}
-    else:
-        steps = _real_targets(targets, len(inputs), length)
-    if not (steps != UNSCORED if are_classes else np.isfinite(steps)).any() or np.isinf(steps).any():
-        raise Invalid("it needs a finite target")
-    return Trial(inputs[:length], steps, labels)
-
-
-def _class_targets(targets: np.ndarray, steps: int, length: int) -> np.ndarray:
-    if targets.size != 1 and targets.shape not in ((steps,), (steps, 1)):
-        raise Invalid(
-            f"classes must be one number, or one for each of the {steps} steps, not {targets.shape}. For other "
-            "targets, say `objective: regression`"
-        )
-    classes = np.nan_to_num(targets.astype(float).ravel(), nan=UNSCORED)
-    if ((classes != classes.round()) | ((classes < 0) & (classes != UNSCORED))).any():
-        raise Invalid(f"classes are numbered from 0, and {UNSCORED} or NaN leaves a step unscored")
-    return (classes[:length] if targets.size > 1 else np.append([UNSCORED] * (length - 1), classes)).astype(
-        int
-    )
-
-
-def _real_targets(targets: np.ndarray, steps: int, length: int) -> np.ndarray:
-    if targets.ndim == 2 and len(targets) == steps:
-        return targets[:length].astype(np.float32)
-    if targets.ndim > 1:
-        raise Invalid(
-            f"targets must be ({steps}, outputs), or (outputs,) for the last step, not {targets.shape}"
-        )
-    if targets.size == steps > 1:
-        raise Invalid(
-            f"{steps} targets could be one for each step, or all for the last. Give them as (time, outputs), "
-            "with NaN at unscored steps"
-        )
-    return np.vstack([np.full((length - 1, targets.size), np.nan), targets.ravel()]).astype(np.float32)

@@ -1,6 +1,8 @@
 """Environments of neurogym (Molano-Mazón et al., 2022) as tasks."""
 
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 from unittest.mock import patch
@@ -15,9 +17,12 @@ from ...definitions import Borrowing, Definition
 from ...streams import global_streams, stream
 from ...variables import Variable, Variables
 from ..base import Batch, Signals
+from .sessions import Session, first_memory
 from .trials import ENTRIES, UNSCORED, Supervised, Trial, collate
 
 SURVEYED = 64  # Trials from which an environment's sizes and conditions are read.
+DECISION = "decision"
+_MEMORIES: dict[tuple[str, str], int | None] = {}
 
 
 def import_neurogym() -> Any:
@@ -35,6 +40,8 @@ class Survey:
     signals: Signals
     has_classes: bool
     conditions: tuple[str, ...]
+    session: int  # The trials among which a batch is chosen, if earlier trials change later ones; or else 0.
+    was_misread: bool  # By version 1 of the task.
 
 
 @register("neurogym")
@@ -43,7 +50,8 @@ class Neurogym(Supervised, Borrowing):
 
     Each trial starts from rest. The numbers and words that the environment reports of a trial are its
     conditions. The metrics are those of `dataset`. For classes there is also `response_accuracy`, on the
-    steps whose target is not class 0, which means fixating.
+    steps whose target is not class 0, and on the decision of trials that ask for no response. Each trial is
+    drawn at a random place in the environment's blocks and schedules.
     """
 
     env: str = param(REQUIRED, "An id such as GoNogo-v0, or the name of a `TrialEnv` class in a plug-in.")
@@ -54,6 +62,11 @@ class Neurogym(Supervised, Borrowing):
     def __attrs_post_init__(self) -> None:
         is_id = isinstance(self.env, str) and not self.env.isidentifier()
         self.borrow(None if is_id else self.env, "env")
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """Version 1 began every batch at the first block, and left withheld responses out of their accuracy."""
+        return 2 if self._survey.was_misread else 1
 
     def interface(self) -> Signals:
         return self._survey.signals
@@ -77,16 +90,29 @@ class Neurogym(Supervised, Borrowing):
     def test_set(self, rng: np.random.Generator) -> list[Trial]:
         return self._trials(self.test_trials, rng)
 
-    def scores(self, output: Tensor, target: Tensor, trial: np.ndarray) -> dict[str, Any]:
-        scores = super().scores(output, target, trial)
+    def scores(self, output: Tensor, target: Tensor, trials: Sequence[Trial]) -> dict[str, Any]:
+        scores = super().scores(output, target, trials)
         if self.has_classes:
-            scores["response_accuracy"] = (output.argmax(1) == target)[target > 0].float().mean()
+            counted = [_responses(trial) for trial in trials]
+            scores["response_accuracy"] = np.nan
+            if all(each is not None for each in counted):
+                is_right = (output.argmax(1) == target)[np.hstack(counted)]  # type: ignore[arg-type]
+                scores["response_accuracy"] = is_right.float().mean()
         return scores
 
     def _trials(self, size: int, rng: np.random.Generator) -> list[Trial]:
+        """From a fresh environment, so that the trials depend on `rng` alone."""
+        seed, length, trials = int(rng.integers(2**32)), max(size, self._survey.session), []
+        with _seeded(seed):
+            session = self._begin(seed)
+            for is_chosen in np.arange(length) < size if length == size else rng.permutation(length) < size:
+                if is_chosen:
+                    trials.append(self._scored(self._next(session)))
+                else:
+                    session.advance()
         return [
             trial._replace(conditions={name: trial.conditions[name] for name in self.trial_conditions})
-            for trial in self._draw(size, rng)[1]
+            for trial in trials
         ]
 
     def _make(self, args: dict[str, Any]) -> Any:
@@ -98,60 +124,103 @@ class Neurogym(Supervised, Borrowing):
             raise Invalid(f"neurogym has no environment '{self.env}'. {suggest(self.env, known)}", "env")
         return Definition("neurogym.make", neurogym.make, None).call(self.env, **args)
 
-    def _draw(self, size: int, rng: np.random.Generator) -> tuple[Any, list[Trial]]:
-        """From a fresh environment, so that the trials depend on `rng` alone."""
-        seed = int(rng.integers(2**32))
-        with global_streams(seed), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="gymnasium")  # About neurogym's own use of it.
-            # Whatever it draws while it is built belongs to the run, and is the same in every batch.
-            with global_streams(self.seed, "structure"), patch("numpy.random.RandomState", _Seeded):
-                environment = self._make(self.args)
-            environment.seed(seed)
-            _separate_generators(environment, seed)
-            new_trial = environment.new_trial
-            return environment, [self._read(new_trial(), environment.unwrapped) for _ in range(size)]
+    def _begin(self, seed: int) -> Session:
+        # Whatever it draws while it is built belongs to the run, and is the same in every batch.
+        with global_streams(self.seed, "structure"), patch("numpy.random.RandomState", _Seeded):
+            environment = self._make(self.args)
+        return Session(environment, seed)
 
-    def _read(self, conditions: dict[str, Any] | None, core: Any) -> Trial:
-        if not (hasattr(core, "ob") and hasattr(core, "gt")):
+    def _next(self, session: Session) -> Trial:
+        if (trial := session.trial()) is None:
             raise Invalid(f"{self.env} gives no targets, so it takes reinforcement learning", "env")
-        targets = core.gt.astype(int if core.gt.ndim == 1 else np.float32)
-        if self.scored:
-            if unknown := [period for period in self.scored if period not in core.start_ind]:
-                message = f"{self.env} has no period '{unknown[0]}'. {suggest(unknown[0], core.start_ind)}"
-                raise Invalid(message, "scored")
-            is_scored = np.zeros(len(targets), bool)
-            for period in self.scored:
-                is_scored[core.start_ind[period] : core.end_ind[period]] = True
-            targets[~is_scored] = UNSCORED if targets.ndim == 1 else np.nan
-        return Trial(core.ob.reshape(len(core.ob), -1).copy(), targets, conditions or {})
+        return trial
+
+    def _scored(self, trial: Trial) -> Trial:
+        if not self.scored:
+            return trial
+        targets = np.full_like(trial.targets, UNSCORED if trial.targets.ndim == 1 else np.nan)
+        for steps in (trial.periods[name] for name in self.scored if name in trial.periods):
+            targets[steps] = trial.targets[steps]
+        return trial._replace(targets=targets)
+
+    def _memory(self) -> int | None:
+        """Trying takes thousands of trials, so neurogym's own environments are tried once in a process."""
+        key = (self.env, repr(self.args))
+        if self.definition or key not in _MEMORIES:
+            with _seeded(0):
+                _MEMORIES[key] = first_memory(lambda: self.changed(seed=0)._begin(0))
+        return _MEMORIES[key]
+
+    def _surveyed(self) -> tuple[Session, list[Trial]]:
+        with _seeded(seed := int(stream(0, "survey").integers(2**32))):
+            session = self._begin(seed)
+            return session, [self._next(session) for _ in range(SURVEYED)]
 
     @cached_property
     def _survey(self) -> Survey:
         try:
-            (environment, trials), (_, again) = (self._draw(SURVEYED, stream(0, "survey")) for _ in range(2))
+            (session, trials), (_, again) = self._surveyed(), self._surveyed()
+            if not all(np.array_equal(a.inputs, b.inputs) for a, b in zip(trials, again, strict=True)):
+                raise Invalid(
+                    f"{self.env} draws numbers that its seed does not fix, so runs would not repeat", "env"
+                )
+            if (memory := self._memory()) is not None:
+                with _seeded(0):  # Later blocks may have other periods, targets and conditions.
+                    trials += [self._next(session) for _ in range(2 * memory)]
         except Invalid:
             raise
         except Exception as error:
             raise Invalid(f"{self.env} cannot make a trial: {in_a_line(error)}", "env") from error
-        if not all(np.array_equal(a.inputs, b.inputs) for a, b in zip(trials, again, strict=True)):
-            raise Invalid(
-                f"{self.env} draws numbers that its seed does not fix, so runs would not repeat", "env"
-            )
         self._check_timing()
-        targets = np.concatenate([trial.targets for trial in trials])
+        self._check_periods(session.environment.unwrapped, trials)
+        targets = np.concatenate([self._scored(trial).targets for trial in trials])
         has_classes = targets.ndim == 1
-        outputs = int(environment.action_space.n) if has_classes else targets.shape[1]
-        scored = targets[targets != UNSCORED] if has_classes else targets[~np.isnan(targets)]
+        outputs = int(session.environment.action_space.n) if has_classes else targets.shape[1]
+        scored = targets[targets != UNSCORED] if has_classes else targets[~np.isnan(targets).any(1)]
         if not scored.size:
             raise Invalid("no step is scored: those periods are shorter than dt", "scored")
         if has_classes and not 0 <= scored.min() <= scored.max() < outputs:
             raise Invalid(f"the targets of {self.env} are not its actions, so it cannot be supervised", "env")
+        if (scored == scored[0]).all():
+            raise Invalid(
+                f"every scored step of {len(trials)} trials has the target {scored[0]}, so a network that has "
+                "learnt nothing would be perfect. Check `dt`, `timing` and `scored`",
+                "scored" if self.scored else "args",
+            )
         conditions = [
             name
             for name in trials[0].conditions
             if name not in ENTRIES and all(np.isscalar(trial.conditions.get(name)) for trial in trials)
         ]
-        return Survey(Signals(trials[0].inputs.shape[1], outputs), has_classes, tuple(conditions))
+        withholds = has_classes and not all(trial.targets.any() for trial in trials)
+        lacks_period = any(name not in trial.periods for name in self.scored for trial in trials)
+        return Survey(
+            Signals(trials[0].inputs.shape[1], outputs),
+            has_classes,
+            tuple(conditions),
+            session=0 if memory is None else max(256, 16 * memory),
+            was_misread=bool(session.schedules) or memory is not None or withholds or lacks_period,
+        )
+
+    def _check_periods(self, core: Any, trials: list[Trial]) -> None:
+        """neurogym rounds each period down to whole steps."""
+        lengths: dict[str, list[int]] = {}
+        for trial in trials:
+            for name, steps in trial.periods.items():
+                lengths.setdefault(name, []).append(steps.stop - steps.start)
+        if unknown := [period for period in self.scored if period not in lengths]:
+            raise Invalid(
+                f"{self.env} has no period '{unknown[0]}'. {suggest(unknown[0], lengths)}", "scored"
+            )
+        if not self.args.keys() & {"dt", "timing"}:
+            return
+        lost = [name for name, each in lengths.items() if not (all if name == DECISION else any)(each)]
+        if lost := [name for name in lost if _lasts(core, name)]:
+            raise Invalid(
+                f"with a dt of {core.dt}, {self.env} has no step in the period {' or '.join(map(repr, lost))}. "
+                "Lower `dt`, or give the period a `timing` of at least dt, or of 0",
+                "args",
+            )
 
     def _check_timing(self) -> None:
         """neurogym would ignore a period that it does not know."""
@@ -174,18 +243,26 @@ class _Seeded(np.random.RandomState):
         super().__init__(np.random.randint(2**31) if seed is None else seed)
 
 
-def _separate_generators(environment: Any, seed: int) -> None:
-    """neurogym's `seed` misses some generators, and gives the rest one stream, which ties delays to stimuli."""
-    pending, seen, count = [environment], set(), 0
-    while pending:
-        if id(each := pending.pop()) in seen:
-            continue
-        seen.add(id(each))
-        if isinstance(each, np.random.RandomState):
-            each.seed([seed, count := count + 1])
-        elif isinstance(each, np.random.Generator):
-            each.bit_generator.state = type(each.bit_generator)([seed, count := count + 1]).state
-        elif isinstance(each, dict | list | tuple):
-            pending += each.values() if isinstance(each, dict) else each
-        elif hasattr(each, "unwrapped") or type(each).__module__.startswith("neurogym"):
-            pending += vars(each).values()
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    with global_streams(seed), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="gymnasium")  # About neurogym's own use of it.
+        yield
+
+
+def _lasts(core: Any, period: str) -> bool:
+    """Whether a period has a duration before it is rounded."""
+    with patch.object(core, "dt", 1e-6), suppress(KeyError, ValueError):
+        return any(core.sample_time(period) > 0 for _ in range(SURVEYED))
+    return False
+
+
+def _responses(trial: Trial) -> np.ndarray | None:
+    """The scored steps at which a trial is answered. None if it asks for no response, and does not say when."""
+    steps = trial.targets > 0
+    if steps.any() or (trial.targets == UNSCORED).all():
+        return steps
+    if DECISION not in trial.periods:
+        return None
+    steps[trial.periods[DECISION]] = True
+    return steps & (trial.targets != UNSCORED)

@@ -1,6 +1,7 @@
 """Trials with targets: their batches, their loss and their scores."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch.nn.functional import cross_entropy, mse_loss
 
 from ...models.base import NeuralModel
 from ...models.sequence import SequenceNetwork
+from ...undefined import undefined_metrics
 from ...unwritten import unwritten
 from ...variables import Results, Variable, Variables
 from ..base import Batch, Losses, Task, to_device
@@ -32,6 +34,7 @@ class Trial(NamedTuple):
     inputs: np.ndarray  # (time, channels)
     targets: np.ndarray  # Classes (time,), or real numbers (time, outputs)
     conditions: Mapping[str, Any]
+    periods: Mapping[str, slice] = MappingProxyType({})  # The steps of each.
 
 
 def collate(trials: Sequence[Trial]) -> Batch:
@@ -60,6 +63,8 @@ def _loss(output: Tensor, targets: Tensor) -> Tensor:
 class Supervised(Task[SequenceNetwork]):
     """Every trial starts from rest. Classes are learnt by cross-entropy, and real numbers by squared error."""
 
+    running = "mask"
+
     @property
     def has_classes(self) -> bool:
         raise unwritten(self, "has_classes")
@@ -79,25 +84,29 @@ class Supervised(Task[SequenceNetwork]):
         model.require_contract(self, f"the task '{self.type_name}'")
 
     def loss(self, network: SequenceNetwork, batch: Batch) -> Losses:
-        return {"loss": _loss(network(batch["inputs"]).output, batch["targets"])}
+        output = network.forward_padded(batch["inputs"], batch["mask"])
+        return {"loss": _loss(output, batch["targets"])}
 
+    @undefined_metrics
     def evaluate(self, network: SequenceNetwork, rng: np.random.Generator) -> Results:
         trials, outputs, targets = self.test_set(rng), [], []
         for first in range(0, len(trials), TRIALS_AT_ONCE):
             batch = to_device(collate(trials[first : first + TRIALS_AT_ONCE]), network.device)
-            running = batch["mask"].T
-            outputs.append(network(batch["inputs"]).output.transpose(0, 1)[running].float().cpu())
+            output, running = network.forward_padded(batch["inputs"], batch["mask"]), batch["mask"].T
+            outputs.append(output.transpose(0, 1)[running].float().cpu())
             targets.append(batch["targets"].transpose(0, 1)[running].cpu())
-        trial = np.arange(len(trials)).repeat([len(each.inputs) for each in trials])
-        return self.scores(torch.cat(outputs), torch.cat(targets), trial)
+        return self.scores(torch.cat(outputs), torch.cat(targets), trials)
 
-    def scores(self, output: Tensor, target: Tensor, trial: np.ndarray) -> dict[str, Any]:
+    def scores(self, output: Tensor, target: Tensor, trials: Sequence[Trial]) -> dict[str, Any]:
         """The metrics, from a row for each step of each trial."""
         loss = _loss(output[None], target[None]).item()
         if not self.has_classes:
-            variance = (target - target.nanmean(0)).square().nanmean().item()
+            exact = target.double()  # So that a constant has no variance at all.
+            variance = (exact - exact.nanmean(0)).square().nanmean().item()
             return {"test_loss": loss, "r_squared": 1 - loss / variance if variance else np.nan}
-        scored = target != UNSCORED
+        if not (scored := target != UNSCORED).any():
+            return dict.fromkeys(CLASS_METRICS, np.nan)
+        trial = np.arange(len(trials)).repeat([len(each.inputs) for each in trials])
         wrong, trial = (output.argmax(1) != target)[scored].numpy(), trial[scored.numpy()]
         return {
             "test_loss": loss,
