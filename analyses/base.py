@@ -84,6 +84,9 @@ class Analysis(Component, kind="analysis"):
     def check(self, task: Any, model: Any) -> None:
         """Raise `Invalid` for anything else that rules these parts out. Runs before any work."""
 
+    def check_history(self, task: Any, trained_on: Sequence[Task]) -> None:
+        """The same, given the tasks that the model has been trained on in this run and those that it is `from`."""
+
     def check_readings(self, variables: dict[str, Variables]) -> None:
         """The same for the stages that it reads, given each one's variables, where `needs` cannot say it."""
 

@@ -129,6 +129,7 @@ def _outline(
     steps = _steps(spec, run)
     _check_readings(spec, steps, run, earlier)
     analysis.check(task, model)
+    analysis.check_history(task, trained_on)
     analysis.check_readings({reading.stage: earlier[reading.stage].variables for reading in spec.readings})
 
     made = analysis.makes(task, model)

@@ -12,10 +12,11 @@ from modelsys.engine.compute import AnalysisComputation
 from modelsys.parts import RNN, Dataset, ModCog, Performance
 from modelsys.registry.component import schema
 
-SUBJECTS = ("editing", "general", "ibl", "language", "memorization", "modcog", "navigation")
+SUBJECTS = ("editing", "general", "ibl", "language", "memorization", "modcog", "navigation", "tokens")
 # These read no trained weights, or only their number.
 BLIND = {
     *("sequence_profile", "learning_speed", "distinct_tasks", "target_spectrum", "pattern_formation"),
+    "power_law",
     *("lattice_maps", "lattice_modules"),  # The cases give them maps from a formula.
 }
 # Results that do not depend on the trained network: labels, controls, and what the task or the spec sets.
@@ -23,7 +24,9 @@ GIVEN = {
     "activity": {"a", "b", "target", "count"},
     "decoding_error": {"ideal_error", "staying_error"},
     "ibl_behaviour": {"observer_accuracy"},
+    "head_scores": {"picked"},  # None is.
     "lesions": {"size"},
+    "membership": {"members", "non_members", "is_member"},
     "loss_diagnostic": {"flagged"},
     "memory_classes": {"reference", "memorised_below", "membership"},
     "path_diversity": {"true_paths"},

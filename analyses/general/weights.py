@@ -166,7 +166,8 @@ def _spectra(weights: list[Tensor]) -> dict[str, np.ndarray]:
     shape = len(weights), max((min(each.shape) for each in matrices.values()), default=1)
     singular, eigen = np.full(shape, np.nan), np.full(shape, complex(np.nan, np.nan))
     for index, weight in matrices.items():
-        matrix = _exact(weight)
+        if not np.isfinite(matrix := _exact(weight)).all():
+            continue
         singular[index, : min(matrix.shape)] = np.linalg.svdvals(matrix)
         if weights[index].shape == (len(matrix), len(matrix)):
             values = np.linalg.eigvals(matrix)

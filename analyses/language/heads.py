@@ -134,8 +134,11 @@ class HeadScores(Analysis):
         }
         if self.pick is None:
             return results
-        picked = self.pick.among(scores[self.pick.score])
-        return results | {"picked": picked, "picked_count": picked.sum()}
+        picked, is_scored = (
+            self.pick.among(scores[self.pick.score]),
+            np.isfinite(scores[self.pick.score]).any(),
+        )
+        return results | {"picked": picked, "picked_count": picked.sum() if is_scored else np.nan}
 
 
 def _supply(task: LanguageTask, model: LanguageModel) -> tuple[np.ndarray, np.ndarray, int | None]:

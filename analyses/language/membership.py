@@ -10,9 +10,11 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from ...registry.component import Invalid, param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.models.language.pretrained import Pretrained
+from ...registry.tasks.base import Task
 from ...registry.tasks.language import Lexicon
 from ...registry.tasks.language.own_text import OwnText
 from ...registry.tasks.language.rows import stacked_rows
+from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -89,6 +91,15 @@ class Membership(Analysis):
             except Invalid as error:
                 raise Invalid(str(error), "reference") from error
 
+    def check_history(self, task: OwnText, trained_on: Sequence[Task]) -> None:
+        """A test may hold out less than the training did. Here the difference would pass for members."""
+        shares = [
+            each.held_out for each in trained_on if isinstance(each, OwnText) and task.has_source_of(each)
+        ]
+        if shares and task.held_out != min(shares):
+            raise Invalid(f"an audit must hold out what the training did: {min(shares)}", "task")
+
+    @undefined_results("members", "non_members", "is_member")
     def measure(self, run: Run[OwnText, LanguageNetwork]) -> Results:
         task = run.task
         members, others = (self._chosen(sorted(task.texts(held_out)), run.rng) for held_out in (False, True))

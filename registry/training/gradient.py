@@ -95,7 +95,7 @@ class Gradient(Training):
             what = f"the model '{model.type_name}' has no gradients" if model else "there is no model"
             raise Invalid(f"{what}, so it takes another training type, such as none or stream", "type")
         model.check_trainable()
-        tasks = [phase.task or task for phase in self.phases] or [task]
+        tasks = [phase.task.adapted(task, ()) if phase.task else task for phase in self.phases] or [task]
         for each in tasks:
             each.check_trainable()
         if len(sizes := set(map(self._batch_size, tasks))) > 1:
@@ -106,13 +106,13 @@ class Gradient(Training):
             frozen_parameters(model.create(task), self.freeze)
         if self.steps < task.least_steps():
             raise Invalid(f"the task needs at least {task.least_steps()} steps, not {self.steps}", "steps")
-        for number, phase in enumerate(self.phases, 1):
-            if phase.task is not None and isinstance(tokens := task.interface(), Tokens):
-                tokens.require_readable(phase.task.interface(), "phases")
-            if phase.task is not None and phase.task.interface() != task.interface():
+        for number, own in enumerate(tasks, 1):
+            if own is not task and isinstance(tokens := task.interface(), Tokens):
+                tokens.require_readable(own.interface(), "phases")
+            if own is not task and own.interface() != task.interface():
                 raise Invalid(
                     f"phase {number} changes the task's sizes from {task.interface()} to "
-                    f"{phase.task.interface()}, which one network cannot serve",
+                    f"{own.interface()}, which one network cannot serve",
                     "phases",
                 )
 
@@ -211,7 +211,9 @@ class Gradient(Training):
                 progress.close_window(fitting.report)
                 progress.carry = {}
             end += phase.steps
-            task = phase.task.changed(seed=fitting.task.seed) if phase.task else fitting.task
+            task = fitting.task
+            if phase.task is not None:
+                task = phase.task.adapted(task, ()).changed(seed=task.seed)
             if phase.optimizer is not None:
                 rule, optimizer = phase.optimizer, phase.optimizer.build(network)
             if progress.optimizer is not None and progress.step <= end:  # The phase that was left off.

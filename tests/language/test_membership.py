@@ -70,6 +70,8 @@ def test_members_show_only_after_fine_tuning(lab):
         "analyses": {"audit": {"type": "membership", "at": [0, 150]}},
     }
     assert not ms.run(spec, executor="local", progress=False).failures
+    with pytest.raises(ms.ModelsysError, match="hold out what the training did"):
+        ms.run(spec, set={"analyses.audit.task.held_out": 0.5}, executor="local")
     audit = lab.store.load("experiment", "audit")
     assert (audit["members"] == 90).all() and (audit["non_members"] == 210).all()
     assert (abs(audit["auc"].sel(step=0) - 0.5) < 0.11).all()  # Three standard errors.

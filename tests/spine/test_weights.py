@@ -34,6 +34,10 @@ def test_norms_and_spectra_of_a_plain_module():
     for name, values in expected.items():
         np.testing.assert_allclose(found[name], values, err_msg=name)
     assert np.isnan(WeightStatistics()(ms.Run(model=network))["total_change"])
+    network[0].weight.data[0, 0] = torch.nan
+    np.testing.assert_allclose(
+        WeightStatistics()(ms.Run(model=network))["stable_rank"], [np.nan, np.nan, 25 / 16]
+    )
 
 
 def test_a_structured_matrix_is_analysed_as_the_network_uses_it():

@@ -9,6 +9,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from ...component import Invalid, param, schema
+from ...undefined import undefined_metrics
 from ...unwritten import unwritten
 from ...variables import Results, Variable
 from ..base import Batch, Observation
@@ -125,6 +126,7 @@ class FiniteTask(LanguageTask):
         }
         return attrs.evolve(seen, conditions=conditions)
 
+    @undefined_metrics
     def evaluate(self, network: "LanguageNetwork", rng: np.random.Generator) -> Results:
         results: dict[str, Any] = {"position": self.rows.extent.scored_positions}
         for side, indices in self.sides.items():

@@ -29,6 +29,8 @@ class TokenTable(FiniteTask):
     and cells both separate symbols. Equal rows are held out together, and analyses see the held-out rows.
     """
 
+    split_fields = {**FiniteTask.split_fields, "split": "equal", "tokens": "equal"}
+
     file: Path = param(REQUIRED, "An array (.npy, .npz, .mat or netCDF), a table, or lines of text (.txt).")
     tokens: str | tuple[str, ...] = param(
         "tokens",
