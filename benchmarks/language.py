@@ -1,15 +1,19 @@
 """The transformer beside transformers' GPT-2 of the same size, and the cost of making batches."""
 
+import tempfile
+import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
 import transformers
-from harness import Comparison, cpu_seconds, show
+from harness import Comparison, Growth, cpu_seconds, show
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from modelsys.parts import Gradient, ModularArithmetic, TokenTable
 from modelsys.registry.models.language.transformer import Transformer
 from modelsys.registry.tasks.compositional.task import Compositions
 from modelsys.registry.tasks.language import LanguageTask
@@ -91,13 +95,77 @@ def batches(task: LanguageTask, model: Transformer, size: int) -> Comparison:
     )
 
 
-def comparisons() -> Iterator[Comparison]:
+def whole_updates() -> Comparison:
+    """Updates this small show what the loop adds, with its counting and with every option that is off."""
+    task, model, steps = ModularArithmetic(modulus=31), Transformer(layers=1, width=32), 200
+
+    def bare() -> None:
+        network, rng = model.create(task), np.random.default_rng(0)
+        optimizer = AdamW().build(network)
+        for _ in range(steps):
+            task.loss(network, task.sample(256, rng))["loss"].backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+    training = Gradient(steps=steps, batch_size=256, optimizer=AdamW())
+    return Comparison(
+        name="An update on 256 sums, 1 layer of 32, counting trials and tokens",
+        ours=1000 * cpu_seconds(lambda: training.train(task, model)) / steps,
+        baseline=1000 * cpu_seconds(bare) / steps,
+        unit="ms",
+        against="a bare loop over the same network",
+        target=0.9,
+    )
+
+
+def peak_megabytes(work: Callable[[], object]) -> float:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def large_table(folder: Path) -> Iterator[Comparison | Growth]:
+    sizes, rng, first, batch = (10**5, 10**7), np.random.default_rng(0), [], []
+    for size in sizes:
+        np.save(file := folder / f"{size}.npy", rng.integers(1000, size=(size, 16), dtype=np.uint16))
+        task = TokenTable(file=file)
+        first.append(cpu_seconds(partial(Transformer().check, task), repeats=1))
+        batch.append(10 * cpu_seconds(lambda task=task: [task.sample(64, rng) for _ in range(100)]))
+    yield Growth(
+        name="Checking and splitting rows of 16 tokens, once in a process",
+        sizes=sizes,
+        costs=tuple(first),
+        unit="s",
+    )
+    yield Growth(name="A batch of 64 from such a `token_table`", sizes=sizes, costs=tuple(batch), unit="ms")
+
+    def further_run() -> None:
+        other = TokenTable(file=file, train_size=5 * 10**6, seed=1)
+        Transformer().check(other)
+        other.sample(64, rng)
+
+    yield Comparison(
+        name="Memory that a further run takes to sample a table of ten million rows",
+        ours=peak_megabytes(further_run),
+        baseline=peak_megabytes(lambda: np.load(file)),
+        unit="MB",
+        against="loading the array",
+        target=100,
+    )
+
+
+def comparisons() -> Iterator[Comparison | Growth]:
     for name, size in SIZES.items():
         yield training(name, size)
         yield from (decoding(name, size, rows) for rows in (100, 500))
     yield batches(Compositions(length=3), Transformer(layers=1), 32)
     yield batches(GraphPaths(graph=BernoulliDag(edge_probability=0.08)), Transformer(heads=1), 64)
     yield batches(MotifChains(), Transformer(), 32)
+    yield whole_updates()
+    with tempfile.TemporaryDirectory() as folder:
+        yield from large_table(Path(folder))
 
 
 if __name__ == "__main__":
