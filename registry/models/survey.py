@@ -34,6 +34,7 @@ class Survey:
     sites: dict[str, Layout]  # In the order in which they run.
     state: StateLayout | None
     read: str  # The site that the output is read from.
+    is_read_listed: bool  # It is not, if it only repeats another site in a form that is quicker to take.
     default: str | None  # The site of the units, if that is certain.
     places: dict[str, slice]  # Of the sites that are part of the state: where in it they lie.
     sealed: frozenset[str]  # The sites of recurrent units whose next step an edit does not reach.
@@ -73,7 +74,10 @@ class Trials:
         units = {*places, *self._cells(), default or "output"} - {"output", "state"}
         sealed = frozenset(name for name in units if self._remembers(name) and not self._feeds_back(name))
         seen = read or (default if default in sites else None) or "output"
-        return Survey(sites, state, seen, default, places, sealed, self._is_causal())
+        given = f"{readout}.input"
+        if is_repeat := read is not None and sites[read].is_stepwise and not self.layouts[given].is_stepwise:
+            seen, sites[given] = given, self.layouts[given]
+        return Survey(sites, state, seen, not is_repeat, default, places, sealed, self._is_causal())
 
     @cached_property
     def taps(self) -> dict[str, Tap]:

@@ -85,7 +85,9 @@ class TorchModule(NeuralModel, Borrowing):
         return self._survey(next(reversed(self._surveys), Signals(1, 1)))
 
     def sites(self) -> tuple[str, ...]:
-        return (*["state"] * bool(self._latest.state), *self._latest.sites)
+        survey = self._latest
+        listed = (name for name in survey.sites if name != survey.read or survey.is_read_listed)
+        return (*["state"] * bool(survey.state), *listed)
 
     def site_named(self, name: str | None) -> str:
         if name is None and self._latest.default is None:
