@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := build/lowest
 NEUROGYM := neurogym==2.3.1
+WITH_MINIO := PATH="$$PATH:$(CURDIR)/build/minio/bin"
 SOURCE := analyses cli engine registry specs storage
 
 specs_with = $(patsubst specs/studies/%.yaml,%,$(shell grep -l '$(1)' specs/studies/*/[a-z]*.yaml))
@@ -12,13 +13,21 @@ EXTRAS := $(filter-out $(STATED),$(call specs_with,^description:))
 LARGER := $(call specs_with,^  workstation:)
 FRESH := 'sweep.seed=[11,12,13]'
 
-.PHONY: demo test test-lowest test-slurm cuda pins lint format docs bench reproduce extras workstation fresh-seeds scoreboard
+.PHONY: demo test test-system test-laws test-lowest test-slurm cuda pins lint format docs bench reproduce extras workstation fresh-seeds scoreboard
 
 demo: .venv/.installed
 	$(BIN)/modelsys run no-free-lunch/readouts --scale quick
 
 test: .venv/.installed-dev
-	PATH="$$PATH:$(CURDIR)/build/minio/bin" $(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not system' -n 2 --dist worksteal $(ARGS)
+
+test-system: .venv/.installed-dev
+	$(WITH_MINIO) $(BIN)/pytest -m system $(ARGS)
+
+# The store's state machine from fresh seeds, with HUNT examples on each back end, and the intervals' full simulation.
+HUNT ?= 100
+test-laws: .venv/.installed-dev
+	$(WITH_MINIO) MODELSYS_HUNT=$(HUNT) $(BIN)/pytest -rP tests/laws tests/spine/test_intervals.py $(ARGS)
 
 test-lowest: $(LOWEST)/.installed
 	$(LOWEST)/bin/pytest $(ARGS)
@@ -55,7 +64,7 @@ docs: .venv/.installed
 	$(BIN)/modelsys describe --pages docs
 
 bench: .venv/.installed-bench
-	PATH="$$PATH:$(CURDIR)/build/minio/bin" $(BIN)/python benchmarks/run.py $(ARGS)
+	$(WITH_MINIO) $(BIN)/python benchmarks/run.py $(ARGS)
 
 # Hours on two cores. Interrupt either at will: it goes on from what is stored. STUDIES may name a few studies or experiments.
 reproduce: STUDIES := $(STATED)

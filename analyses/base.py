@@ -49,7 +49,6 @@ class Run(Generic[T, M]):
     checkpoints: tuple[int, ...] = ()
     model_at: Callable[[int], M] = _no_checkpoint
     initial_model: Callable[[], M | None] = lambda: None  # As its training found it, if that is known.
-    made: Any = None  # What a `ModelMaker` made.
 
 
 @attrs.define(kw_only=True)
@@ -105,7 +104,7 @@ class Analysis(Component, kind="analysis"):
     def outcome(self, run: Run[Any, Any]) -> tuple[xr.Dataset, Any]:
         """The labelled results, and the model that was made, if any."""
         with torch.no_grad():
-            return labelled(self.measure(run), self.variables(run.task)), run.made
+            return labelled(self.measure(run), self.variables(run.task)), None
 
     def __call__(self, run: Run[Any, Any]) -> xr.Dataset:
         return self.outcome(run)[0]
@@ -122,8 +121,12 @@ class ModelMaker(Analysis):
         raise unwritten(self, "make")
 
     def measure(self, run: Any) -> Results:
-        results, run.made = self.make(run)
-        return results
+        return self.make(run)[0]
+
+    def outcome(self, run: Run[Any, Any]) -> tuple[xr.Dataset, Any]:
+        with torch.no_grad():
+            results, made = self.make(run)
+            return labelled(results, self.variables(run.task)), made
 
 
 class GroupAnalysis(Analysis):

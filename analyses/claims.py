@@ -1,7 +1,8 @@
 """Claims: a statistic of stored results, a threshold, and a control that must not pass."""
 
 import math
-import statistics
+from collections.abc import Callable
+from functools import cache
 from typing import Any, Literal
 
 import attrs
@@ -13,7 +14,8 @@ from ..registry.component import REQUIRED, Invalid, param, schema
 from ..storage.submission import Submission
 from ..storage.view import KEY
 from .evidence import VALUE, Bound, Evidence, NoEvidence, Query, reduce_by
-from .measurement import Count, Jackknife, Measurement
+from .intervals import ANYWHERE, Best, Either, Estimate, Interval, Known, Mean, Rank
+from .measurement import Measurement
 
 Reduction = Literal["mean", "median", "min", "max", "sum"]
 SEED_COUNTS = (3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 200, 500, 1000)  # Those that a verdict may ask for.
@@ -42,7 +44,7 @@ class Statistic(Query):
 
     def measure(self, evidence: Evidence) -> Measurement:
         table = self._complete(evidence.table(self), evidence)
-        axes, is_yes_or_no = table.attrs["axes"], self._is_yes_or_no(table)
+        axes, bounds, is_fixed = table.attrs["axes"], self._bounds(table), _is_fixed(table)
         table = table.astype({VALUE: float})
         for name in filter(None, [self.along, *self.mean_over]):
             if name not in [*axes, *table.attrs["dims"]]:
@@ -51,9 +53,7 @@ class Statistic(Query):
             table = table.assign(**{VALUE: self.passes.holds(table[VALUE]).astype(float)})
         kept = list(dict.fromkeys(filter(None, [*axes, self.along])))
         runs = reduce_by(table, kept, self.within or self.reduce)
-        measured = self._over_seeds(runs)
-        if is_yes_or_no:
-            measured = attrs.evolve(measured, count=self._count(runs, measured))
+        measured = self._over_seeds(runs, bounds, is_fixed)
         for other, how in ((self.minus, np.subtract), (self.divided_by, np.divide)):
             if other is not None:
                 measured = measured.combined(other.measure(evidence), how)
@@ -79,49 +79,69 @@ class Statistic(Query):
             raise NoEvidence(f"no value of {self.of} is selected")
         return table.dropna(subset=[VALUE])
 
-    def _over_seeds(self, runs: pd.DataFrame) -> Measurement:
-        value = self._reduce(runs)
+    def _bounds(self, table: pd.DataFrame) -> Interval:
+        """What one seed's value is known to lie within."""
+        if "sum" in (self.reduce, self.within):
+            is_one_each = "seed" in table and table["seed"].is_unique
+            if not is_one_each:
+                return ANYWHERE
+        if self.along is not None:
+            return Interval(-1, 1) if self.trend.endswith("correlation") else ANYWHERE
+        return Interval(0, 1) if self.passes is not None or table[VALUE].dtype.kind == "b" else ANYWHERE
+
+    def _over_seeds(self, runs: pd.DataFrame, bounds: Interval, is_fixed: bool) -> Measurement:
+        parts = self._parts(runs)
+        value = self._reduce(parts)
         seeds = runs.groupby("seed") if "seed" in runs and self.along != "seed" else ()
-        by_seed = {seed: self._reduce(own) for seed, own in seeds}
-        if (count := len(by_seed)) < 2:
-            return Measurement(value, by_seed, 1, Jackknife(value, {}))
-        pools_seeds = "seed" not in self.mean_over
-        if pools_seeds and self.reduce in ("min", "median", "max"):
-            # Leaving a seed out says little about a rank, so the interval is that of the seeds' mean.
-            without = {seed: statistics.mean(v for s, v in by_seed.items() if s != seed) for seed in by_seed}
+        parts_by_seed = {seed: self._parts(own) for seed, own in seeds}
+        by_seed = {seed: self._reduce(own) for seed, own in parts_by_seed.items()}
+        count, is_rank = max(1, len(by_seed)), self.reduce in ("min", "median", "max")
+        if is_fixed or count < 2:
+            return Measurement(value, by_seed, count, Known(value, is_fixed))
+        if is_rank and "seed" not in self.mean_over:
             return Measurement(
-                value, by_seed, count, Jackknife(statistics.mean(by_seed.values()), without), True
+                value, by_seed, count, Rank(by_seed, bounds, self.reduce, value), is_ranked=True
             )
-        make_up = count / (count - 1) if pools_seeds and self.reduce == "sum" else 1
-        without = {seed: make_up * self._reduce(runs[runs["seed"] != seed]) for seed in by_seed}
-        return Measurement(value, by_seed, count, Jackknife(value, without))
 
-    def _is_yes_or_no(self, table: pd.DataFrame) -> bool:
-        """Whether each value is, or `passes` will make it, an answer that another seed might change."""
-        if table[VALUE].dtype.kind == "b":
-            return True
-        if self.passes is None or "seed" not in table:
-            return False
-        # Counts can agree between seeds by chance. Real numbers agree only if the seed does not affect them.
-        return table[VALUE].dtype.kind != "f" or table.groupby("seed")[VALUE].agg(tuple).nunique() > 1
+        @cache
+        def without(seed: Any) -> dict[Any, float]:
+            return self._parts(runs[runs["seed"] != seed])
 
-    def _count(self, runs: pd.DataFrame, measured: Measurement) -> Count | None:
-        """For a share of answers, if each seed gives only one, or if the seeds happen to agree."""
-        is_share = self.reduce in ("mean", "sum") and self.along is None and runs[VALUE].isin([0, 1]).all()
-        if not is_share or (len(runs) > measured.seed_count and measured.spread):
-            return None
-        return Count(int(runs[VALUE].sum()), len(runs), self._reduce(runs.assign(**{VALUE: 1.0})))
+        def estimate(of: Callable[[dict[Any, float]], float], scale: float = 1) -> Estimate:
+            """A mean of the seeds' own values is judged by those. Anything else is also judged by the jackknife."""
+            own = {
+                seed: each
+                for seed, each in ((s, of(p)) for s, p in parts_by_seed.items())
+                if not math.isnan(each)
+            }
+            whole, ends = of(parts), Interval(*(scale * end for end in bounds))
+            if len(own) < 2:
+                return Known(whole, is_exact=False)
+            mean = Mean({seed: scale * each for seed, each in own.items()}, ends)
+            if math.isclose(mean.value, whole, rel_tol=1e-9, abs_tol=1e-12 * max(map(abs, own.values()))):
+                return mean
+            pseudo = {seed: len(own) * whole - (len(own) - 1) * of(without(seed)) for seed in own}
+            return Either(whole, (mean, Mean(pseudo, ANYWHERE)))
 
-    def _reduce(self, runs: pd.DataFrame) -> float:
+        if self.reduce in ("min", "max"):
+            rivals = [estimate(lambda each, name=name: each.get(name, math.nan)) for name in parts]  # type: ignore[misc]
+            return Measurement(value, by_seed, count, Best(rivals, self.reduce == "max"))
+        is_total = self.reduce == "sum" and "seed" not in self.mean_over
+        return Measurement(value, by_seed, count, estimate(self._reduce, count if is_total else 1))
+
+    def _parts(self, runs: pd.DataFrame) -> dict[Any, float]:
+        """The values that `reduce` makes one, by their labels."""
         labels = [name for name in runs.columns if name not in (VALUE, *self.mean_over)]
         if self.mean_over:
             runs = reduce_by(runs, labels, "mean")
-        values = runs[VALUE]
-        if self.along is not None:
-            others = [name for name in labels if name != self.along and not self._follows_along(runs, name)]
-            lines = [line for _, line in runs.groupby(others, dropna=False)] if others else [runs]
-            values = pd.Series([self._trend(line) for line in lines])
-        return float(getattr(values, self.reduce)(skipna=False))
+        if self.along is None:
+            return dict(zip(map(repr, runs[labels].to_numpy(object).tolist()), runs[VALUE], strict=True))
+        others = [name for name in labels if name != self.along and not self._follows_along(runs, name)]
+        lines = runs.groupby(others, dropna=False) if others else [((), runs)]
+        return {repr(name): self._trend(line) for name, line in lines}
+
+    def _reduce(self, parts: dict[Any, float]) -> float:
+        return float(getattr(np, self.reduce)(list(parts.values()))) if parts else math.nan
 
     def _follows_along(self, runs: pd.DataFrame, name: str) -> bool:
         """Whether a label is tied to `along`, as the paths of one zip axis are."""
@@ -142,6 +162,14 @@ class Statistic(Query):
             if y.nunique() > 1
             else 0.0
         )
+
+
+def _is_fixed(table: pd.DataFrame) -> bool:
+    """Whether the seed has no part in these values by construction: they are declared so, or are one result."""
+    seeds = table.groupby("seed") if "seed" in table else None
+    if table.attrs.get("is_fixed"):
+        return seeds is None or seeds[VALUE].agg(tuple).nunique() == 1
+    return seeds is not None and len(seeds) > 1 and seeds[KEY].agg(tuple).nunique() == 1
 
 
 @schema
@@ -238,10 +266,10 @@ class Verdict:
             return ""
         if self.is_firm():
             return "firm"
-        if any(each.interval() is None for each in (self.value, self.control) if each):
-            return "not firm: no spread over seeds"
         if enough := next(filter(self.is_firm, SEED_COUNTS), None):
             return f"not firm: needs about {enough} seeds"
+        if any(each.interval() is None and not each.spread for each in (self.value, self.control) if each):
+            return "not firm: no spread over seeds"
         return "not firm: more seeds may not settle it"
 
     @property

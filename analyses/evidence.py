@@ -10,7 +10,7 @@ from ..errors import ModelsysError, suggest
 from ..registry.component import RELATIONS, REQUIRED, Invalid, param, schema
 from ..storage.selection import axis_names, select
 from ..storage.submission import Submission
-from ..storage.view import View
+from ..storage.view import View, split_result
 
 VALUE = "result value"  # A column of tables. The space keeps it apart from any axis or dimension.
 _SIGNS = {"above": ">", "at_least": "≥", "below": "<", "at_most": "≤"}
@@ -118,12 +118,19 @@ class Evidence:
         pooled = pd.concat(tables, ignore_index=True)
         pooled["run"] = pooled.groupby(["experiment", "run"], sort=False).ngroup()
         axes = dict.fromkeys(axis for table in tables for axis in table.attrs["axes"])
-        pooled.attrs = tables[0].attrs | {"axes": ["experiment", *axes]}
+        pooled.attrs = tables[0].attrs | {
+            "axes": ["experiment", *axes],
+            "is_fixed": all(each.attrs["is_fixed"] for each in tables),
+        }
         return pooled
 
     def _table(self, view: View, query: Query) -> pd.DataFrame:
         table = view.table(query.of, query.where).rename(columns={query.of: VALUE})
         table.attrs["descriptions"][VALUE] = table.attrs["descriptions"][query.of]
+        stage, variable = split_result(query.of)
+        table.attrs["is_fixed"] = (
+            view.submission.stages[stage].variables.get(variable, {}).get("is_fixed", False)
+        )
         if query.only is None or table.empty:
             return table
         on_axes = {
@@ -141,6 +148,7 @@ class Evidence:
             self.note(
                 f"{dropped} of {table['run'].nunique()} runs left out: {query.only.of} not {query.only}"
             )
+        kept.attrs["is_fixed"] = False  # Which runs are kept may depend on the seed.
         return kept
 
 

@@ -33,7 +33,7 @@ from modelsys.storage.store import create_store, locate_store
 ROOT = Path(__file__).resolve().parents[1]
 LARGE = int(os.environ.get("RUNS", 10_000))
 SMALL = LARGE // 10
-FIRST_RELEASE = "75aec55"
+LAST_RELEASE = "12c2cb0"
 RERUN = """
 import sys, time, modelsys as ms
 times = []
@@ -63,7 +63,7 @@ def rerun(folder: Path) -> Comparison:
     figure = {"curves": {"type": "curves", "of": "score.curve", "x": "point"}}
     (folder / "many.yaml").write_text(dump(trivial_spec(LARGE) | {"figures": figure}))
     with tarfile.open(
-        fileobj=io.BytesIO(subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT))
+        fileobj=io.BytesIO(subprocess.check_output(["git", "archive", LAST_RELEASE], cwd=ROOT))
     ) as tar:
         tar.extractall(folder / "first" / "modelsys", filter="data")
     return Comparison(
@@ -71,7 +71,7 @@ def rerun(folder: Path) -> Comparison:
         ours=last_number(folder, RERUN, "results"),
         baseline=last_number(folder, RERUN, "older", PYTHONPATH=str(folder / "first")),
         unit="s",
-        against="release 0.1.0, which did not compare code",
+        against="release 0.2.0, which did not compare what code reads",
         target=0.8,
     )
 

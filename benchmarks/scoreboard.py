@@ -58,6 +58,7 @@ it has been run on only some of its seeds.
 - It is **contradicted** if the value of one of them firmly misses its limit. That speaks of the scale named, and
   not of the paper's own models, which are mostly far larger.
 - Otherwise it is **open**: a verdict is not firm, a control passes too, or a test has not been run in full.
+- These verdicts were judged with the intervals of release 0.2.0. Today's are wider, and would make fewer of them firm.
 
 `make reproduce` runs the statements' experiments at laptop scale, and `make extras` the others. Both write this page
 from the [recorded verdicts](claims.md#the-scoreboard). Where a claim has none at that scale, the quick scale stands

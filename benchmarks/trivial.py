@@ -1,6 +1,12 @@
 """A task that costs nothing, so that benchmarks time the machinery around it."""
 
+import os
+from pathlib import Path
+
 import modelsys as ms
+
+# So that every result has inputs to compare.
+READ = os.environ.get("LANG"), Path(__file__).with_name("harness.py").read_bytes()
 
 
 @ms.register("trivial")

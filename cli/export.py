@@ -30,6 +30,15 @@ def export(
         opened, views, output, views[0].submission.name if Path(name).is_file() else name, inputs
     )
     if exported.inputs_left_out:
-        names = ", ".join(Path(path).name for path in exported.inputs_left_out)
+        names = _listed(exported.inputs_left_out)
         say(f"Input files were left out, and `load_run` will need them: {names}. --inputs includes them.")
+    if exported.opened:
+        say(
+            f"Your code also opened {_listed(exported.opened)}. An export can hold such a file only if a `Path` "
+            "field names it."
+        )
     print(f"{output}: {exported.results} results")
+
+
+def _listed(names: list[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

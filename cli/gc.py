@@ -31,4 +31,6 @@ def gc(
             opened.backend.delete(each.name)
         prune_prefixes(opened.stages)
     outcome = "deleted" if delete else "can be deleted with --delete"
-    print(f"{len(sizes)} folders{' and files' * states} ({sum(sizes.values()) / 1e6:.1f} MB) {outcome}")
+    print(
+        f"{len(sizes)} {'folders and files' if states else 'folders'} ({sum(sizes.values()) / 1e6:.1f} MB) {outcome}"
+    )

@@ -21,7 +21,6 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from ..specs.experiment import Experiment
     from ..specs.runs import Resources
 
 
@@ -52,7 +51,7 @@ def run(
     from ..engine.answers import save_figures, stored_findings
     from ..engine.launch import Options, execute
     from ..engine.progress import MOST_FAILURES_SHOWN
-    from ..engine.work import UNFINISHED, Work
+    from ..engine.work import Work
     from ..specs.experiment import load_experiments
     from ..specs.stages import TrainingStage
     from ..storage.origins import warn
@@ -63,19 +62,21 @@ def run(
     if dry_run:
         if as_json:
             idle = {"runs": work.runs, "trained": 0, "analysed": 0, "failed": 0}
-            asked = dict.fromkeys((each.cpus, each.gpus) for one in experiments for each in _requests(one))
+            asked = dict.fromkeys(
+                (each.cpus, each.gpus) for one in experiments for each in one.sample.resources
+            )
             resources = [{"cpus": cpus, "gpus": gpus} for cpus, gpus in asked]
             print(
                 json.dumps(idle | {"cached": sum(map(work.cached_runs, experiments)), "resources": resources})
             )
             return
         rows = [
-            [each.submission.stored_name, each.size, work.cached_runs(each), _in_words(_requests(each))]
+            [each.submission.stored_name, each.size, work.cached_runs(each), _in_words(each.sample.resources)]
             for each in experiments
         ]
         print_table(["experiment", "runs", "cached", "each run asks for"], rows)
         trainings = sum(isinstance(stage, TrainingStage) for stage in work.missing.values())
-        later = ", and what the search then asks for" if work.searches and work.missing else ""
+        later = ", and what the search then asks for" if work.is_adaptive and work.missing else ""
         print(
             f"{work.runs} runs: {trainings} trainings and {len(work.missing) - trainings} analyses to do{later}"
         )
@@ -89,15 +90,12 @@ def run(
     except KeyboardInterrupt:
         say("Interrupted. Finished stages are stored, and the same command goes on from there.")
         raise
-    for line in [line for line in summary.failures if line.endswith(UNFINISHED)][:MOST_FAILURES_SHOWN]:
+    for line in work.untold[:MOST_FAILURES_SHOWN]:
         say(f"failed: {line}")  # The others were printed as they happened.
-    for log in (search.log() for search in work.searches):
-        if log.is_fruitless():
-            say(f"The search failed: no trial ended with a finite {log.metric}.")
     if summary.failed:
         say("`modelsys status` lists every failure with its traceback.")
     if work.stale:
-        say(f"{len(work.stale)} trainings were made before their code was edited, and were kept.")
+        say(f"{len(work.stale)} trainings were made before their code or its inputs changed, and were kept.")
     if as_json:
         print(json.dumps(attrs.asdict(summary, filter=lambda field, _: field.name != "failures")))
     else:
@@ -112,10 +110,6 @@ def run(
                 print(line)
         print(summary)
     raise Exit(int(summary.failed > 0))
-
-
-def _requests(experiment: "Experiment") -> Sequence["Resources"]:
-    return (experiment.trials.probes if experiment.trials else experiment).resources
 
 
 def _in_words(requests: Sequence["Resources"]) -> str:

@@ -16,7 +16,7 @@ from ..storage.backends.base import Backend
 from ..storage.origins import warn
 from ..storage.store import Store, folder_name
 from ..storage.view import View
-from .plan import make_plan
+from .plan import EDITED, make_plan
 from .provenance import provenance
 from .search.driver import replayed
 
@@ -36,18 +36,21 @@ def current_findings(store: Store, experiment: Experiment, settings: Settings, k
     """With keys derived from the spec as it is now, so that results of other parameters are never judged."""
 
     def view_of(each: Experiment) -> View:
-        each = replayed(each, store) if each.trials else each
-        plan = make_plan([each], store.stages)
-        submission = attrs.evolve(each.submission, provenance=provenance(each, store, plan.stale))
-        view = View(store.stages, submission)
+        each = replayed(each, store, keep_stale)
+        plan = make_plan([each], store.stages, trusts_unseen=keep_stale)
+        kept = [stale.id for stale in plan.stale.values()]
+        submission = attrs.evolve(each.submission, provenance=provenance(each, store, kept))
+        view, name = View(store.stages, submission), submission.stored_name
         for key in plan.missing:  # Among them are analyses that were stored by code since edited.
             view.resolver.disregard(key)
+        if change := next((each for each in plan.changes.values() if each != EDITED), None):
+            warn(f"{name}: {len(plan.changes)} analyses may be out of date: {change}.")
         if plan.stale and not keep_stale:
             for key in plan.stale:
                 view.resolver.disregard(key, "stale")
             warn(
-                f"{submission.stored_name}: {len(plan.stale)} trainings were made before their code was "
-                "edited. Judge them as they are with `check --keep-stale`, or train again with `run --refresh`."
+                f"{name}: {len(plan.stale)} trainings may be out of date: {next(iter(plan.stale.values())).reason}. "
+                "Judge them as they are with `check --keep-stale`, or train again with `run --refresh`."
             )
         warn(*view.cautions())
         return view

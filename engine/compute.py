@@ -8,21 +8,25 @@ import torch
 import xarray as xr
 
 from ..analyses.base import Analysis, Group, GroupAnalysis, Run
+from ..errors import ModelsysError
+from ..registry.models.attributes import Attributes
 from ..registry.models.base import Model
-from ..registry.streams import stream, torch_stream
+from ..registry.states import Unstorable, read_state, write_state
+from ..registry.streams import global_streams, stream
 from ..registry.training.base import Fitting, Training
 from ..registry.variables import labelled
 from ..specs.stages import AnalysisStage, Subject, TrainingStage
 from ..specs.structure import rebuild
 from ..storage.attempts import Attempt
-from ..storage.files import StoreError
+from ..storage.files import StoreError, replacing
 from ..storage.resolver import Resolver
 from ..storage.result import STATE, Result
 from .continuation import Family
+from .fidelity import ATTRIBUTES, require_same, restore, weights_of
+from .inputs import Reading
 from .jobs import Job
 from .provenance import setting
 from .restore import StoredModel, seeded_task
-from .states import Unstorable, read_state, write_state
 from .watching import Watch
 
 
@@ -48,20 +52,25 @@ class Computation:
 class TrainingComputation(Computation):
     stage: TrainingStage
     watch: Watch
-    launch: str
+    reading: Reading
 
     def results(self) -> xr.Dataset:
         stage, attempt = self.stage, self.attempt
         training, task = rebuild(stage.component, Training), seeded_task(stage.task, stage.seed)
         architecture: Any = stage.architecture and rebuild(stage.architecture, Model)
         model = architecture.create(task, self.device) if architecture else None
+        # Shipped components keep nothing outside their weights.
+        attributes = Attributes(model) if architecture and stage.code.is_users else None
         if stage.start and (weights := self._read(stage.start[0]).weights(stage.start[1])) is not None:
-            architecture.restore(model, weights)
+            restore(architecture, model, weights)
         fitting = Fitting(
             task=task,
             model=model,
             architecture=architecture,
-            keep_checkpoint=lambda step: attempt.save_weights(architecture.weights(model), step),
+            attributes=attributes,
+            keep_checkpoint=lambda step: attempt.save_weights(
+                weights_of(architecture, model, attributes), step
+            ),
             report=self.watch.report,
             recall=self.watch.recall,
             first_batch=stage.first_batch,
@@ -70,34 +79,49 @@ class TrainingComputation(Computation):
         )
         parents = [self._read(key).id for key in stage.reads()]
         family = Family.of(stage, training, self.resolver.stages, parents, setting(self.device))
-        if family and (prefix := family.longest_prefix(self.launch if self.job.afresh else None)):
+        if family and (prefix := family.longest_prefix(self.job)):
             self._go_on_from(*prefix, fitting)
+        if attributes and (stage.start or fitting.earlier):
+            attributes.notice(model)
         try:
-            with torch_stream(stage.seed, "training"):
+            with global_streams(stage.seed, "training"):
                 results = training.fit(fitting)
         except Exception:
             if fitting.partial:
                 self.partial = labelled(fitting.partial, training.variables(task))
             raise
-        if architecture and (training.last_step() or stage.start or not architecture.is_pretrained):
-            attempt.save_weights(architecture.weights(model))
         if family and fitting.state is not None and self.job.resources.keep_state:
-            try:
-                write_state(attempt.state_file, fitting.state)
-                family.join(attempt.address)
-            except Unstorable as error:
-                print(
-                    f"warning: no longer training can go on from this one's state: {error}", file=sys.stderr
-                )
+            self._keep_state(fitting, family)
+        if architecture and (training.last_step() or stage.start or not architecture.is_pretrained):
+            attempt.save_weights(kept := weights_of(architecture, model, attributes))
+            if stage.code.is_users or not architecture.is_pretrained:  # A second copy may not fit in memory.
+                require_same(architecture, task, model, kept, architecture.create(task, self.device))
         return labelled(results, training.variables(task))
+
+    def _keep_state(self, fitting: Fitting, family: Family) -> None:
+        try:
+            if fitting.attributes and (lost := fitting.attributes.unstorable(fitting.model)):
+                raise Unstorable(f"the model's attribute '{lost[0]}' has changed, and cannot be stored")
+            with replacing(self.attempt.state_file) as unfinished, unfinished.open("wb") as handle:
+                write_state(handle, fitting.state)
+            family.join(self.attempt.address)
+        except Unstorable as error:
+            print(f"warning: no longer training can go on from this one's state: {error}", file=sys.stderr)
 
     def _go_on_from(self, step: int, prefix: Result, fitting: Fitting) -> None:
         for kept in self.stage.checkpoints:
             if kept <= step:
                 self.attempt.save_weights(prefix.weights(kept if kept < step else None) or {}, kept)
-        fitting.architecture.restore(fitting.model, prefix.weights())
         with prefix.verified(STATE) as file:
-            fitting.earlier = read_state(file)
+            fitting.earlier = state = read_state(file, self.device)
+        weights = prefix.weights() or {}
+        if (
+            "attributes" in state
+        ):  # Those are from before a last evaluation, which this training does not make.
+            weights.pop(ATTRIBUTES, None)
+        restore(fitting.architecture, fitting.model, weights)
+        self.reading.take_over(prefix.observed())
+        self.watch.clock.earlier = max(self.watch.clock.earlier, prefix.cpu_seconds)
 
 
 @attrs.define(kw_only=True)
@@ -118,7 +142,7 @@ class AnalysisComputation(Computation):
         """Every step gets the same random streams, so that checkpoints are compared on the same data."""
         stage, purpose = self.stage, ("analysis", analysis.type_name)
         first = stage.subjects[0]
-        with torch_stream(stage.seed, *purpose), torch.no_grad():
+        with global_streams(stage.seed, *purpose), torch.no_grad():
             if isinstance(analysis, GroupAnalysis):
                 group = Group(
                     labels=[subject.labels for subject in stage.subjects],
@@ -129,8 +153,23 @@ class AnalysisComputation(Computation):
                 return labelled(analysis.compare(group), analysis.variables(task))
             results, made = analysis.outcome(self._run(first, step, purpose))
         if stage.architecture:
-            self.attempt.save_weights(rebuild(stage.architecture, Model).weights(made))
+            self._keep(rebuild(stage.architecture, Model), made)
         return results
+
+    def _keep(self, architecture: Model, made: Any) -> None:
+        assert self.stage.task is not None
+        if made is None:
+            raise ModelsysError(
+                "this analysis `makes` a model and returned none. Subclass ModelMaker, and write `make`."
+            )
+        if architecture.is_pretrained and not self.stage.code.is_users:
+            self.attempt.save_weights(architecture.weights(made))
+            return
+        task = seeded_task(self.stage.task, self.stage.seed)
+        fresh = architecture.create(task, self.device)
+        weights = weights_of(architecture, made, Attributes(fresh) if self.stage.code.is_users else None)
+        require_same(architecture, task, made, weights, fresh)
+        self.attempt.save_weights(weights)
 
     def _run(self, subject: Subject, step: int | None, purpose: tuple[str, str]) -> Run[Any, Any]:
         results = {name: self._read(key).dataset() for name, key in subject.results.items()}

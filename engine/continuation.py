@@ -3,12 +3,14 @@
 import attrs
 
 from ..registry.training.base import Training
+from ..specs.code.observed import first_change
 from ..specs.inputs import digest
 from ..specs.keys import identity
 from ..specs.stages import TrainingStage
 from ..storage.prefixes import Prefix, note_prefix, prefixes
-from ..storage.result import STATE, Result, weights_file
+from ..storage.result import META, STATE, Result, weights_file
 from ..storage.stages import StageStore
+from .jobs import Job
 
 
 @attrs.frozen
@@ -26,22 +28,26 @@ class Family:
         """None if the training has no shorter forms. `conditions` are all else that could change a bit."""
         if not training.last_step() or training.shortened(1) is None:
             return None
-        code = [stage.code.own, stage.code.shipped]
-        return cls(stages, training, digest([stage.setup, _updates(training, 1), code, conditions]))
+        return cls(
+            stages, training, digest([stage.setup, _updates(training, 1), stage.code.whole, conditions])
+        )
 
     def join(self, address: str) -> None:
         step = self.training.last_step()
         note_prefix(self.stages, self.name, Prefix(step, _updates(self.training, step), address))
 
-    def longest_prefix(self, launch: str | None) -> tuple[int, Result] | None:
-        """Its steps and result. It has its state, and every checkpoint on the way. `launch` must have made it."""
+    def longest_prefix(self, job: Job) -> tuple[int, Result] | None:
+        """Its steps and result. It has its state and every checkpoint on the way, and its inputs are unchanged."""
         for step, updates, address in prefixes(self.stages, self.name):
             if step > self.training.last_step() or updates != _updates(self.training, step):
                 continue
-            if (result := self.stages.at(address)) is None or launch not in (None, result.launch):
+            if (result := self.stages.at(address)) is None or (
+                job.afresh and result.launch not in job.launches
+            ):
                 continue
             kept = [None, *(each for each in self.training.kept_steps() if each < step)]
-            if all(map(result.is_intact, [STATE, *map(weights_file, kept)])):
+            is_intact = all(map(result.is_intact, [META, STATE, *map(weights_file, kept)]))
+            if is_intact and not first_change(result.observed(), job.home, result.launch in job.launches):
                 return step, result
         return None
 

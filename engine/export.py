@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 import xarray as xr
 
 from ..analyses.report.page import render_page
+from ..specs.code.observed import ABSENT, PATHS
 from ..specs.code.snapshot import Snapshot
 from ..specs.document import dump
 from ..specs.inputs import copy_input, digest
@@ -23,25 +24,25 @@ from ..storage.backends import backend_at
 from ..storage.backends.folder import Folder
 from ..storage.files import StoreError, write_netcdf
 from ..storage.origins import warn
-from ..storage.resolver import Resolver
 from ..storage.result import META, RESULTS, Result
 from ..storage.store import Store, create_store, folder_name
 from ..storage.submission import Submission
 from ..storage.view import View
 from .answers import stored_findings
-from .project import inputs_in_place
+from .project import home_of, inputs_in_place
 
 
 @attrs.frozen
 class Exported:
     results: int
     inputs_left_out: list[str]
+    opened: list[str]  # Files that no spec declares, which no export holds.
 
 
 def export(store: Store, views: Sequence[View], output: str, title: str, with_inputs: bool) -> Exported:
     """`output` is a new folder, a .zip file or a bucket's prefix."""
     with _new_store(output) as target:
-        exporter = _Exporter(store, target)
+        exporter = _Exporter(store, target, with_inputs)
         for view in views:
             exporter.add(view)
         if with_inputs:
@@ -49,7 +50,12 @@ def export(store: Store, views: Sequence[View], output: str, title: str, with_in
         findings = [stored_findings(target, view) for view in target.views()]
         target.backend.write("report.html", render_page(title, findings, dump).encode())
         target.backend.write("versions.json", json.dumps(exporter.versions, indent=2).encode())
-    return Exported(len(exporter.copied), [] if with_inputs else sorted(exporter.inputs))
+    left_out = () if with_inputs else [*exporter.inputs, *exporter.packaged]
+    return Exported(len(exporter.copied), _names(left_out), _names(exporter.opened))
+
+
+def _names(paths: Iterable[str]) -> list[str]:
+    return sorted({Path(path).name for path in paths})
 
 
 @contextmanager
@@ -77,15 +83,17 @@ def _new_store(output: str) -> Iterator[Store]:
 class _Exporter:
     source: Store
     target: Store
+    with_inputs: bool
     copied: set[str] = attrs.Factory(set)  # Addresses.
     copied_code: set[str] = attrs.Factory(set)
     inputs: dict[str, str] = attrs.Factory(dict)  # Path -> digest.
+    packaged: set[str] = attrs.Factory(set)  # The data files of plug-in packages.
+    opened: set[str] = attrs.Factory(set)  # Files that the user's code opened by itself.
     versions: dict[str, Any] = attrs.Factory(dict)
 
     def add(self, view: View) -> None:
-        submission, resolver = view.submission, Resolver(self.source.stages, view.submission.reads)
-        results = {each.address: each for each in map(resolver.result, submission.reads) if each}
-        home = self.source.in_project(submission.spec_file).parent if submission.spec_file else Path.cwd()
+        submission, resolver = view.submission, view.reach
+        results, home = {each.address: each for each in resolver.results()}, home_of(submission, self.source)
         plugins = submission.provenance.get("plugins", [])
         anonymiser = _Anonymiser(home, {each["path"] for each in plugins})
         labels = [axis.columns() for axis in submission.axes]
@@ -98,10 +106,11 @@ class _Exporter:
                 self._copy(result, meta, anonymiser, is_relabelled=anonymiser.data(labels) != labels)
         for key in submission.reads:
             if (at := resolver.address(key)) and (failure := resolver.failure(key)):
+                observed = anonymiser.observed(failure.get("observed", {}))
                 error, partial = anonymiser.text(failure["error"]), self.source.stages.partial(at)
-                self.target.stages.note_failure(at, error, "", partial, failure.get("diverged"))
-        self._copy_code(*(each["snapshot"] for each in plugins if "snapshot" in each))
-        if any("snapshot" not in each for each in plugins):
+                self.target.stages.note_failure(at, error, "", partial, failure.get("diverged"), observed)
+        self._copy_code(*submission.snapshots)
+        if not all(each["snapshot"] for each in plugins):
             warn(
                 f"the store has no copy of the plug-ins of '{submission.stored_name}'; run its spec again first"
             )
@@ -109,7 +118,7 @@ class _Exporter:
         written["provenance"] |= {"host": None, "spec_file": None}
         self.target.submit(exported := Submission.from_json(written))
         self.target.backend.write(f"specs/{folder_name(exported.stored_name)}.yaml", _spec(exported).encode())
-        settings = {json.dumps(each.made_with()) for each in results.values()}
+        settings = {json.dumps(each.setting) for each in results.values()}
         self.versions[submission.stored_name] = {
             "submitted with": submission.provenance.get("versions"),
             "computed with": list(map(json.loads, sorted(settings))),
@@ -126,18 +135,20 @@ class _Exporter:
                     shutil.copyfile(file, attempt.folder / name)
             if is_relabelled:
                 write_netcdf(attempt.folder / RESULTS, anonymiser.dataset(result.dataset()))
-            attempt.publish(result.record(), anonymiser.data(meta) | {"host": None})
-        if result.code is None and (code := result.adopted_by()):
-            attrs.evolve(result, backend=self.target.backend).adopt(code)
+            observed = meta.pop("observed", {})
+            opened = [name for name, was in observed.get("inputs", {}).items() if was != ABSENT]
+            self.opened.update(name.removeprefix("file:") for name in opened if name.startswith("file:"))
+            attempt.publish(
+                result.record(),
+                anonymiser.data(meta) | {"host": None, "observed": anonymiser.observed(observed)},
+            )
 
     def _copy_code(self, *snapshots: str) -> None:
         for name in set(snapshots) - self.copied_code:
             self.copied_code.add(name)
-            with (
-                self.source.backend.local(f"code/{name}") as kept,
-                self.target.backend.filling("code") as folder,
-            ):
-                Snapshot.stored(kept).save(folder)
+            snapshot = Snapshot.stored(self.source.backend, name)
+            snapshot.keep(self.target.backend, "within" if self.with_inputs else "left out")
+            self.packaged.update(path for module in snapshot.modules.values() for path in module.data_files)
 
     def add_inputs(self) -> None:
         for path, found in inputs_in_place(self.inputs, self.source, even_edited=False).items():
@@ -150,7 +161,7 @@ def _spec(submission: Submission) -> str:
     stored = {
         Path(each["path"]).name: f"../code/{each['snapshot']}/{each['top_level']}.py"
         for each in submission.provenance.get("plugins", ())
-        if "snapshot" in each and not each["module"]
+        if each["snapshot"] and not each["module"]
     }
     spec = {"name": submission.name} | submission.spec
     if isinstance(listed := spec.get("plugins"), list):
@@ -184,6 +195,17 @@ class _Anonymiser:
         if isinstance(data, list | tuple):
             return list(map(self.data, data))
         return self.value(data) if isinstance(data, str) else data
+
+    def observed(self, record: dict[str, Any]) -> dict[str, Any]:
+        """What the user's code read. Its paths now begin in the folder where it is run."""
+        inputs = {}
+        for name, was in record.get("inputs", {}).items():
+            kind, _, subject = name.partition(":")
+            if kind in PATHS:
+                self.known.add(path := os.path.normpath(Path(record["working"], subject)))
+                subject = self.value(path)
+            inputs[f"{kind}:{subject if kind in PATHS else subject.partition(' the file ')[0]}"] = was
+        return {"inputs": inputs, "home": "", "working": ""} if inputs else {}
 
     def dataset(self, results: xr.Dataset) -> xr.Dataset:
         """A group's results name their runs by their labels."""

@@ -43,8 +43,10 @@ class Job:
     stages: list[Stage] = attrs.Factory(list)
     reads: dict[str, list[str]] = attrs.Factory(dict)  # The graph of these stages and their ancestors.
     makers: dict[str, Stage] = attrs.Factory(dict)  # Recipes of the models that they read.
-    afresh: bool = False  # If so, it goes on only from trainings that this launch made.
-    may_diverge: bool = False  # In a search, that is a finding and no failure.
+    home: str = ""  # The spec's folder.
+    launches: list[str] = attrs.Factory(list)  # This one, and any interrupted ones that it goes on from.
+    afresh: bool = False  # If so, it goes on only from trainings that those made.
+    may_diverge: bool = False  # If so, a loss that is not finite is a finding and no failure.
     parameters: Callable[[], dict[str, Any]] = dict  # The run's, for the driver alone.
 
     @property

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import attrs
+import torch
 
 from ..errors import ModelsysError, suggest
 from ..specs.code.live import ignoring_side_effects
@@ -62,7 +63,13 @@ def run(
         callbacks=callbacks,
     )
     with ignoring_side_effects():
-        return execute(Work(load_experiments(spec, scale, set), store, refresh, keep_stale), options)
+        experiments = load_experiments(spec, scale, set)
+        if torch.get_default_dtype() != torch.float32 and any(each.unlisted for each in experiments):
+            raise ModelsysError(
+                f"this program has made {torch.get_default_dtype()} torch's default, and runs do not inherit that. "
+                "Call torch.set_default_dtype in a file that is listed under `plugins:`."
+            )
+        return execute(Work(experiments, store, refresh, keep_stale), options)
 
 
 def _events_folder(path: str | os.PathLike[str] | None) -> Path | None:
@@ -99,7 +106,7 @@ class Options:
     def executor_for(self, work: Work) -> Executor:
         commit = git_commit(work.experiments[0].source.place.folder)
         launch = Launch(id=work.id, git_commit=commit, tensorboard=self.tensorboard)
-        is_many = len(work.first_jobs) > 1 or bool(work.searches)
+        is_many = len(work.first_jobs) > 1 or work.is_adaptive
         if work.first_jobs and (
             self.executor == "ray" or self.address or self.callbacks or (is_many and not self.executor)
         ):
@@ -120,12 +127,8 @@ def execute(work: Work, options: Options) -> Summary:
 
     with _terminable(), executor.open(work.experiments, jobs) as nodes:
         queue = JobQueue(on_outcome, nodes)
-        with Tally(queue.add(jobs), options.progress and bool(jobs)) as tally:
-            work.begin()
-            try:
-                executor.work(queue)
-            finally:
-                work.record_searches()
+        with Tally(queue.add(jobs), options.progress and bool(jobs)) as tally, work.under_way():
+            executor.work(queue)
     summary = work.end(tally.failures, queue.is_abandoned)
     if options.tensorboard:
         for experiment in work.experiments:

@@ -2,18 +2,28 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import attrs
 
-from ..errors import ModelsysError, suggest
+from ..specs.code.observed import first_change
 from ..specs.experiment import Experiment
-from ..specs.inputs import digest
 from ..specs.stages import AnalysisStage, Stage, TrainingStage
 from ..storage.resolver import Resolver
 from ..storage.result import Result
 from ..storage.stages import StageStore
 from .jobs import Job
 from .provenance import is_edited
+from .refresh import Refresh
+
+EDITED = "the code behind them, a plug-in's or modelsys's own, has been edited since they were stored"
+
+
+class Stale(NamedTuple):
+    """A stored training that might come out otherwise today."""
+
+    id: str
+    reason: str
 
 
 @attrs.frozen(kw_only=True)
@@ -21,17 +31,16 @@ class Plan:
     experiments: Sequence[Experiment]
     stages: dict[str, Stage]
     reads: dict[str, list[str]]
-    missing: dict[str, Stage]  # Each key once, whichever runs and experiments ask for it.
+    refresh: Refresh
     refreshed: set[str]
-    outdated: list[str]  # Addresses of results to retire: refreshed, damaged, or analyses by edited code.
-    stale: set[str]  # Stored trainings whose code has been edited since.
-    of_format_1: dict[str, Result]  # Stored stages that know less of their code than they would today.
-    refresh: str | None  # Names what is being refreshed, so that an interruption does not start it over.
-    diverged: set[str]  # In a search: trainings that are known to diverge, and what reads them.
-
-    def cached_runs(self, experiment: Experiment) -> int:
-        keys = (experiment.submission.keys(run).values() for run in range(len(experiment.resources)))
-        return sum(self.missing.keys().isdisjoint(own) for own in keys)
+    may_diverge: bool  # If so, a training whose loss is not finite is a finding, and is not tried again.
+    missing: dict[str, Stage] = attrs.Factory(
+        dict
+    )  # Each key once, whichever runs and experiments ask for it.
+    outdated: list[str] = attrs.Factory(list)  # Results to retire: refreshed, damaged, or stale analyses.
+    stale: dict[str, Stale] = attrs.Factory(dict)
+    stored: dict[str, Result] = attrs.Factory(dict)  # The results that stand.
+    changes: dict[str, str] = attrs.Factory(dict)  # Why each analysis that was stored is out of date.
 
     def jobs(self) -> list[Job]:
         """A stage goes to the first run that needs it, and to a later job if it reads another run's stage."""
@@ -73,8 +82,10 @@ class Plan:
             labels=submission.labels(run),
             training=training,
             training_labels=submission.coordinates(run, "training"),
+            home=experiment.home,
+            launches=list(self.refresh.launches),
             afresh=training in self.refreshed,
-            may_diverge=experiment.is_of_search,
+            may_diverge=self.may_diverge,
             parameters=partial(submission.parameters, run),
         )
 
@@ -93,72 +104,58 @@ class Plan:
 def make_plan(
     experiments: Sequence[Experiment],
     stored: StageStore,
-    refresh: bool | Collection[str] = False,
-    launch: str = "",
+    refresh: Refresh | None = None,
+    may_diverge: bool = False,
+    trusts_unseen: bool = False,
 ) -> Plan:
-    """Reads the store and changes nothing.
-
-    `refresh` names the stages to recompute, or is True for all. What `launch` made is fresh already.
-    """
-    stages = {key: stage for experiment in experiments for key, stage in experiment.stages.items()}
-    reads = {key: keys for experiment in experiments for key, keys in experiment.submission.reads.items()}
-    refreshed = _keys_to_refresh(experiments, refresh)
-    refreshing = (
-        digest(sorted([key, *attrs.astuple(stages[key].code)] for key in refreshed)) if refreshed else None
+    """Reads the store and changes nothing. With `trusts_unseen`, inputs that cannot be compared count as unchanged."""
+    refresh = refresh or Refresh()
+    plan = Plan(
+        experiments=experiments,
+        stages={key: stage for experiment in experiments for key, stage in experiment.stages.items()},
+        reads={key: keys for experiment in experiments for key, keys in experiment.submission.reads.items()},
+        refresh=refresh,
+        refreshed=refresh.keys(experiments),
+        may_diverge=may_diverge,
     )
-    if refreshing and all(
-        stored.refresh_of(each.submission.stored_name) == refreshing for each in experiments
-    ):
-        refreshed = set()
-    resolver, missing, outdated, stale, of_format_1 = Resolver(stored, reads), {}, [], set(), {}
-    diverged, is_search = set[str](), all(each.is_of_search for each in experiments)
-    for key, stage in stages.items():  # Each comes after those that it reads.
-        result = resolver.result(key)
-        if result is None:
-            has_diverged = is_search and key not in refreshed and _has_diverged(stage, resolver)
-            if has_diverged or not diverged.isdisjoint(reads[key]):
+    homes = {key: experiment.home for experiment in experiments for key in experiment.stages}
+    resolver, diverged = Resolver(stored, plan.reads), set[str]()
+    compared: dict[tuple[str, str, bool], str | None] = {}  # Most runs of a sweep read the same.
+
+    def change_in(result: Result, stage: Stage) -> str | None:
+        if is_edited(result, stage.code):
+            return EDITED
+        if not result.observed_digest or result.launch in refresh.launches[-1:]:
+            return None
+        asked = result.observed_digest, homes[stage.key], trusts_unseen or result.launch in refresh.launches
+        if asked not in compared:
+            compared[asked] = first_change(result.observed(), *asked[1:])
+        return compared[asked]
+
+    for key, stage in plan.stages.items():  # Each comes after those that it reads.
+        if (result := resolver.result(key)) is None:
+            is_known = may_diverge and key not in plan.refreshed and has_diverged(stage, resolver, homes[key])
+            if is_known or not diverged.isdisjoint(plan.reads[key]):
                 diverged.add(key)
             else:
-                missing[key] = stage
+                plan.missing[key] = stage
             continue
-        edited = is_edited(result, stage.code)
-        is_refreshed = key in refreshed and result.launch != launch
-        if is_refreshed or not result.is_whole() or (edited and not isinstance(stage, TrainingStage)):
-            missing[key] = stage
-            outdated.append(result.address)
+        is_asked_for = key in plan.refreshed
+        is_spent = (is_asked_for and result.launch not in refresh.launches) or not result.is_whole()
+        change = None if is_spent else change_in(result, stage)
+        if is_spent or (change and (is_asked_for or not isinstance(stage, TrainingStage))):
+            plan.missing[key] = stage
+            plan.outdated.append(result.address)
+            plan.changes.update({key: change} if change else {})
             resolver.disregard(key)
-        elif edited:
-            stale.add(key)
-        elif result.code is None:
-            of_format_1[key] = result
-    return Plan(
-        experiments=experiments,
-        stages=stages,
-        reads=reads,
-        missing=missing,
-        refreshed=refreshed,
-        outdated=outdated,
-        stale=stale,
-        of_format_1=of_format_1,
-        refresh=refreshing,
-        diverged=diverged,
-    )
+        elif change:
+            plan.stale[key] = Stale(result.id, change)
+        else:
+            plan.stored[key] = result
+    return plan
 
 
-def _has_diverged(stage: Stage, resolver: Resolver) -> bool:
-    """With the code as it is now, so that it would again."""
-    return (resolver.failure(stage.key) or {}).get("diverged") == stage.code.own + stage.code.shipped
-
-
-def stages_to_refresh(experiments: Sequence[Experiment], refresh: bool | Collection[str]) -> set[str]:
-    known = list(dict.fromkeys(name for each in experiments for name in each.submission.stages))
-    names = known if refresh is True else [refresh] if isinstance(refresh, str) else refresh or ()
-    if unknown := [name for name in names if name not in known]:
-        raise ModelsysError(f"there is no stage '{unknown[0]}' to refresh. {suggest(unknown[0], known)}")
-    return set(names)
-
-
-def _keys_to_refresh(experiments: Sequence[Experiment], refresh: bool | Collection[str]) -> set[str]:
-    names = stages_to_refresh(experiments, refresh)
-    columns = [each for experiment in experiments for each in experiment.submission.stages.items()]
-    return {key for name, column in columns if name in names for key in column.keys if key}
+def has_diverged(stage: Stage, resolver: Resolver, home: str) -> bool:
+    """With the code and the inputs as they are now, so that it would again."""
+    failure = resolver.failure(stage.key) or {}
+    return failure.get("diverged") == stage.code.whole and not first_change(failure.get("observed", {}), home)

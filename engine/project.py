@@ -10,6 +10,7 @@ from ..specs.code.modules import UserModule
 from ..specs.code.plugins import Plugins
 from ..specs.code.snapshot import Snapshot
 from ..specs.inputs import content_digest
+from ..storage.code import input_name
 from ..storage.files import StoreError
 from ..storage.store import MARKER, Store
 from ..storage.submission import Submission
@@ -33,11 +34,16 @@ def _find(recorded: str, store: Store, matches: Callable[[Path], bool], or_any: 
     return next(unchanged, existing[-1] if existing and or_any else None)
 
 
+def home_of(submission: Submission, store: Store) -> Path:
+    """The folder of its spec."""
+    return store.in_project(submission.spec_file).parent if submission.spec_file else Path.cwd()
+
+
 def inputs_in_place(files: Mapping[str, str], store: Store, even_edited: bool) -> dict[str, str]:
     """Each input's present path, by the one that was recorded."""
     moved = {}
     for path, content in files.items():
-        exported = store.backend.kept(f"inputs/{content}/{Path(path).name}")
+        exported = store.backend.kept(input_name(content, path))
         found = exported if exported.exists() and _has_content(content, exported) else None
         found = found or _find(path, store, partial(_has_content, content), even_edited)
         if found is None:
@@ -53,9 +59,9 @@ def plugins_in_place(submission: Submission, store: Store, even_edited: bool) ->
     """Run those of a submission's plug-ins that are unchanged, and lie in no store."""
     spec_folder = store.in_project(submission.spec_file).parent if submission.spec_file else None
     running = []
-    # Format 1 grouped nothing, and let the later of two plug-ins prevail.
+    # Plug-ins of which the store has no copy are run one by one.
     for _, entries in groupby(
-        submission.provenance.get("plugins", ()), lambda each: each.get("snapshot") or each
+        submission.provenance.get("plugins", ()), lambda each: each["snapshot"] or each
     ):
         listed = []
         for entry in entries:
@@ -77,9 +83,7 @@ def _has_content(content: str, place: Path) -> bool:
 
 
 def _is_unchanged(entry: dict[str, Any], place: Path) -> bool:
-    # In format 1, a file's digest begins in its module's name, and a package has none.
-    recorded = entry.get("digest") or ("" if entry["module"] else entry["top_level"].rpartition("_")[2])
-    return UserModule.read(entry["top_level"], place).source_digest.startswith(recorded)
+    return UserModule.read(entry["top_level"], place).source_digest.startswith(entry["digest"])
 
 
 def _is_in_a_store(path: Path, store: Store) -> bool:

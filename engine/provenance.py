@@ -13,20 +13,21 @@ import attrs
 
 from .. import __version__
 from ..specs.code.origins import Fingerprints
+from ..specs.code.reach import COMPUTING
 from ..specs.experiment import Experiment
 from ..storage.result import Result
 from ..storage.store import Store
 
-# Their versions can change a number.
-COMPUTING = ("torch", "numpy", "scipy", "scikit-learn", "transformers", "neurogym")
 
-
-def provenance(experiment: Experiment, store: Store, stale: Collection[str]) -> dict[str, Any]:
-    """Of a submission. The commit is that of the user's project."""
+def provenance(
+    experiment: Experiment, store: Store, stale: Collection[str], launch: str = ""
+) -> dict[str, Any]:
+    """Of a submission. `stale` has the ids of the trainings that it keeps although they are out of date."""
     source, codes = experiment.source, {stage.code for stage in experiment.stages.values()}
     return {
         "time": now(),
-        "git_commit": git_commit(source.place.folder),
+        "launch": launch,
+        "git_commit": git_commit(source.place.folder),  # Of the user's project.
         **machine(),
         "spec_file": source.file and store.recorded(source.file),
         "spec_digest": source.digest,
@@ -40,18 +41,14 @@ def provenance(experiment: Experiment, store: Store, stale: Collection[str]) -> 
             "own": sorted({code.own for code in codes}),
             "shipped": sorted({code.shipped for code in codes}),
         },
-        "stale_trainings": sorted(key for key in stale if key in experiment.stages),
+        "stale_trainings": sorted(stale),
     }
 
 
 def is_edited(result: Result, code: Fingerprints) -> bool:
     """Between releases, shipped code is judged by its components' versions, which are in the key."""
-    if result.code is None:
-        return result.plugins != code.defining or (
-            bool(code.own) and result.adopted_by() not in (None, code.own)
-        )
-    is_same_release = result.release == __version__
-    return result.code["own"] != code.own or (is_same_release and result.code["shipped"] != code.shipped)
+    compared = result.code.keys() - (set() if result.release == __version__ else {"shipped"})
+    return any(result.code[name] != getattr(code, name) for name in compared)
 
 
 def now() -> str:

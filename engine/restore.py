@@ -10,6 +10,7 @@ from ..registry.component import Invalid
 from ..registry.models.base import Model
 from ..registry.tasks.base import Task
 from ..registry.training.base import Training
+from ..specs.code.observed import first_change
 from ..specs.code.plugins import Plugins, in_force
 from ..specs.code.shipped import digests_as_run
 from ..specs.code.snapshot import Snapshot
@@ -22,7 +23,8 @@ from ..storage.origins import warn
 from ..storage.resolver import Resolver
 from ..storage.result import Result
 from ..storage.store import Store, open_store
-from .project import inputs_in_place, plugins_in_place
+from .fidelity import restore
+from .project import home_of, inputs_in_place, plugins_in_place
 from .provenance import is_edited
 
 
@@ -52,7 +54,7 @@ class StoredModel:
             self.task, self.device
         )
         if weights is not None:
-            self.architecture.restore(built, weights)
+            restore(self.architecture, built, weights)
         return built
 
     def initial(self, resolver: Resolver) -> Any:
@@ -67,7 +69,7 @@ class StoredModel:
             if (parent := resolver.result(self.stage.start[0])) is None:
                 raise StoreError("the training that this one started from has gone from the store")
             if (weights := parent.weights(self.stage.start[1])) is not None:
-                self.architecture.restore(built, weights)
+                restore(self.architecture, built, weights)
         return built
 
 
@@ -112,13 +114,18 @@ def load_run(
     is_trusted = trust_code and bool(stage.snapshots)
     try:
         if is_trusted:
-            plugins = [
-                Plugins(Snapshot.stored(store.backend.kept(f"code/{name}"))).run() for name in stage.snapshots
-            ]
+            plugins = [Plugins(Snapshot.stored(store.backend, name)).run() for name in stage.snapshots]
         else:
             plugins = plugins_in_place(submission, store, keep_stale)
         with in_force(plugins):
             _compare_code(lineage, keep_stale, is_trusted)
+            for made, _ in () if keep_stale else lineage:
+                if change := first_change(
+                    made.observed(), str(home_of(submission, store)), trusts_unseen=True
+                ):
+                    raise StoreError(
+                        f"{change} since this run was trained. Pass keep_stale=True to use it as it is now."
+                    )
             stored = StoredModel(result, stage)
     except (Invalid, SpecError) as error:
         raise StoreError(_changed(stage, is_trusted)) from error

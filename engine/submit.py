@@ -14,6 +14,7 @@ from .jobs import Job, JobQueue, Outcome
 from .node import sight_fault
 from .progress import Tally
 from .provenance import git_commit
+from .refresh import note_files
 from .work import Work
 from .worker import Launch
 
@@ -27,13 +28,14 @@ def submit(work: Work, address: str, fail_fast: bool = False) -> str | None:
         raise ModelsysError('submitting needs Ray Jobs. In the modelsys checkout: pip install ".[cluster]"')
     from ray.job_submission import JobSubmissionClient
 
-    if work.searches:
+    if work.is_adaptive:
         raise ModelsysError(
             "a search needs a driver that reads its spec. On the cluster: modelsys run SPEC --address auto"
         )
     work.refuse_if_stale()
     if not (jobs := work.first_jobs):
         work.begin()
+        work.end({}, was_cut_short=False)
         return None
     refuse_unlisted(work.experiments)
     try:
@@ -57,8 +59,8 @@ def submit(work: Work, address: str, fail_fast: bool = False) -> str | None:
                 last_words = client.get_job_logs(job).strip().rpartition("\n")[2]
                 raise ModelsysError(f"the job {job} did not start: {last_words or 'it is still queued'}")
             time.sleep(0.2)
-        work.begin()
-        folder.write(REGISTERED, True)
+        with work.under_way():
+            folder.write(REGISTERED, note_files(work.experiments))
     except BaseException:
         folder.delete()
         raise
@@ -87,6 +89,9 @@ def _drive(folder: LaunchFolder, fail_fast: bool) -> int:
             time.sleep(0.1)
         with Tally(queue.add(jobs), is_shown=True) as tally:
             run_on_tune(queue, folder)
+        backend = folder.store.backend
+        for note in () if queue.is_abandoned else backend.read_json(f"{folder.name}/{REGISTERED}"):
+            backend.delete(note)  # Any refresh has ended.
     return int(bool(tally.failed))
 
 

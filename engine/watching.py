@@ -9,12 +9,27 @@ from pathlib import Path
 from typing import IO
 
 from ..registry.training.base import Report
-from ..storage.live import REPORTS, Line
+from ..storage.attempts import Attempt
+from ..storage.backends.folder import Folder
+from ..storage.live import REPORTS, Line, Reports
+
+
+class CpuClock:
+    """The CPU time that a stage has taken, with that of any work which it goes on from."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        lines = Reports.read(Folder(attempt.folder), ".").lines if attempt.resume_file.exists() else []
+        self.earlier = lines[-1].cpu_seconds if lines else 0.0
+        self._began = time.process_time()
+
+    def seconds(self) -> float:
+        return self.earlier + time.process_time() - self._began
 
 
 class Watch(ExitStack):
-    def __init__(self, folder: Path, steps: int, listeners: Sequence[Report]) -> None:
+    def __init__(self, folder: Path, steps: int, clock: CpuClock, listeners: Sequence[Report]) -> None:
         super().__init__()
+        self.clock = clock
         self._folder, self._steps, self._listeners = folder, steps, listeners
 
     @cached_property
@@ -29,6 +44,6 @@ class Watch(ExitStack):
 
     def _pass_on(self, step: int, points: Mapping[str, float], seconds: float | None) -> None:
         plain = {name: float(value) for name, value in points.items()}
-        self._log.write(json.dumps(Line(int(step), self._steps, seconds, plain)) + "\n")
+        self._log.write(json.dumps(Line(int(step), self._steps, seconds, plain, self.clock.seconds())) + "\n")
         for listener in self._listeners:
             listener(int(step), plain)

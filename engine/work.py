@@ -1,18 +1,22 @@
-"""All that one `run` has to do: a plan for its sweeps, and searches, which plan as their results come in."""
+"""All that one `run` has to do, and what became of it."""
 
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 import attrs
 
 from ..errors import ModelsysError
 from ..specs.experiment import Experiment
 from ..specs.stages import Stage, TrainingStage
-from ..storage.store import Store
+from ..storage.launches import driver_folder
+from ..storage.store import Store, create_store
 from ..storage.view import View
+from .agenda import Agenda, Sweeps
 from .jobs import Job
-from .plan import Plan, make_plan, stages_to_refresh
-from .recording import check_claims, clear_the_way, record
+from .plan import Plan, Stale
+from .recording import clear_the_way
+from .refresh import stages_to_refresh
 from .search.driver import Search
 
 UNFINISHED = (
@@ -47,100 +51,104 @@ class Work:
     ) -> None:
         self.experiments, self.store, self.keep_stale = experiments, store, keep_stale
         self.id = uuid.uuid4().hex[:12]
-        self.plan = make_plan(experiments, store.stages, refresh)
-        refreshed = stages_to_refresh(experiments, refresh)
-        self.searches = [Search(each, store, refreshed, self.id) for each in experiments if each.trials]
-        self._first_plans = [self.plan, *(plan for search in self.searches for plan in search.advance())]
+        names = stages_to_refresh(experiments, refresh)
+        self.agendas: list[Agenda] = [
+            Search(each, store, names, self.id) for each in experiments if each.trials
+        ]
+        if sweeps := [each for each in experiments if not each.trials]:
+            self.agendas.insert(0, Sweeps(sweeps, store, names, self.id))
+        self._first_plans = [plan for agenda in self.agendas for plan in agenda.advance()]
         self.missing: dict[str, Stage] = {}  # As far as is known.
         self.first_jobs = self._jobs_of(self._first_plans)
+        self.untold: list[str] = []  # At the end: the failures that no worker has reported.
 
     @property
     def runs(self) -> int:
         return sum(experiment.size for experiment in self.experiments)
 
     @property
-    def stale(self) -> set[str]:
-        return self.plan.stale.union(*(search.stale for search in self.searches))
+    def is_adaptive(self) -> bool:
+        return any(agenda.is_adaptive for agenda in self.agendas)
+
+    @property
+    def stale(self) -> dict[str, Stale]:
+        return {key: each for agenda in self.agendas for key, each in agenda.stale.items()}
 
     def cached_runs(self, experiment: Experiment) -> int:
-        own = [search for search in self.searches if search.source is experiment]
-        return own[0].ended_runs() if own else self.plan.cached_runs(experiment)
+        (own,) = (agenda for agenda in self.agendas if any(each is experiment for each in agenda.experiments))
+        return own.cached_runs(experiment)
 
     def refuse_if_stale(self) -> None:
-        if self.stale and not self.keep_stale:
+        if not self.keep_stale and (stale := list(self.stale.values())):
             raise ModelsysError(
-                f"the code behind {len(self.stale)} of these trainings, a plug-in's or modelsys's own, has been "
-                "edited since they were stored. Train them again with --refresh, or use them as they are with "
-                "--keep-stale."
+                f"{len(stale)} of these trainings may be out of date: {stale[0].reason}. Train them again with "
+                "--refresh, or use them as they are with --keep-stale."
             )
 
     def begin(self) -> None:
         """Record the submissions, and clear the way for the first jobs."""
-        if self.first_jobs:
-            check_claims(self.store, self.id)
-        for experiment in self._sweeps():
-            record(experiment, self.store, self.plan.stale)
-        self.record_searches()
+        with self.store.backend.writing():
+            for agenda in self.agendas:
+                agenda.record()
+                agenda.refresh.note(agenda.experiments, self.store.backend)
         for plan in self._first_plans:
             clear_the_way(plan, self.store)
-        self._note_refresh(self.plan.refresh)
+
+    @contextmanager
+    def under_way(self) -> Iterator[None]:
+        """`begin`, for a driver that stays. `gc` spares all that it works with until the block ends."""
+        with ExitStack() as stack:
+            if self.first_jobs:
+                # A store that cannot be written or locked is refused here, before every run fails for it.
+                with self.store.backend.writing():
+                    create_store(self.store)
+                    if claim := self.store.backend.claim(driver_folder(self.id), self.id):
+                        stack.callback(claim.release, keep=False)
+            self.begin()
+            for agenda in self.agendas:
+                stack.callback(agenda.record)
+            yield
 
     def after(self, job: Job) -> list[Job]:
-        """The jobs that the searches ask for, now that this one has ended."""
+        """The jobs that are asked for, now that this one has ended."""
         ended = {stage.key for stage in job.stages}
-        plans = [plan for search in self.searches for plan in search.advance(ended)]
-        self.refuse_if_stale()
+        plans = [plan for agenda in self.agendas for plan in agenda.advance(ended)]
+        if self.is_adaptive:
+            self.refuse_if_stale()
+        for agenda in self.agendas:
+            agenda.record(is_urgent=False)
         for plan in plans:
             clear_the_way(plan, self.store)
-        for search in self.searches:
-            search.record(is_urgent=False)
         return self._jobs_of(plans)
-
-    def record_searches(self) -> None:
-        for search in self.searches:
-            search.record()
 
     def end(self, reported: dict[str, str], was_cut_short: bool) -> Summary:
         """From the store, which knows of retries and other drivers; `reported` adds what it could not hold."""
-        if not was_cut_short:
-            self._note_refresh(None)
-        views = [View(self.store.stages, each.submission) for each in self._sweeps()]
-        views += [View(self.store.stages, search.experiment().submission) for search in self.searches]
-        trained, analysed, lines = set[str](), set[str](), []
-        for view in views:
-            whole = {leg: key for key, legs in view.submission.legs.items() for leg in legs}
-            for key in self.missing.keys() & view.submission.reads.keys():
-                if (result := view.result_behind(key)) and result.launch == self.id:
-                    (trained if isinstance(self.missing[key], TrainingStage) else analysed).add(
-                        whole.get(key, key)
-                    )
-            lines += self._failures(view, reported, None if was_cut_short else UNFINISHED)
+        trained, analysed, lines = set[str](), set[str](), list[str]()
+        for agenda in self.agendas:
+            if agenda.refresh.names and not was_cut_short:
+                with self.store.backend.writing():
+                    agenda.refresh.ended().note(agenda.experiments, self.store.backend)
+            self.untold += filter(None, [agenda.fault()])
+            for submission in agenda.submissions():
+                view = View(self.store.stages, submission)
+                for key in self.missing.keys() & submission.reads.keys():
+                    if (result := view.result_behind(key)) and result.launch == self.id:
+                        made = trained if isinstance(self.missing[key], TrainingStage) else analysed
+                        made.add(submission.whole_of.get(key, key))
+                lines += self._failures(agenda, view, reported, None if was_cut_short else UNFINISHED)
+        self.untold += [line for line in lines if line.endswith(UNFINISHED)]
         return Summary(self.runs, len(trained), len(analysed), len(lines), lines)
 
-    def _failures(self, view: View, reported: dict[str, str], otherwise: str | None) -> list[str]:
-        submission, lines = view.submission, []
-        log = submission.search
-        fruitless = f"no trial ended with a finite {log.metric}" if log and log.is_fruitless() else None
-        for run in range(len(submission.positions)):
-            errors = {}
-            for name, key in submission.keys(run).items():
-                if (log or key in self.missing) and view.resolver.state(key) not in ("done", "stopped"):
-                    failure = view.resolver.failure(key) or {}
-                    if not (log and failure.get("diverged") is not None):
-                        errors[name] = reported.get(key) or failure.get("error") or otherwise
-            if said := next((f"{name}: {error}" for name, error in errors.items() if error), fruitless):
-                lines.append(f"{submission.title(run)}: {said}")
-        return lines
-
-    def _sweeps(self) -> list[Experiment]:
-        return [each for each in self.experiments if not each.trials]
+    def _failures(
+        self, agenda: Agenda, view: View, reported: dict[str, str], otherwise: str | None
+    ) -> Iterator[str]:
+        fault = agenda.fault()
+        for run in range(len(view.submission.positions)):
+            errors = ((name, error or otherwise) for name, error in agenda.errors(view, run, reported))
+            if said := next((f"{name}: {error}" for name, error in errors if error), fault):
+                yield f"{view.submission.title(run)}: {said}"
 
     def _jobs_of(self, plans: Sequence[Plan]) -> list[Job]:
         for plan in plans:
             self.missing |= plan.missing
         return [job for plan in plans for job in plan.jobs()]
-
-    def _note_refresh(self, refresh: str | None) -> None:
-        with self.store.backend.writing():
-            for experiment in self._sweeps():
-                self.store.stages.note_refresh(experiment.submission.stored_name, refresh)

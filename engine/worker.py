@@ -1,10 +1,9 @@
 """Doing one job: each of its stages is computed and committed, or its failure is noted."""
 
 import sys
-import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, chdir, nullcontext, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +15,20 @@ from ..registry.training.base import Report
 from ..registry.training.progress import Diverged
 from ..registry.unwritten import Unwritten
 from ..specs.code.plugins import Plugins, in_force
-from ..specs.inputs import content_digest, stamps
+from ..specs.inputs import digest
 from ..specs.stages import AnalysisStage, Stage, TrainingStage
 from ..storage.attempts import Attempt, Busy
 from ..storage.resolver import Resolver
 from ..storage.stages import StageStore
 from .compute import AnalysisComputation, TrainingComputation
+from .inputs import Reading, unchanged
 from .jobs import Job, Outcome
+from .plan import has_diverged
 from .provenance import machine, now, setting
 from .settings import isolated
 from .tensorboard import event_writer
 from .timeouts import TimeLimit, interrupting
-from .watching import Watch
+from .watching import CpuClock, Watch
 
 
 @attrs.frozen(kw_only=True)
@@ -37,6 +38,7 @@ class Launch:
     id: str = ""
     git_commit: str | None = None
     tensorboard: Path | None = None
+    working: str = "."  # The driver's folder, in which the user's relative paths begin.
     plugins: Callable[[str], Plugins] = dict[str, Plugins]().__getitem__  # By snapshot.
     copy_of: Callable[[str], str] = str  # The file to use in place of an input.
     prepare: Callable[[], None] = lambda: None  # Raises if this process must not compute anything.
@@ -50,7 +52,7 @@ def do_job(job: Job, stages: StageStore, launch: Launch, listener: Report | None
     """Errors in a stage are returned, not raised: to a scheduler they are no reason to try again."""
     failures = {}
     # Standard output belongs to the command's results, whatever a component prints.
-    with isolated(job.resources), redirect_stdout(sys.stderr):
+    with isolated(job.resources), redirect_stdout(sys.stderr), _within(launch.working):
         for stage in job.stages:
             try:
                 if error := _StageWork(stage, job, Resolver(stages, job.reads), launch, listener).attempt():
@@ -58,6 +60,10 @@ def do_job(job: Job, stages: StageStore, launch: Launch, listener: Report | None
             except Busy:
                 return Outcome(is_busy=True)
     return Outcome(failures)
+
+
+def _within(folder: str) -> AbstractContextManager[None]:
+    return chdir(folder) if Path(folder).is_dir() else nullcontext()  # Another node may lack it.
 
 
 @attrs.define
@@ -68,30 +74,49 @@ class _StageWork:
     launch: Launch
     listener: Report | None
     computation: TrainingComputation | AnalysisComputation | None = None
+    reading: Reading | None = None
 
     def attempt(self) -> str | None:
         """Returns the error, if it failed."""
         stages, address = self.resolver.stages, self.resolver.address(self.planned.key)
         if address is None or self.resolver.result(self.planned.key):
             return None  # Its input has failed, or another driver was quicker.
-        code = self.planned.code.own + self.planned.code.shipped
         try:
-            with Attempt(stages, address, code, self.launch.id) as attempt:
-                stages.forget_failure(address)
-                if stages.at(address) is None:  # Another driver may have let go of it just now.
-                    self._compute(attempt)
+            with Attempt(stages, address, self.planned.code.whole, self.launch.id) as attempt:
+                if not self._is_settled(address):
+                    stages.forget_failure(address)
+                    self._compute_or_note_failure(attempt)
         except Busy:
             raise
         except (Exception, SystemExit) as error:
-            message = str(error) if type(error) in (ModelsysError, Unwritten) else in_a_line(error)
-            has_diverged = isinstance(error, Diverged) and isinstance(self.planned, TrainingStage)
-            with suppress(OSError):  # On a full disk, the message still reaches the driver.
-                partial = self.computation.partial if self.computation else None
-                stages.note_failure(
-                    address, message, traceback.format_exc(), partial, code if has_diverged else None
-                )
-            return None if has_diverged and self.job.may_diverge else message
+            return None if self._is_divergence(error) and self.job.may_diverge else _message(error)
         return None
+
+    def _is_settled(self, address: str) -> bool:
+        """Whether another driver has just finished it, or has found that it diverges."""
+        if self.resolver.stages.at(address) is not None:
+            return True
+        now = Resolver(self.resolver.stages, self.job.reads)
+        return self.job.may_diverge and has_diverged(self.planned, now, self.job.home)
+
+    def _is_divergence(self, error: BaseException) -> bool:
+        return isinstance(error, Diverged) and isinstance(self.planned, TrainingStage)
+
+    def _compute_or_note_failure(self, attempt: Attempt) -> None:
+        """The note is written while the stage is held, so that no other worker is deleting it."""
+        try:
+            self._compute(attempt)
+        except (Exception, SystemExit) as error:
+            with suppress(OSError):  # On a full disk, the message still reaches the driver.
+                attempt.stages.note_failure(
+                    attempt.address,
+                    _message(error),
+                    traceback.format_exc(),
+                    self.computation.partial if self.computation else None,
+                    self.planned.code.whole if self._is_divergence(error) else None,
+                    self.reading.record() if self.reading else None,
+                )
+            raise
 
     def _compute(self, attempt: Attempt) -> None:
         launch, stage = self.launch, self.launch.relocated(self.planned)
@@ -100,9 +125,15 @@ class _StageWork:
         inputs = stage.files | {
             path: content for each in plugins for path, content in each.data_files().items()
         }
-        started, clock = now(), time.process_time()
-        with in_force(plugins), _unchanged(inputs, attempt), ExitStack() as stack:
-            self.computation = computation = self._computation(stage, attempt, stack)
+        job = attrs.evolve(
+            self.job, makers={key: launch.relocated(each) for key, each in self.job.makers.items()}
+        )
+        makers = [job.makers[key] for key in stage.makers()] if isinstance(stage, AnalysisStage) else []
+        self.reading = reading = Reading(attempt, job.home)
+        with in_force(plugins), unchanged(inputs, attempt), ExitStack() as stack:
+            stack.enter_context(reading.of([stage, *makers], plugins))
+            started, clock = now(), CpuClock(attempt)
+            self.computation = computation = self._computation(stage, job, attempt, clock, stack)
             if seconds := self.job.resources.timeout:
                 note = attempt.folder / f"timeout-{launch.id}.txt"
                 stack.enter_context(launch.time_limit(seconds, note, attempt.claim.save))
@@ -112,51 +143,38 @@ class _StageWork:
             "git_commit": launch.git_commit,
             **machine(),
             "read": {key: result.id for key in stage.reads() if (result := self.resolver.result(key))},
+            "observed": (observed := reading.record()),
             "started": started,
             "finished": now(),
             "device": computation.device,
             "threads": torch.get_num_threads(),
         }
         about = {
-            "cpu_seconds": round(time.process_time() - clock, 3),
-            "code": {"own": stage.code.own, "shipped": stage.code.shipped},
+            "cpu_seconds": round(clock.seconds(), 3),
+            "code": {name: getattr(stage.code, name) for name in ("own", "shipped", "patches")},
+            "observed_digest": digest(observed) if observed else "",
             "setting": setting(computation.device),
             "launch": launch.id,
         }
         attempt.commit(results, meta, about)
 
     def _computation(
-        self, stage: Stage, attempt: Attempt, stack: ExitStack
+        self, stage: Stage, job: Job, attempt: Attempt, clock: CpuClock, stack: ExitStack
     ) -> TrainingComputation | AnalysisComputation:
         launch = self.launch
-        job = attrs.evolve(
-            self.job, makers={key: launch.relocated(each) for key, each in self.job.makers.items()}
-        )
         shared: dict[str, Any] = {"job": job, "resolver": self.resolver, "attempt": attempt}
         if isinstance(stage, AnalysisStage):
             return AnalysisComputation(stage=stage, **shared)
-        assert isinstance(stage, TrainingStage)
+        assert isinstance(stage, TrainingStage) and self.reading
         listeners = [self.listener] if self.listener and stage.key == job.training else []
         if launch.tensorboard and stage.key == job.training:
             events = event_writer(
                 launch.tensorboard, job.experiment, job.training_labels, launch.id + stage.key
             )
             listeners.append(stack.enter_context(events))
-        watch = stack.enter_context(Watch(attempt.folder, stage.updates, listeners))
-        return TrainingComputation(stage=stage, watch=watch, launch=launch.id, **shared)
+        watch = stack.enter_context(Watch(attempt.folder, stage.updates, clock, listeners))
+        return TrainingComputation(stage=stage, watch=watch, reading=self.reading, **shared)
 
 
-@contextmanager
-def _unchanged(inputs: Mapping[str, str], attempt: Attempt) -> Iterator[None]:
-    """Refuse a stage whose input files, which are given with their digests, change before it ends."""
-    before = {path: stamps(Path(path)) for path in inputs}
-    for path, content in inputs.items():
-        if not Path(path).exists() or content_digest(Path(path)) != content:
-            raise ModelsysError(f"{path} has changed or gone since the sweep was planned; run it again")
-    try:
-        yield
-    finally:
-        if written := [path for path in inputs if stamps(Path(path)) != before[path]]:
-            attempt.resume_file.unlink(missing_ok=True)
-    if written:
-        raise ModelsysError(f"{written[0]} was written to while this stage ran; run it again")
+def _message(error: BaseException) -> str:
+    return str(error) if type(error) in (ModelsysError, Unwritten) else in_a_line(error)

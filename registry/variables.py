@@ -28,6 +28,9 @@ class Variable:
     long_name: str
     dims: tuple[str, ...] = attrs.field(default=(), converter=_names)
     units: str | None = None
+    is_fixed: bool = (
+        False  # True if no seed can affect it, as with a size. A claim on it then needs no seeds.
+    )
 
     def along(self, *dims: str) -> "Variable":
         """The same quantity with further leading dimensions."""

@@ -1,6 +1,7 @@
 """The plain spec of a stored search's or sweep's best condition."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,10 @@ from . import document
 from .axes import WrittenAxis
 from .merge import present
 from .problems import Block, Place
+from .source import related
 from .sweep import Sweep
+
+Keys = tuple[str, ...]  # Those that lead to a value, without any place in a list.
 
 
 @attrs.frozen
@@ -82,32 +86,69 @@ def plain_spec(submission: Submission, run: int, store: Store, folder: Path) -> 
         chosen.without("name", "search", "sweep", "claims", "figures", *(["seed"] if "seed" in names else []))
     )
     body |= {"analyses": present(chosen.get("analyses")).without(*lost), "sweep": kept}
-    files = [each["path"] for each in submission.provenance.get("plugins", ()) if not each["module"]]
-    files += [each for each in _leaves(submission.parameters(run)) if _is_absolute(each)]
-    return _relinked({key: each for key, each in body.items() if each != {}}, files, home, folder)
+    dropped = {name: label for name, label in submission.labels(run).items() if name not in names}
+    body |= _with_start_selected(body.get("model"), dropped, submission.scale)
+    plugins = [each["path"] for each in submission.provenance.get("plugins", ()) if not each["module"]]
+    resolved = [submission.constants, submission.varying, {"plugins": plugins}]
+    files = [(keys, each) for keys, each in _leaves(resolved) if _is_absolute(each)]
+    return _Links(files, home, folder).moved({key: each for key, each in body.items() if each != {}})
 
 
-def _leaves(value: Any) -> list[Any]:
-    if isinstance(value, dict | list):
-        return [
-            leaf for each in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(each)
-        ]
-    return [value]
+def _with_start_selected(model: Any, dropped: dict[str, Any], scale: str) -> dict[str, Any]:
+    """`model.from` followed the axes that are now gone, so it has to name its labels on them."""
+    if not isinstance(model, Block) or not isinstance(start := model.get("from"), Block):
+        return {}
+    axes = Sweep(related(start["spec"], start.places["spec"], scale).data).axes
+    followed = {axis.name: dropped[axis.name] for axis in axes if dropped.get(axis.name, ...) in axis.labels}
+    select = followed | dict(present(start.get("select")))
+    return {"model": model | {"from": start | {"select": select}}} if select else {}
+
+
+def _leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    if isinstance(value, dict):
+        for name, each in value.items():
+            yield from _leaves(each, (*keys, *name.split(".")))
+    elif isinstance(value, list):
+        for each in value:
+            yield from _leaves(each, keys)
+    else:
+        yield keys, value
 
 
 def _is_absolute(value: Any) -> bool:
     return isinstance(value, str) and value.startswith("/")
 
 
-def _relinked(value: Any, files: list[str], home: Path, folder: Path, key: str = "") -> Any:
-    """`files` are the run's inputs and plug-ins, which a spec that it extends may have named from elsewhere."""
-    if isinstance(value, dict):
-        return {name: _relinked(each, files, home, folder, name) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_relinked(each, files, home, folder, key) for each in value]
-    if not isinstance(value, str) or key == "type" or _is_absolute(value):
-        return value
-    beside, tail = os.path.normpath(home / value), "/".join(p for p in Path(value).parts if p != "..")
-    is_spec = key == "spec" and (os.path.isfile(beside) or os.path.isfile(f"{beside}.yaml"))  # noqa: PTH113
-    found = [beside] if is_spec or beside in files else [file for file in files if file.endswith(f"/{tail}")]
-    return os.path.relpath(found[0], folder) if found else value
+@attrs.frozen
+class _Links:
+    """Rewrites a spec's relative paths for another folder, and leaves any other text as it is."""
+
+    files: list[tuple[Keys, str]]  # The parameters that were paths, with what they led to.
+    home: Path
+    folder: Path
+
+    def moved(self, value: Any, keys: Keys = ()) -> Any:
+        if isinstance(value, dict):
+            return {name: self.moved(each, self._keys(value, name, keys)) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self.moved(each, keys) for each in value]
+        if not isinstance(value, str) or _is_absolute(value):
+            return value
+        beside, tail = (
+            os.path.normpath(self.home / value),
+            "/".join(p for p in Path(value).parts if p != ".."),
+        )
+        if keys[-2:] == ("from", "spec"):
+            found = [beside] if Path(beside).is_file() or Path(f"{beside}.yaml").is_file() else []
+        else:
+            # A sweep has its own keys above the parameter's. A spec that is extended may lie elsewhere.
+            own = [
+                file for at, file in self.files if at == (keys[-len(at) :] if keys[0] == "sweep" else keys)
+            ]
+            found = [beside] if beside in own else [file for file in own if file.endswith(f"/{tail}")]
+        return os.path.relpath(found[0], self.folder) if found else value
+
+    @staticmethod
+    def _keys(block: dict[str, Any], name: str, above: Keys) -> Keys:
+        is_named_axis = above[:1] == ("sweep",) and name == "values" and "path" in block
+        return (*above, *(block["path"] if is_named_axis else name).split("."))

@@ -1,19 +1,19 @@
 """A spec made ready to run: every point of its sweep validated, and every stage keyed."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import attrs
 
-from ..registry.component import Invalid
+from ..registry.component import REGISTERED, Invalid, is_shipped
 from ..registry.tasks.base import Task
 from ..storage.submission import Position, Submission, labels_at
 from .adapting import adapted_parts
 from .axes import WrittenAxis
-from .code.plugins import Plugins, in_force
+from .code.plugins import Plugins, in_force, observing_plugins
 from .code.shipped import digests_as_run
 from .compatibility import outline_run
 from .graph import Graph
@@ -42,7 +42,15 @@ class Experiment:
     unlisted: list[str]  # Modules that define components here but are no plug-ins, so workers lack them.
     questions: Questions
     trials: "Trials | None" = None  # For a search, which has no runs until this is given points.
-    is_of_search: bool = False
+
+    @property
+    def sample(self) -> "Experiment":
+        """Runs of the kinds that it will have, which for a search are those that were validated."""
+        return self.trials.probes if self.trials else self
+
+    @property
+    def home(self) -> str:
+        return str(self.source.place.folder)
 
     @property
     def size(self) -> int:
@@ -79,7 +87,9 @@ def load_experiments(
 def load_experiment(source: Source, lineage: tuple[Path, ...] = ()) -> Experiment:
     """`lineage` holds the specs that led here through `model.from`."""
     with ExitStack() as stack:
-        return _Loader(source, lineage, stack).load()
+        loader = _Loader(source, lineage, stack)
+        with loader.observing():
+            return loader.load()
 
 
 class _Loader:
@@ -123,13 +133,17 @@ class _Loader:
     def _of_points(
         self, space: Space, points: Mapping[int, Point], until: int | Literal["analysed"] | None = "analysed"
     ) -> Experiment:
-        with in_force(self._plugins().values()):
+        with in_force(self._plugins().values()), self.observing():
             sweep, positions, members = self._read_runs(space.axis(points))
             self.problems.raise_any()
             if until != "analysed":
                 members = [_trained_until(member, until) for member in members]
-            experiment = self._experiment(sweep, positions, members)
-        return attrs.evolve(experiment, is_of_search=True)
+            return self._experiment(sweep, positions, members)
+
+    def observing(self) -> AbstractContextManager[object]:
+        """Validation runs the user's code, which may keep what it reads for the stages of this process."""
+        has_own_code = bool(self.own_plugins) or not all(map(is_shipped, REGISTERED.values()))
+        return observing_plugins(list(self.own_plugins.values())) if has_own_code else nullcontext()
 
     def _experiment(self, sweep: Sweep, positions: list[Position], members: list[Member]) -> Experiment:
         data, problems, questions = self.data, self.problems, self.questions
@@ -230,7 +244,7 @@ class _Loader:
         if changes := self.reader.once(("adapted", shape), lambda: adapted_parts(run)):
             run = attrs.evolve(run, **changes)
         outlines = self.reader.once(shape, lambda: outline_run(run, data, self.problems))
-        if not outlines:
+        if not outlines or not self.starts.fits(run, data):
             return None
         fuller = self.reader.once(
             ("prerequisites", shape),

@@ -10,6 +10,7 @@ import attrs
 
 from ..analyses.base import Analysis
 from ..analyses.claims import Claim
+from ..analyses.general.sites import SITE, SiteAnalysis
 from ..registry.component import Component, catalogue, is_shipped, spec_fields
 from ..registry.variables import Variable
 from .runs import Resources, StageOptions, Start
@@ -72,6 +73,8 @@ def _results(cls: type) -> Any:
     """An analysis's variables at its default parameters."""
     if not (issubclass(cls, Analysis) and is_shipped(cls)) or cls.variables is Analysis.variables:
         return getattr(cls, "outputs", None)
+    if cls.variables is SiteAnalysis.variables:
+        return {**cls.outputs, **SITE}
     required = [field.name for field in spec_fields(cls) if field.default is attrs.NOTHING]
     return cls(**dict.fromkeys(required)).variables(ANY_TASK)
 

@@ -82,29 +82,14 @@ class AnalysisStage(Stage):
 
 
 def stage_from_json(data: dict[str, Any]) -> Stage:
-    data = data if "architecture" in data else _from_one_type(data)
-    fields: dict[str, Any] = data | {"code": Fingerprints(**data["code"])}
+    fields: dict[str, Any] = data | {
+        "code": Fingerprints(**data["code"] | {"modules": tuple(data["code"].get("modules", ()))})
+    }
     fields |= {name: tuple(data[name]) for name in data.keys() & {"snapshots", "checkpoints", "at"}}
     if "subjects" not in data:
         return TrainingStage(**fields)
     fields["subjects"] = [Subject(**subject) for subject in data["subjects"]]
     return AnalysisStage(**fields)
-
-
-def _from_one_type(data: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 wrote every stage with the same fields."""
-    shared = {
-        name: data[name]
-        for name in data.keys() & {"key", "name", "seed", "component", "task", "snapshots", "files"}
-    }
-    shared |= {"architecture": data["model"], "code": data.get("code") or {"defining": data["plugins"]}}
-    if not data["subjects"]:
-        return shared | {"start": data["start"], "checkpoints": data["steps"]}
-    subjects = [
-        {("maker" if name == "model" else name): each for name, each in subject.items()}
-        for subject in data["subjects"]
-    ]
-    return shared | {"subjects": subjects, "at": data["steps"]}
 
 
 def _relocated(data: Any, moved: Mapping[str, str]) -> Any:

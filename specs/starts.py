@@ -7,6 +7,8 @@ from typing import Any
 import attrs
 
 from ..registry.component import Invalid
+from ..registry.models.base import Model
+from ..registry.tasks.base import Task
 from ..storage.files import StoreError
 from ..storage.labels import text
 from ..storage.selection import choose_labels, matching_runs, sweep_names
@@ -16,8 +18,13 @@ from .merge import merge
 from .problems import Block, Place
 from .runs import Parent, RunReader, RunSpec, Start
 from .stages import Stage, TrainingStage
+from .structure import rebuild
 
 PATH = ("model", "from")
+
+
+def _shapes(architecture: Model, task: Task) -> dict[str, tuple[int, ...]]:
+    return {name: each.shape for name, each in architecture.weights(architecture.create(task)).items()}
 
 
 class _Source:
@@ -97,6 +104,35 @@ class Starts:
         model = merge(adopt(stage.architecture, place), written.without("from"))
         parent = Parent(stage.key, start.step, history, stage.snapshots, _tasks_behind(stage, self.stages))
         return Block(data | {"model": model}, data.places), parent
+
+    def fits(self, run: RunSpec, data: Block) -> bool:
+        """Whether the weights that a run starts from have the shapes that its model needs."""
+        if run.start is None or run.model is None:
+            return True
+        parent = self.stages[run.start.key]
+
+        def compare() -> bool:
+            assert run.model and parent.task and parent.architecture
+            ours = run.model.component, run.task.component.changed(seed=run.seed)
+            theirs = rebuild(parent.architecture, Model), rebuild(parent.task, Task).changed(seed=parent.seed)
+            if ours[0].is_pretrained or (
+                ours[0] == theirs[0] and ours[1].interface() == theirs[1].interface()
+            ):
+                return True
+            needed, given = (_shapes(*each) for each in (ours, theirs))
+            unlike = [name for name in needed | given if needed.get(name) != given.get(name)]
+            if unlike:
+                self.reader.problems.add(
+                    data,
+                    PATH,
+                    f"'{unlike[0]}' is {given.get(unlike[0], 'absent')} in the model that it starts from, "
+                    f"and has to be {needed.get(unlike[0], 'absent')} here. Both need the same sizes of task and model",
+                )
+            return not unlike
+
+        return self.reader.once(
+            ("fits", run.task, run.model, repr((parent.task, parent.architecture))), compare
+        )
 
     def behind(self, runs: Iterable[RunSpec]) -> dict[str, Stage]:
         """The trainings that these runs start from, and theirs in turn, earliest first."""

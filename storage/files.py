@@ -45,9 +45,19 @@ def read_json(file: Path) -> Any:
         raise StoreError(f"{file} is damaged ({error}). Delete it and run its spec again.") from error
 
 
-def open_netcdf(file: Path) -> xr.Dataset:
+def _netcdf_lock() -> Any:
+    """The netCDF library is not safe for threads, and xarray may be writing with it in another."""
+    from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+
+    return NETCDF4_PYTHON_LOCK
+
+
+@contextmanager
+def open_netcdf(file: Path) -> Iterator[xr.Dataset]:
     """Units are only words here: "steps since start" is no calendar."""
-    return xr.open_dataset(file, engine="netcdf4", decode_times=False, decode_timedelta=False)
+    options: dict[str, Any] = {"decode_times": False, "decode_timedelta": False, "lock": False}
+    with _netcdf_lock(), xr.open_dataset(file, engine="netcdf4", **options) as dataset:
+        yield dataset
 
 
 def arrays_in(dataset: xr.Dataset, names: Sequence[str]) -> tuple[Arrays, Arrays]:
@@ -60,7 +70,7 @@ def read_numbers(file: Path, names: Sequence[str]) -> tuple[Arrays, Arrays] | No
     """As `arrays_in` would, in a quarter of the time that xarray takes. None unless all are plain numbers."""
     import netCDF4
 
-    with netCDF4.Dataset(file) as whole:
+    with _netcdf_lock(), netCDF4.Dataset(file) as whole:
         whole.set_auto_maskandscale(False)
         own = [name for name in names if name in whole.variables]
         dims = list(dict.fromkeys(dim for name in own for dim in whole.variables[name].dimensions))

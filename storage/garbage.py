@@ -1,18 +1,17 @@
 """What can be deleted from a store without changing any answer."""
 
-import time
 from contextlib import suppress
 
 import attrs
 
 from .attempts import attempts
 from .backends.base import Backend
+from .code import CODE, INPUTS, data_behind
 from .files import StoreError
-from .launches import LAUNCHES, QUEUED, launch_folder
+from .launches import LAUNCHES, launch_folder, launch_of
 from .result import STATE, location_of
 from .store import Store
-
-QUEUE_SECONDS = 7 * 24 * 3600  # How long a queued launch may wait to be started.
+from .usage import Usage
 
 
 @attrs.frozen
@@ -31,48 +30,53 @@ def find_garbage(store: Store, superseded: bool = False, states: bool = False) -
     """
     backend, stages = store.backend, store.stages
     # Listed before submissions are read, and in the order of their making, so that a sweep loses nothing.
+    launched, data, code = (backend.folders(each) for each in (LAUNCHES, INPUTS, CODE))
     uploads, begun, failed = backend.folders("files"), attempts(stages), stages.failed()
     stored = [each for head in backend.folders("stages") for each in backend.folders(f"stages/{head}")]
-    wanted: set[str | None] = set()
-    folders = set[str]()  # Of the wanted results' files.
-    for name in store.experiments():
-        for view in store.latest_by_file(name) if superseded else store.history(name):
-            wanted.update(map(view.resolver.address, view.submission.reads))
-            for result in filter(None, map(view.resolver.result, view.submission.reads)):
-                wanted.add(result.address)
-                folders.add(result.folder)
+    usage = Usage.of(store, with_history=not superseded)
 
     def is_spent(address: str) -> bool:
-        return address not in wanted or stages.at(address) is not None
+        return address not in usage.addresses or stages.at(address) is not None
 
     running = {each.address for each in begun if each.is_running}
-    unused = [location_of(each) for each in stored if each not in wanted]
+    folders = {result.folder for result in usage.results.values()}
+    unused = [location_of(each) for each in stored if each not in usage.addresses]
     unused += [
         f"files/{each}"
         for each in uploads
         if f"files/{each}" not in folders and each.split(".")[0] not in running
     ]
+    idle = [result for address, result in usage.results.items() if address not in usage.at_work]
+    state_files = sorted(f"{result.folder}/{STATE}" for result in idle) if states else []
     found = {
         "replaced by a newer result": [f"retired/{each}" for each in backend.folders("retired")],
         "used by no experiment": unused,
+        "a copy of code or data that no experiment uses": _unused_copies(backend, usage, code, data),
         "an outdated failure": [f"failures/{each}" for each in failed if is_spent(each)],
         "an abandoned attempt": [
             each.folder for each in begun if not each.is_running and is_spent(each.address)
         ],
-        "the state of a finished training": [
-            f"{each}/{STATE}" for each in sorted(folders) if states and backend.size(f"{each}/{STATE}")
-        ],
+        "the state of a finished training": [file for file in state_files if backend.size(file)],
         "left by a sweep that was killed": [
-            launch_folder(each)
-            for each, is_held in backend.claims(LAUNCHES).items()
-            if not is_held and not _is_queued(backend, each)
+            launch_folder(each) for each in launched if launch_of(each) not in usage.launches
         ],
-        "a cache, which queries make again": ["cache"] * bool(backend.files("cache")),
+        "a cache, which queries make again": ["cache"] if backend.files("cache") else [],
     }
     return [Garbage(name, reason) for reason, names in found.items() for name in names]
 
 
-def _is_queued(backend: Backend, launch: str) -> bool:
-    with suppress(FileNotFoundError, StoreError):
-        return time.time() - backend.read_json(f"{launch_folder(launch)}/{QUEUED}") < QUEUE_SECONDS
-    return False
+def _unused_copies(backend: Backend, usage: Usage, code: list[str], data: list[str]) -> list[str]:
+    """A launch copies its code before it names it, so none counts as unused while one runs."""
+    if usage.launches or (not data and usage.snapshots.issuperset(code)):
+        return []
+    snapshots, digests = set(usage.snapshots), set[str]()
+    for result in usage.results.values():
+        with suppress(StoreError):  # A damaged result will be computed again, with code that is copied again.
+            stage = result.meta()["stage"]
+            snapshots.update(stage.get("snapshots", ()))
+            digests.update(stage["files"].values())
+    digests.update(each for name in snapshots for each in data_behind(backend, name))
+    return [
+        *(f"{CODE}/{each}" for each in code if each not in snapshots),
+        *(f"{INPUTS}/{each}" for each in data if each not in digests),
+    ]

@@ -1,6 +1,5 @@
 """Results as dask arrays, with a chunk for each run, which is read only when it is computed."""
 
-import threading
 import uuid
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
@@ -11,8 +10,6 @@ import numpy as np
 
 from .files import Arrays, StoreError, arrays_in, open_netcdf
 from .result import RESULTS, Result
-
-_ONE_READER = threading.Lock()  # The netCDF library is not safe for threads.
 
 
 def require_dask() -> None:
@@ -49,8 +46,7 @@ def chunked(
     import dask.array
 
     def chunk(block_id: tuple[int, ...]) -> np.ndarray:
-        with _ONE_READER:
-            return values_of(owners[block_id[: owners.ndim]]).reshape((1,) * owners.ndim + inner)
+        return values_of(owners[block_id[: owners.ndim]]).reshape((1,) * owners.ndim + inner)
 
     chunks = (*((1,) * size for size in owners.shape), *((size,) for size in inner))
     meta = np.empty((0,) * len(chunks), dtype)

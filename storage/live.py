@@ -18,6 +18,7 @@ class Line(NamedTuple):
     steps: int  # Of the whole training.
     seconds: float | None  # On its worker's clock. None if it was measured before this sitting.
     points: dict[str, float]
+    cpu_seconds: float = 0.0  # That the training has taken so far, before any interruption too.
 
 
 @attrs.frozen

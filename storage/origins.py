@@ -21,10 +21,10 @@ def cautions(submission: Submission, resolver: Resolver, keys: Iterable[str]) ->
         if (result := resolver.result(key)) is None:
             continue
         total += 1
-        made_with[tuple(result.made_with().items())] += 1
-        if planned is None or result.code is None:
-            of_other_code += key in kept_stale and result.code is None
-        else:
+        made_with[tuple(result.setting.items())] += 1
+        if result.id in kept_stale or ("shipped" not in result.code and key in kept_stale):
+            of_other_code += 1
+        elif planned is not None and "shipped" in result.code:
             is_edited = result.release == release and result.code["shipped"] not in planned["shipped"]
             of_other_code += is_edited or result.code["own"] not in planned["own"]
     for entries, count in made_with.items():
@@ -40,8 +40,8 @@ def cautions(submission: Submission, resolver: Resolver, keys: Iterable[str]) ->
             )
     if of_other_code:
         notes.append(
-            f"results mix code: {of_other_code} of {total} were made before an edit to the code, or after one "
-            "that this submission lacks"
+            f"results mix code: {of_other_code} of {total} were made before an edit to the code or to what it "
+            "reads, or after one that this submission lacks"
         )
     return [f"{submission.stored_name}: {note}. `modelsys run --refresh` makes them alike." for note in notes]
 

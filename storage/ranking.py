@@ -25,10 +25,11 @@ def value_of(result: Result, variable: str, step: int | None = None) -> float | 
     """A scalar, or a curve's last point, or its point at `step`. None if there is no such number."""
     if variable in result.scalars:
         return float(result.scalar(variable))
-    curve = result.dataset([variable]).get(variable)
-    if curve is None or curve.ndim != 1 or curve.dtype.kind not in "fiub":
+    arrays, labels = result.arrays([variable])
+    if (curve := arrays.get(variable)) is None or curve.ndim != 1 or curve.dtype.kind not in "fiub":
         return None
-    points = dict(zip(curve[curve.dims[0]].values.tolist(), curve.values.tolist(), strict=True))
+    (steps,) = labels.values()
+    points = dict(zip(steps.tolist(), curve.tolist(), strict=True))
     return points.get(max(points, default=None) if step is None else step)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from .format1 import result_of_variant
 from .result import Result
 from .stages import StageStore, address_of
 
@@ -42,17 +43,9 @@ class Resolver:
 
     def result(self, key: str) -> Result | None:
         if key not in self._found:
-            address = self.address(key)
-            self._found[key] = (
-                (self._seen.at(address) or self._of_format_1(key, address)) if address else None
-            )
+            address, at = self.address(key), self._seen.at
+            self._found[key] = (at(address) or result_of_variant(key, address, at)) if address else None
         return self._found[key]
-
-    def _of_format_1(self, key: str, address: str) -> Result | None:
-        """Format 1 had no variants. Its result serves the first variant that asks."""
-        bare, _, code = key.partition("+")
-        result = self._seen.at(address.replace(key, bare)) if code else None
-        return result if result and result.code is None and result.adopted_by() in (None, code) else None
 
     def with_ancestors(self, keys: Iterable[str]) -> set[str]:
         reached, pending = set(), list(keys)

@@ -11,10 +11,11 @@ import attrs
 import numpy as np
 import xarray as xr
 
-from .backends.base import Backend
+from . import format1
+from .backends.base import RECORD, Backend
 from .files import Arrays, StoreError, arrays_in, open_netcdf, read_numbers
 
-META, RESULTS, STATE, ADOPTION = "meta.json", "results.nc", "state.npz", "adopted.json"
+META, RESULTS, STATE = "meta.json", "results.nc", "state.npz"
 
 
 def location_of(address: str) -> str:
@@ -49,22 +50,22 @@ class Result:
     sizes: dict[str, int]
     files: dict[str, list[int]]  # Name -> [bytes, CRC-32]
     cpu_seconds: float
-    code: dict[str, str] | None = None  # Fingerprints of the `own` and the `shipped` code that made it.
-    setting: dict[str, str] | None = None  # The device, and the versions of modelsys and its libraries.
-    plugins: str = ""  # What format 1 has in place of those two: a fingerprint of the listed plug-ins.
+    code: dict[str, str]  # Fingerprints of the code that made it: those that its release took.
+    setting: dict[str, str]  # The device, and the versions of modelsys and its libraries.
+    observed_digest: str = ""  # Of `observed()`, so that results which read the same are compared once.
     launch: str | None = None  # The id of the `run` that computed it.
     state: list[int] | None = None  # [bytes, CRC-32] of a training's state. It is not missed if it has gone.
     files_in: str | None = None  # The folder of its files, if they do not lie beside the record.
 
     @classmethod
-    def of(cls, backend: Backend, address: str, written: bytes) -> "Result | None":
-        """None if the record is damaged."""
+    def at(cls, backend: Backend, address: str) -> "Result | None":
+        """One whose record is damaged counts as absent."""
         try:
-            record = json.loads(written)
+            record = json.loads(written := backend.read(f"{location_of(address)}/{RECORD}"))
             if record.pop("check", None) and not written.startswith(_seal(written[_SEAL_BYTES:])):
                 return None
-            return cls(backend, address, **record)
-        except (ValueError, TypeError, AttributeError):
+            return cls(backend, address, **format1.upgraded_record(record, backend, location_of(address)))
+        except (FileNotFoundError, ValueError, TypeError, AttributeError):
             return None
 
     def record(self) -> dict[str, Any]:
@@ -78,25 +79,7 @@ class Result:
 
     @property
     def release(self) -> str:
-        return self.setting["modelsys"] if self.setting else "0.1.0"
-
-    def made_with(self) -> dict[str, str]:
-        if self.setting is not None:
-            return self.setting
-        meta = self.meta()
-        return {"device": meta["device"]} | {
-            name: meta["versions"][name] for name in ("modelsys", "torch", "numpy", "scipy")
-        }
-
-    def adopted_by(self) -> str | None:
-        """For a result of format 1: the user's whole code, as it was when a sweep first used the result."""
-        try:
-            return self.backend.read_json(f"{location_of(self.address)}/{ADOPTION}")
-        except FileNotFoundError:
-            return None
-
-    def adopt(self, code: str) -> None:
-        self.backend.write_json(f"{location_of(self.address)}/{ADOPTION}", code)
+        return self.setting["modelsys"]
 
     def scalar(self, name: str) -> Any:
         value = self.scalars[name]
@@ -109,7 +92,11 @@ class Result:
 
     def meta(self) -> dict[str, Any]:
         with self.verified(META) as file:
-            return json.loads(file.read_bytes())
+            return format1.upgraded_meta(json.loads(file.read_bytes()))
+
+    def observed(self) -> dict[str, Any]:
+        """What the user's code read while it was computed."""
+        return self.meta()["observed"] if self.observed_digest else {}
 
     def dataset(self, variables: Sequence[str] | None = None) -> xr.Dataset:
         with self.verified(RESULTS) as file, open_netcdf(file) as whole:
@@ -141,11 +128,14 @@ class Result:
             if not file.is_file() or checksum(file) != (
                 self.state if name == STATE else self.files.get(name)
             ):
-                raise StoreError(
-                    f"{self.backend.url}/{self.folder}/{name} is damaged or missing. Delete its folder and "
-                    "run the spec again."
-                )
+                raise StoreError(self._why_unreadable(name))
             yield file
+
+    def _why_unreadable(self, name: str) -> str:
+        if (now := Result.at(self.backend, self.address)) is None or now.id != self.id:
+            return "a result has been computed again or deleted since it was looked up. Load it again."
+        file = f"{self.backend.url}/{self.folder}/{name}"
+        return f"{file} is damaged or missing. Delete its folder and run the spec again."
 
 
 def checksum(file: Path) -> list[int]:

@@ -5,15 +5,14 @@ new id, so everything downstream moves to an empty address: nothing has to be in
 """
 
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
 import attrs
 import xarray as xr
 
-from .backends.base import RECORD, Backend
+from .backends.base import Backend
 from .files import StoreError, open_netcdf, write_netcdf
 from .result import RESULTS, Result, location_of
 
@@ -38,27 +37,11 @@ class StageStore:
     backend: Backend
 
     def at(self, address: str) -> Result | None:
-        """The result at an address. One whose record is damaged counts as absent."""
-        try:
-            return Result.of(self.backend, address, self.backend.read(f"{location_of(address)}/{RECORD}"))
-        except FileNotFoundError:
-            return None
+        return Result.at(self.backend, address)
 
     def retire(self, address: str) -> None:
         """Take a result out of use. It stays in the store until `gc`."""
         self.backend.move(location_of(address), f"retired/{address}.{uuid.uuid4().hex[:8]}")
-
-    def refresh_of(self, experiment: str) -> str | None:
-        """The refresh that an experiment's last sweep began and did not end."""
-        with suppress(FileNotFoundError, StoreError):
-            return self.backend.read_json(_refresh_file(experiment))
-        return None
-
-    def note_refresh(self, experiment: str, refresh: str | None) -> None:
-        if refresh is None:
-            self.backend.delete(_refresh_file(experiment))
-        else:
-            self.backend.write_json(_refresh_file(experiment), refresh)
 
     def failed(self) -> list[str]:
         return self.backend.folders("failures")
@@ -85,9 +68,10 @@ class StageStore:
         traceback: str,
         partial: xr.Dataset | None = None,
         diverged: str | None = None,
+        observed: Mapping[str, Any] | None = None,
     ) -> None:
-        """`diverged` is the fingerprint of the code, if the cause was a loss that is not finite."""
-        note = {"error": error, "traceback": traceback, "diverged": diverged}
+        """If the cause was a loss that is not finite, give the fingerprint of the code and what it had read."""
+        note = {"error": error, "traceback": traceback, "diverged": diverged, "observed": observed or {}}
         self.backend.write_json(f"failures/{address}/error.json", note)
         if partial is not None:
             with self.backend.filling(f"failures/{address}") as folder:
@@ -95,7 +79,3 @@ class StageStore:
 
     def forget_failure(self, address: str) -> None:
         self.backend.delete(f"failures/{address}")
-
-
-def _refresh_file(experiment: str) -> str:
-    return f"refreshing/{sha256(experiment.encode()).hexdigest()[:16]}"

@@ -24,7 +24,7 @@ from .stages import StageStore
 from .submission import Submission
 from .view import View
 
-FORMAT = 2
+FORMAT = 3
 MARKER = "modelsys-store.json"
 
 

@@ -1,9 +1,11 @@
 """One submission of an experiment: its sweep, and the key of every stage of every run."""
 
+from functools import cached_property
 from typing import Any
 
 import attrs
 
+from .format1 import upgraded_submission
 from .labels import text
 from .trials import SearchLog
 
@@ -32,7 +34,7 @@ class StageColumn:
     run_dims: list[str] = attrs.Factory(list)  # Its dimensions that have an entry for each run pooled.
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, slots=False)
 class Submission:
     name: str
     scale: str
@@ -60,6 +62,16 @@ class Submission:
     def spec_file(self) -> str | None:
         """Relative to the store. None for a spec that was no file, or if that was not recorded."""
         return self.provenance.get("spec_file")
+
+    @property
+    def snapshots(self) -> set[str]:
+        """The copies of its plug-ins in the store."""
+        return {each["snapshot"] for each in self.provenance.get("plugins", ()) if each["snapshot"]}
+
+    @cached_property
+    def whole_of(self) -> dict[str, str]:
+        """For each of the `legs`, the training that it is a shorter form of."""
+        return {leg: key for key, legs in self.legs.items() for leg in legs}
 
     def labels(self, run: int) -> dict[str, Any]:
         return labels_at(self.axes, self.positions[run])
@@ -91,20 +103,13 @@ class Submission:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Submission":
+        data = upgraded_submission(data)
         parts: dict[str, Any] = {
             "axes": [Axis(**axis) for axis in data["axes"]],
             "positions": [tuple(position) for position in data["positions"]],
             "stages": {name: StageColumn(**stage) for name, stage in data["stages"].items()},
             "search": data.get("search") and SearchLog.from_json(data["search"]),
         }
-        for name, stage in data["stages"].items():
-            if "over" not in stage and (
-                written := (data["spec"].get("analyses") or {}).get(name)
-            ):  # Format 1.
-                run_dims = ["first", "second"] if written.get("type") == "cka" else []
-                parts["stages"][name] = StageColumn(
-                    **stage, over=written.get("over") or [], run_dims=run_dims
-                )
         return cls(**(data | parts))
 
 

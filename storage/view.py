@@ -26,6 +26,7 @@ from .result import Result
 from .selection import Selection, Where, choose_labels, matching_runs, select, sweep_names
 from .stages import StageStore
 from .submission import Submission, never_run
+from .usage import Reach
 
 KEY = "stage key"  # A column of tables. The space keeps it apart from any axis or dimension.
 STEP_DIMS = ("step", "evaluation_step")
@@ -40,7 +41,7 @@ class View:
     def __init__(self, stages: StageStore, submission: Submission) -> None:
         self.submission = submission
         self.resolver = Resolver(stages, submission.reads, submission.legs)
-        self._as_stored = Resolver(stages, submission.reads)  # It knows of no stops.
+        self.reach = Reach(stages, submission.reads)  # It has the trainings of stopped trials too.
         self._attempts: dict[str, Attempted] = {}  # Empty unless the view is live.
         for key in submission.stopped:
             self.resolver.disregard(key, "stopped")
@@ -65,7 +66,7 @@ class View:
     def result_behind(self, key: str) -> Result | None:
         """A stage's result, even if it is a training that was stopped."""
         if key in self.submission.stopped:
-            return self._as_stored.result(self.submission.stopped[key][1])
+            return self.reach.result(self.submission.stopped[key][1])
         return self.resolver.result(key)
 
     def curves(self, key: str) -> xr.Dataset | None:

@@ -12,6 +12,7 @@ from spine.lab import Lab
 from spine.minio import BUCKET, Minio
 
 from modelsys.cli import main
+from modelsys.engine.cluster import ray_session
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -20,6 +21,19 @@ torch.set_num_threads(1)
 
 def pytest_addoption(parser):
     parser.addoption("--write-pins", action="store_true", help="write tests/pins/*.json; see CONTRIBUTING.md")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """What needs MinIO or a download is a system test, without having to say so."""
+    for item in items:
+        on_bucket = "anywhere" in item.fixturenames and item.callspec.params["anywhere"] == "bucket"
+        if (
+            on_bucket
+            or {"minio", "shared_ray"} & set(item.fixturenames)
+            or item.get_closest_marker("download")
+        ):
+            item.add_marker(pytest.mark.system)
 
 
 def pytest_runtest_setup(item):
@@ -66,6 +80,13 @@ def anywhere(request):
     """Runs a test with the lab's store on each back end."""
     if request.param == "bucket":
         request.getfixturevalue("bucket")
+
+
+@pytest.fixture(scope="module")
+def shared_ray():
+    """One Ray of two cores, which `ms.run` uses as it is. It is for tests that end no driver or node."""
+    with ray_session(None, 2):
+        yield
 
 
 @pytest.fixture

@@ -56,7 +56,8 @@ def test_reading_the_source_finds_every_component():
 def shipped_scales():
     for name, file in shipped().items():
         for scale in scales_of(file):
-            yield pytest.param(name, scale, marks=download_marks(file, scale), id=f"{name}@{scale}")
+            marks = [*download_marks(file, scale), *([] if scale == "quick" else [pytest.mark.system])]
+            yield pytest.param(name, scale, marks=marks, id=f"{name}@{scale}")
 
 
 @pytest.mark.parametrize(("name", "scale"), list(shipped_scales()))

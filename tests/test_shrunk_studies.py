@@ -79,6 +79,7 @@ def shipped_specs():
 
 @pytest.mark.parametrize("device", ["stand-in", pytest.param("cuda", marks=pytest.mark.cuda)])
 @pytest.mark.parametrize("name", list(shipped_specs()))
+@pytest.mark.system
 def test_shipped_spec_runs_shrunk(name, device, tmp_path, monkeypatch):
     monkeypatch.setattr(Computation, "device", device if device == "cuda" else str(DEVICE))
     (experiment,) = load_experiments(name)

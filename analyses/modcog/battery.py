@@ -17,9 +17,9 @@ class DistinctTasks(Analysis):
     needs_task = ModCog
     needs_model = None
     outputs = {
-        "named": Variable("tasks with a rule unit"),
-        "distinct": Variable("tasks that differ in their trials"),
-        "growth": Variable("distinct tasks over the 20 of Yang et al."),
+        "named": Variable("tasks with a rule unit", is_fixed=True),
+        "distinct": Variable("tasks that differ in their trials", is_fixed=True),
+        "growth": Variable("distinct tasks over the 20 of Yang et al.", is_fixed=True),
     }
 
     def measure(self, run: Run[ModCog, None]) -> Results:

@@ -18,7 +18,7 @@ from ...specs.experiment import Experiment
 from ...specs.inputs import copy_input, files_in
 from ...storage.backends import backend_at
 from ...storage.launches import MANIFEST, QUEUED, launch_folder
-from ...storage.store import Store
+from ...storage.store import Store, create_store
 from ..jobs import Job
 from ..recording import keep_code
 from ..timeouts import exiting
@@ -55,12 +55,19 @@ class LaunchFolder:
         """`inputs` are the files that the workers may be unable to see."""
         folder = cls(store.url, launch.id)
         with store.backend.writing():
-            keep_code(experiments, store)
+            create_store(store)
             folder.write(QUEUED, time.time())
+            keep_code(experiments, store)
             manifest = {
                 "git_commit": launch.git_commit,
                 "tensorboard": launch.tensorboard and str(launch.tensorboard),
                 "shipped": {name: code for each in experiments for name, code in each.shipped.items()},
+                "working": str(Path.cwd()),
+                "modules": {
+                    name: {top: str(module.path) for top, module in plugins.snapshot.modules.items()}
+                    for each in experiments
+                    for name, plugins in each.plugins.items()
+                },
                 "copies": {p: folder._copy(Path(p)) for p in inputs if _size(Path(p)) <= MAX_COPIED_BYTES},
             }
             folder.write(MANIFEST, manifest)
@@ -104,9 +111,9 @@ class LaunchFolder:
 
 
 def input_files(experiments: Sequence[Experiment], jobs: Sequence[Job]) -> set[str]:
-    """Of these jobs, and of any that a search may add."""
+    """Of these jobs, and of any that are not known yet."""
     stages = [stage for job in jobs for stage in (*job.stages, *job.makers.values())]
-    stages += [stage for each in experiments if each.trials for stage in each.trials.probes.stages.values()]
+    stages += [stage for each in experiments if not each.stages for stage in each.sample.stages.values()]
     return {path for stage in stages for path in stage.files}
 
 
@@ -125,7 +132,10 @@ def _launch(folder: LaunchFolder) -> Launch:
         id=folder.id,
         git_commit=manifest["git_commit"],
         tensorboard=manifest["tensorboard"] and Path(manifest["tensorboard"]),
-        plugins=cache(lambda name: Plugins(Snapshot.stored(backend.kept(f"code/{name}"))).run()),
+        plugins=cache(
+            lambda name: Plugins(Snapshot.stored(backend, name).at_home(manifest["modules"][name])).run()
+        ),
+        working=manifest["working"],
         copy_of=cache(lambda path: str(backend.kept(copies[path])) if path in copies else path),
         prepare=cache(lambda: require_shipped(manifest["shipped"])),
         time_limit=exiting,

@@ -11,8 +11,9 @@ import attrs
 
 from ...errors import ModelsysError
 from ...specs.inputs import digest
-from ...specs.laws import rounded
-from ...specs.search import Point, Space, Stopping
+from ...specs.laws import Law, rounded
+from ...specs.search import MAX_SAMPLES, Point, Space, Stopping
+from ...storage.labels import text
 from ...storage.trials import TrialLog
 
 RANDOM_START = 10  # Trials that TPE draws blindly, as Optuna has it.
@@ -69,6 +70,24 @@ def suggest(space: Space, number: int, ended: Sequence[TrialLog]) -> Point:
         path: law.given[chosen[name]] if law.name == "choice" else _within(rounded(chosen[name]), *law.given)
         for name, (path, law) in laws.items()
     }
+
+
+def untried(space: Space, number: int, point: Point, tried: Sequence[Point]) -> Point:
+    """The point, or a blind draw in its place if it has been tried and others have not. Runs repeat exactly."""
+    if point not in tried:
+        return point
+    seen = {text(list(each.values())) for each in tried}
+    if len(seen) >= math.prod(map(_options, space.laws.values())):
+        return point
+    draws = (space.draw(number + turn * MAX_SAMPLES) for turn in range(1, 100 * MAX_SAMPLES))
+    return next((each for each in draws if text(list(each.values())) not in seen), point)
+
+
+def _options(law: Law) -> float:
+    if law.name == "choice":
+        return len(set(map(text, law.given)))
+    low, high = law.given
+    return high - low + 1 if law.name == "integers" or low == high else math.inf
 
 
 def _within(value: float, low: float, high: float) -> float:

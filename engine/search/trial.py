@@ -20,13 +20,13 @@ class Trial:
     log: TrialLog
     trials: Trials
     stages: StageStore
-    plan: Callable[[Experiment], Plan]
+    plan: Callable[[Experiment, bool], Plan]  # It is told whether these stages have just been computed.
+    use: Callable[[Plan], None]  # It is told of each plan whose stages the trial counts on.
     rung: int = 0  # The one that it is making for. The last, `len(rungs)`, is its end.
     awaited: set[str] = attrs.Factory(set)  # Keys of its stages under way.
     sources: list[int | None] = attrs.Factory(
         list
     )  # For each value: the length of the trainings that gave it.
-    stale: set[str] = attrs.Factory(set)
     _was_launched: bool = False
     _trainings: dict[int | None, Experiment] = attrs.Factory(dict)
 
@@ -53,22 +53,23 @@ class Trial:
 
     def measure(self) -> Plan | None:
         """Add the value at its rung to the log, or else return what has to be computed first."""
-        if self.step is None:
-            plan = self.plan(self.trials.experiment({self.number: self.log.point}))
-        else:
+        whole = self.step is None
+        experiment = (
+            self.trials.experiment({self.number: self.log.point}) if whole else self.trainings(self.step)
+        )
+        plan = self.plan(experiment, self._was_launched)
+        if self._was_launched or not plan.missing:
+            self._note(plan, self.step, self._value(plan))
+            return None
+        for longer in () if whole else [*self.trials.rungs[self.rung + 1 :], None]:
             # A longer training that is stored has the same curve up to here.
-            for longer in [*self.trials.rungs[self.rung + 1 :], None] if not self._was_launched else ():
-                plan = self.plan(self.trainings(longer))
-                if not plan.missing and not math.isnan(value := self._value(plan)):
-                    self._note(plan, longer, value)
-                    return None
-            plan = self.plan(self.trainings(self.step))
-        if plan.missing and not self._was_launched:
-            self._was_launched, self.awaited = True, set(plan.missing)
-            self.stale |= plan.stale
-            return plan
-        self._note(plan, self.step, self._value(plan))
-        return None
+            other = self.plan(self.trainings(longer), False)
+            if not (other.missing or other.stale or math.isnan(value := self._value(other))):
+                self._note(other, longer, value)
+                return None
+        self._was_launched, self.awaited = True, set(plan.missing)
+        self.use(plan)
+        return plan
 
     def _value(self, plan: Plan) -> float:
         stage, variable = split_result(self.trials.space.settings.metric)
@@ -78,7 +79,7 @@ class Trial:
         return mean_of([value_of(result, variable, self.step) if result else None for result in results])
 
     def _note(self, plan: Plan, source: int | None, value: float) -> None:
-        self.stale |= plan.stale
+        self.use(plan)
         self.sources.append(source)
         if math.isnan(value):
             self.log.ending = "failed"

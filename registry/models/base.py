@@ -8,7 +8,7 @@ import torch
 
 from ...errors import suggest
 from ..component import Component, Invalid
-from ..streams import torch_stream
+from ..streams import global_streams
 from ..tasks.base import Task
 from ..unwritten import unwritten
 from .network import Network
@@ -54,7 +54,7 @@ class Model(Component, kind="model"):
 
     def create(self, task: Task, device: torch.device | str = "cpu") -> Any:
         """`build`, with initial weights drawn from the task's seed: on the CPU, so alike on any device."""
-        with torch_stream(task.seed, "weights"), torch.device("cpu"):
+        with global_streams(task.seed, "weights"), torch.device("cpu"):
             built = self.build(task)
         return built.to(device).eval() if isinstance(built, torch.nn.Module) else built
 
@@ -80,20 +80,18 @@ class NeuralModel(Model):
         """Raise `Invalid` unless this builds a sound `SequenceNetwork`, with a state if `user` needs one."""
         network, signals = self.create(task), task.interface()
         if not isinstance(network, SequenceNetwork):
-            if state or not hasattr(network, "forward_packed"):  # Release 0.1 asked for that method alone.
-                raise Invalid(
-                    f"{user} needs a network that subclasses modelsys.SequenceNetwork, and "
-                    f"{type(network).__name__} does not",
-                    "type",
-                )
-        elif state and network.state_size is None:
+            raise Invalid(
+                f"{user} needs a network that subclasses modelsys.SequenceNetwork, and "
+                f"{type(network).__name__} does not",
+                "type",
+            )
+        if state and network.state_size is None:
             raise Invalid(
                 f"{user} needs a network with a state, and {type(network).__name__} sets no `state_size`",
                 "type",
             )
-        else:
-            with torch_stream(0, "trial pass"):
-                check_contract(network, signals.inputs, signals.outputs, signals.start)
+        with global_streams(0, "trial pass"):
+            check_contract(network, signals.inputs, signals.outputs, signals.start)
 
     def sites(self) -> tuple[str, ...]:
         """The network's activation sites. Analyses read the last unless told otherwise."""

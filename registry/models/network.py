@@ -64,13 +64,8 @@ class Network(nn.Module):
         """Whether someone reads or edits any site."""
         return bool(self.edits) or any(names for names, _ in self._recordings)
 
-    def is_watched(self, name: str | None = None) -> bool:
-        """Whether a fast path has to give way, because someone reads or edits `name`.
-
-        With no name it is `is_any_watched`, for programs written against 0.1.
-        """
-        if name is None:
-            return self.is_any_watched
+    def is_watched(self, name: str) -> bool:
+        """Whether a fast path has to give way, because someone reads or edits `name`."""
         return name in self.edits or any(name in names for names, _ in self._recordings)
 
     @contextmanager

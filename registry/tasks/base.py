@@ -68,9 +68,19 @@ class Observation:
     conditions: Mapping[str, np.ndarray] = attrs.Factory(dict)
 
 
+def in_full(values: Tensor) -> Tensor:
+    """In float32, even under bfloat16. Where a plug-in has made float64 the default, in that."""
+    return values.to(torch.get_default_dtype())
+
+
 def to_device(batch: Batch, device: torch.device) -> Batch:
     """Labels that are text stay NumPy arrays."""
-    return {name: each.to(device) if isinstance(each, Tensor) else each for name, each in batch.items()}
+    moved = {name: each.to(device) for name, each in batch.items() if isinstance(each, Tensor)}
+    return {
+        **batch,
+        **moved,
+        **{name: in_full(each) for name, each in moved.items() if each.dtype == torch.float32},
+    }
 
 
 def _could_be_padding(mask: np.ndarray) -> bool:

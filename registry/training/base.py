@@ -9,6 +9,7 @@ import attrs
 import xarray as xr
 
 from ..component import Component
+from ..models.attributes import Attributes
 from ..models.base import Model
 from ..tasks.base import Task
 from ..unwritten import unwritten
@@ -25,6 +26,7 @@ class Fitting:
     task: Any
     model: Any  # Built, holding its initial weights, and changed in place.
     architecture: Any = None  # The component that built it.
+    attributes: Attributes | None = None  # Of the model as it was built, if anything might change them.
     keep_checkpoint: Callable[[int], None] = lambda step: None
     report: Report = lambda step, points: None  # Whoever watches the run is told at once.
     recall: Report = lambda step, points: None  # The same, for what was measured before this sitting.

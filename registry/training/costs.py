@@ -12,11 +12,11 @@ from ..tasks.language import LanguageTask
 from ..variables import Results, Variable, Variables
 
 SIZES = {
-    "parameters": Variable("parameters"),
-    "trained_parameters": Variable("parameters that are trained"),
+    "parameters": Variable("parameters", is_fixed=True),
+    "trained_parameters": Variable("parameters that are trained", is_fixed=True),
 }
 TOKEN_COSTS = {
-    "non_embedding_parameters": Variable("parameters outside the embeddings and the readout"),
+    "non_embedding_parameters": Variable("parameters outside the embeddings and the readout", is_fixed=True),
     "tokens": Variable("tokens read in training"),
     "flops": Variable("floating-point operations in training"),
 }

@@ -5,12 +5,15 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Literal, Self
 
 import attrs
+import numpy as np
 import torch
 
 from ..component import REQUIRED, Invalid, param, register, schema
+from ..models.attributes import unpack_into
 from ..models.base import Model, NeuralModel
 from ..models.network import Network
-from ..streams import stream, torch_stream
+from ..states import Unstorable
+from ..streams import global_streams, seed_globals, stream
 from ..tasks.base import Losses, Step, Task
 from ..tasks.language import Tokens
 from ..variables import Results, Variable, Variables, stacked
@@ -156,16 +159,26 @@ class Gradient(Training):
         )
 
     def without_checkpoints(self) -> Self:
-        return self.changed(checkpoints=())
+        is_plain = self.phases == (
+            Phase(steps=self.steps),
+        )  # So that a first phase goes on from plain steps.
+        return self.changed(checkpoints=(), phases=() if is_plain else self.phases)
 
     def fit(self, fitting: Fitting) -> Results:
         network, progress = fitting.model, self._so_far(fitting)
         try:
-            with frozen(network, self.freeze), self._precise(network.device):
+            with (
+                frozen(network, self.freeze),
+                self._precise(network.device),
+                global_streams(fitting.task.seed),
+            ):
                 optimizer = self._run_phases(fitting, progress)
                 used = costs(fitting.task, network, progress.tokens)
             # Taken before the last points are added, which a longer training would not have.
-            fitting.state = progress.state(optimizer) | {"buffers": _buffers(network)}
+            fitting.state = progress.state(optimizer) | {
+                "buffers": _buffers(network),
+                "attributes": _attributes(fitting),
+            }
             progress.close_window(fitting.report)
             if self.evaluates:
                 self._evaluate(fitting, progress)
@@ -195,6 +208,7 @@ class Gradient(Training):
         elif fitting.earlier is not None:
             state = dict(fitting.earlier)
             fitting.model.load_state_dict(state.pop("buffers"), strict=False)
+            unpack_into(fitting.model, state.pop("attributes"))
             progress = Progress(**state)
         else:
             self._take_stock(fitting, progress := Progress(trials=0, tokens=0))
@@ -206,6 +220,7 @@ class Gradient(Training):
     def _run_phases(self, fitting: Fitting, progress: Progress) -> torch.optim.Optimizer:
         network, end, saved_at = fitting.model, 0, time.monotonic()
         rule, optimizer = self.optimizer, self.optimizer.build(network)
+        peaks = _peak_rates(rule, optimizer)
         for phase in self.phases or (Phase(steps=self.steps),):
             if progress.step == end:
                 progress.close_window(fitting.report)
@@ -216,35 +231,43 @@ class Gradient(Training):
                 task = phase.task.adapted(task, ()).changed(seed=task.seed)
             if phase.optimizer is not None:
                 rule, optimizer = phase.optimizer, phase.optimizer.build(network)
+                peaks = _peak_rates(rule, optimizer)
             if progress.optimizer is not None and progress.step <= end:  # The phase that was left off.
                 optimizer.load_state_dict(progress.optimizer)
                 progress.optimizer = None
             while progress.step < end:
-                self._update(fitting, task, optimizer, rule.lr, progress)
+                self._update(fitting, task, optimizer, rule.lr, peaks, progress)
                 self._take_stock(fitting, progress)
                 is_due = time.monotonic() - saved_at >= fitting.resume_seconds
                 if fitting.resume_file is not None and (is_due or progress.step in self.checkpoints):
-                    progress.save(fitting.resume_file, network, optimizer)
+                    _save(fitting, progress, optimizer)
                     saved_at = time.monotonic()
         return optimizer
 
     def _update(
-        self, fitting: Fitting, task: Task, optimizer: torch.optim.Optimizer, lr: float, progress: Progress
+        self,
+        fitting: Fitting,
+        task: Task,
+        optimizer: torch.optim.Optimizer,
+        lr: float,
+        peaks: list[float],
+        progress: Progress,
     ) -> None:
         network = fitting.model
         if not network.training:
             network.train()
         losses = self._backpropagate(network, task, progress, fitting.first_batch + progress.step)
-        rate = lr * self.schedule.factor(progress.step + 1, self.steps, progress.schedule_memory)
-        progress.unread.append((progress.step + 1, losses, rate))
+        span = self.schedule.horizon or self.steps
+        factor = self.schedule.factor(progress.step + 1, span, progress.schedule_memory)
+        progress.unread.append((progress.step + 1, losses, lr * factor))
         if not runs_ahead(network.device) or type(self.schedule).observe is not Schedule.observe:
             progress.read_losses()
             self.schedule.observe(progress.window[-1]["loss"], progress.schedule_memory)
         if self.clip is not None:
             torch.nn.utils.clip_grad_norm_(network.parameters(), self.clip)
         progress.step += 1
-        for group in optimizer.param_groups:
-            group["lr"] = rate
+        for group, peak in zip(optimizer.param_groups, peaks, strict=True):
+            group["lr"] = peak * factor
         optimizer.step()
         optimizer.zero_grad()
 
@@ -254,13 +277,13 @@ class Gradient(Training):
         step = Step(
             progress.step, self._batch_size(task), stream(task.seed, "batches", batch), progress.carry
         )
-        with torch_stream(task.seed, "noise", batch):
-            for _ in range(self.accumulate):
-                with torch.autocast(network.device.type, torch.bfloat16, self.precision == "bfloat16"):
-                    losses = dict(task.training_loss(network, step))
-                losses["loss"] = losses["loss"] + network.penalty()
-                (losses["loss"] / self.accumulate).backward()
-                batches.append({name: value.detach() for name, value in losses.items()})
+        seed_globals(task.seed, "noise", batch)
+        for _ in range(self.accumulate):
+            with torch.autocast(network.device.type, torch.bfloat16, self.precision == "bfloat16"):
+                losses = dict(task.training_loss(network, step))
+            losses["loss"] = losses["loss"] + network.penalty()
+            (losses["loss"] / self.accumulate).backward()
+            batches.append({name: value.detach() for name, value in losses.items()})
         progress.trials += trials_in(task, step, self.accumulate)
         progress.tokens += tokens_in(task, step)
         return batches
@@ -283,7 +306,7 @@ class Gradient(Training):
         if progress.evaluations and progress.evaluations[-1]["evaluation_step"] == progress.step:
             return
         task = fitting.task
-        with torch.no_grad(), torch_stream(task.seed, "evaluation"):
+        with torch.no_grad(), global_streams(task.seed, "evaluation"):
             metrics = task.evaluate(fitting.model.eval(), stream(task.seed, "evaluation"))
         progress.add_evaluation(metrics, fitting.report)
 
@@ -291,4 +314,27 @@ class Gradient(Training):
 def _buffers(network: Network) -> dict[str, torch.Tensor]:
     """What training may change beside the parameters, which not every model counts among its weights."""
     parameters = dict(network.named_parameters(remove_duplicate=False))
-    return {name: value for name, value in network.state_dict().items() if name not in parameters}
+    return {name: value.clone() for name, value in network.state_dict().items() if name not in parameters}
+
+
+def _attributes(fitting: Fitting) -> np.ndarray:
+    """What else has changed in the model."""
+    return fitting.attributes.packed(fitting.model) if fitting.attributes else np.empty(0, np.uint8)
+
+
+def _save(fitting: Fitting, progress: Progress, optimizer: torch.optim.Optimizer) -> None:
+    """Unless a part of it cannot be stored. An interrupted training then starts over, to the same numbers."""
+    if fitting.resume_file and not (fitting.attributes and fitting.attributes.unstorable(fitting.model)):
+        with suppress(Unstorable):
+            progress.save(fitting.resume_file, fitting.model, optimizer, _attributes(fitting))
+
+
+def _peak_rates(rule: Optimizer, optimizer: torch.optim.Optimizer) -> list[float]:
+    """By parameter group. If none was given a rate of its own, all take the rule's."""
+    for number, group in enumerate(optimizer.param_groups):
+        if not group["params"] and group.get("lr") != optimizer.defaults.get("lr"):
+            raise Invalid(
+                f"the optimizer's group {number} has a rate of its own, but no parameters to use it on"
+            )
+    rates = [group.get("lr") for group in optimizer.param_groups]
+    return [rule.lr] * len(rates) if set(rates) == {optimizer.defaults.get("lr")} else rates  # type: ignore[return-value]

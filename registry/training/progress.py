@@ -10,7 +10,10 @@ import attrs
 import numpy as np
 import torch
 
+from ..models.attributes import unpack_into
 from ..models.language import LanguageNetwork
+from ..models.network import Network
+from ..states import read_state, write_state
 from ..tasks.base import Losses
 from ..variables import Results, Variables, stack
 from .base import Report, State
@@ -21,7 +24,7 @@ class Diverged(ArithmeticError):
 
 
 def is_intact(file: Path) -> bool:
-    """Whether a resume file is there, and matches the checksums in it. `torch.load` does not look at those."""
+    """Whether a resume file is there, and matches the checksums in it."""
     try:
         with zipfile.ZipFile(file) as archive:
             return archive.testzip() is None
@@ -31,7 +34,7 @@ def is_intact(file: Path) -> bool:
 
 @attrs.define
 class Progress:
-    """Everything but the weights, as values that load with `weights_only=True`."""
+    """Everything but the weights, as values that can be stored without pickles."""
 
     step: int = 0
     trials: float = math.nan  # Trained on so far. A state that an older release left has neither count.
@@ -88,20 +91,23 @@ class Progress:
             | {"optimizer": optimizer.state_dict()}
         )
 
-    def save(self, file: Path, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    def save(
+        self, file: Path, network: Network, optimizer: torch.optim.Optimizer, attributes: np.ndarray
+    ) -> None:
         unfinished = file.with_suffix(".part")
         weights = network.state_dict()
         for name in _fixed(network):
             del weights[name]
         with unfinished.open("wb") as handle:
-            torch.save([self.state(optimizer), weights], handle)
+            write_state(handle, [self.state(optimizer), weights, attributes])
         unfinished.replace(file)
 
     @classmethod
-    def load(cls, file: Path, network: torch.nn.Module) -> "Progress":
-        """This restores the network's weights too."""
-        state, weights = torch.load(file, map_location="cpu", weights_only=True)
+    def load(cls, file: Path, network: Network) -> "Progress":
+        """This restores the network too."""
+        state, weights, attributes = read_state(file, network.device)
         network.load_state_dict(weights, strict=not _fixed(network))
+        unpack_into(network, attributes)
         return cls(**state)
 
 

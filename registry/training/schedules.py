@@ -26,6 +26,10 @@ class Schedule(Component, kind="schedule"):
     def __attrs_post_init__(self) -> None:
         if self.horizon and self._ignores_total():
             raise Invalid(f"a {self.type_name} schedule has no end, so it takes no horizon", "horizon")
+        if self.warmup and {"warmup", "factor"}.isdisjoint(type(self).factor.__code__.co_names):
+            raise Invalid(
+                "this schedule's own `factor` has no warm-up. Write `after_warmup` in its place", "warmup"
+            )
 
     def _ignores_total(self) -> bool:
         return bool(vars(type(self)).get("is_open_ended"))

@@ -1,33 +1,43 @@
 """Fingerprints of classes from a script or notebook, taken from the live objects since no file holds them."""
 
 import dis
-import sys
-from collections.abc import Iterator, Mapping
+import inspect
+import io
+import re
+import threading
+from collections.abc import Iterator, Mapping, MappingView
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
 from importlib import import_module
-from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import attrs
 import torch
 
-from ...registry.component import PACKAGE, Component, is_shipped
-from .modules import is_installed, is_library, top_level
+from ...registry.component import Component, is_shipped
+from .modules import is_library, is_own, top_level
 
 _SAME_AS: dict[str, str] = {}  # A fingerprint after a sweep -> the one before it.
 _SWEEPS: list[dict[type, str]] = []
+_OPAQUE: WeakKeyDictionary[type, set[str]] = WeakKeyDictionary()
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
 
 
 def live_fingerprint(cls: type) -> str:
     """Of a class's code and attributes, and of every global value and function that the code names."""
     taken = _SWEEPS[-1] if _SWEEPS else {}
     if cls not in taken:
-        found = _Hasher().of(cls)
-        taken[cls] = _SAME_AS.get(found, found)
+        found = (hasher := _Hasher()).of(cls)
+        taken[cls], _OPAQUE[cls] = _SAME_AS.get(found, found), hasher.opaque
     return taken[cls]
+
+
+def opaque_values(cls: Any) -> set[str]:
+    """The types of the values that a class uses and that its fingerprint could not take in."""
+    return _OPAQUE.get(cls, set()) if isinstance(cls, type) else set()
 
 
 @contextmanager
@@ -41,14 +51,6 @@ def ignoring_side_effects() -> Iterator[None]:
             _SAME_AS[_Hasher().of(cls)] = before
 
 
-def _is_own(module_name: str | None) -> bool:
-    top = top_level(module_name or "")
-    if top == PACKAGE or top in sys.stdlib_module_names:
-        return False
-    file = getattr(sys.modules.get(top), "__file__", None)
-    return top == "__main__" or not (is_installed(Path(file)) if file else top and is_library(top))
-
-
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
@@ -59,6 +61,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 class _Hasher:
     def __init__(self) -> None:
         self.done: dict[int, tuple[Any, str]] = {}  # The value is held, so that its id stays its own.
+        self.opaque: set[str] = set()
 
     def of(self, value: Any) -> str:
         if value is None or type(value) in (bool, int, float, complex, str):
@@ -73,23 +76,25 @@ class _Hasher:
     def _parts(self, value: Any) -> list[str]:
         if isinstance(value, set | frozenset):
             return sorted(map(self.of, value))
-        return [type(value).__name__, *map(self.of, _ingredients(value))]
+        if (ingredients := _ingredients(value)) is None:
+            self.opaque.add(type(value).__name__)
+        return [type(value).__name__, *map(self.of, [type(value)] if ingredients is None else ingredients)]
 
 
-def _ingredients(value: Any) -> list[Any]:
-    """The values that decide how this one behaves."""
-    if type(value) in (tuple, list):
+def _ingredients(value: Any) -> list[Any] | None:
+    """The values that decide how this one behaves. None if they cannot be had."""
+    if type(value) in (tuple, list) or isinstance(value, MappingView):
         return list(value)
-    if type(value) is dict:
+    if type(value) in (dict, MappingProxyType):
         return list(value.items())
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable]
     if isinstance(value, ModuleType):
-        is_read = _is_own(value.__name__) and value.__name__ != "__main__"
+        is_read = is_own(value.__name__) and value.__name__ != "__main__"
         return _members(vars(value)) if is_read else [value.__name__]
     if isinstance(value, type):
         return _of_class(value)
-    if isinstance(value, FunctionType) and _is_own(value.__globals__.get("__name__")):
+    if isinstance(value, FunctionType) and is_own(value.__globals__.get("__name__")):
         return _of_function(value)
     if isinstance(value, MethodType):
         return [value.__func__, value.__self__]
@@ -100,14 +105,19 @@ def _ingredients(value: Any) -> list[Any]:
     if isinstance(value, torch.Tensor):
         values = value.detach().cpu().to_dense().contiguous().flatten().view(torch.uint8)
         return [str(value.dtype), tuple(value.shape), values.numpy().tobytes()]
+    if isinstance(value, torch.jit.ScriptFunction):
+        # With the functions that it calls, and without the comments that say where it was typed.
+        return [re.sub(r" # .*", "", str(value.inlined_graph))]
     if (callable(value) or isinstance(value, classmethod)) and hasattr(value, "__wrapped__"):
         return [value.__wrapped__]  # Static and class methods, and most decorators.
     if isinstance(value, FunctionType):  # A library's, which may hold one of the user's.
-        return [value.__module__, value.__qualname__, [each for each in _captured(value) if callable(each)]]
+        return [value.__module__, value.__qualname__, [each for each in captured(value) if callable(each)]]
     try:
         reduced = value.__reduce_ex__(4)  # How Python itself would copy it.
-    except Exception:  # An open file or a lock holds no state that could be compared.
-        return [type(value)]
+    except Exception:
+        is_output = isinstance(value, io.IOBase) and (value.closed or not value.readable())
+        is_inert = is_output or isinstance(value, _LOCKS) or inspect.isdatadescriptor(value)
+        return [type(value)] if is_inert else None
     if isinstance(reduced, str):
         return [reduced]
     return [type(value), *(list(each) if isinstance(each, Iterator) else each for each in reduced[1:])]
@@ -125,7 +135,7 @@ def _members(namespace: Mapping[str, Any]) -> list[Any]:
 
 
 def _of_class(cls: type) -> list[Any]:
-    if not _is_own(cls.__module__) and (is_shipped(cls) or not issubclass(cls, Component)):
+    if not is_own(cls.__module__) and (is_shipped(cls) or not issubclass(cls, Component)):
         return [cls.__module__, cls.__qualname__]
     fields = attrs.fields(cls) if attrs.has(cls) else ()
     declared = [(field.name, field.default, field.converter) for field in fields if not field.inherited]
@@ -141,10 +151,11 @@ def _of_function(function: FunctionType) -> list[Any]:
         elif instruction.opname == "IMPORT_NAME" and name and not is_library(top_level(name)):
             with suppress(ImportError):
                 named[f"import {name}"] = import_module(name)
-    return [function.__code__, function.__defaults__, function.__kwdefaults__, _captured(function), named]
+    parts = [function.__code__, function.__defaults__, function.__kwdefaults__, captured(function), named]
+    return parts + _members(vars(function))
 
 
-def _captured(function: FunctionType) -> list[Any]:
+def captured(function: FunctionType) -> list[Any]:
     values = []
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # A variable that has no value yet.

@@ -4,8 +4,9 @@ import ast
 import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
@@ -17,6 +18,7 @@ import attrs
 from ...registry.component import PACKAGE, Invalid
 from ...storage.store import MARKER
 from ..inputs import digest, files_in
+from .patches import patches_others
 
 MAX_BYTES = 1024**3
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
@@ -35,10 +37,11 @@ class UserModule:
     name: str
     path: Path  # A file, or a package's folder.
     files: dict[str, bytes]  # By path within the package; a lone file is ".".
+    whole_digest: str | None = None  # For a package whose data files an export has left out.
 
     @classmethod
     def read(cls, name: str, path: Path) -> "UserModule":
-        files = list(files_in(path, skip=_is_no_input))
+        files = list(files_in(path, skip=is_no_input))
         if sum(file.stat().st_size for file in files) > MAX_BYTES:
             raise Invalid(
                 f"the package {path} holds over 1 GiB. Move its data out, and name that in a Path field."
@@ -61,6 +64,11 @@ class UserModule:
         }
 
     @cached_property
+    def paths(self) -> set[str]:
+        """Of its files, and of the folders within it."""
+        return {str(self.path / each) for file in self.files for each in (Path(file), *Path(file).parents)}
+
+    @cached_property
     def data_files(self) -> dict[str, str]:
         data = self.files.keys() - self.sources.values()
         return {str(self.path / file): sha256(self.files[file]).hexdigest() for file in sorted(data)}
@@ -68,7 +76,7 @@ class UserModule:
     @cached_property
     def digest(self) -> str:
         digests = {file: sha256(content).hexdigest() for file, content in self.files.items()}
-        return digest(digests) if self.is_package else digests["."]
+        return self.whole_digest or (digest(digests) if self.is_package else digests["."])
 
     @cached_property
     def source_digest(self) -> str:
@@ -77,15 +85,22 @@ class UserModule:
         return sha256(b"\0".join(self.files[file] for file in files)).hexdigest()
 
     @cached_property
+    def _trees(self) -> list[ast.Module]:
+        trees = []
+        for file in self.sources.values():
+            with suppress(SyntaxError):  # It is reported, with its line, if the file is ever run.
+                trees.append(ast.parse(self.files[file]))
+        return trees
+
+    @cached_property
     def imports(self) -> set[str]:
         """The dotted names that it imports, at the top of a file or anywhere else."""
-        names: set[str] = set()
-        for file in self.sources.values():
-            try:
-                names.update(imported_names(ast.parse(self.files[file]), self.name))
-            except SyntaxError:  # It is reported, with its line, if the file is ever run.
-                continue
-        return names
+        return {name for tree in self._trees for name in imported_names(tree, self.name)}
+
+    @cached_property
+    def is_patching(self) -> bool:
+        """Whether running it changes other modules, which may concern any stage."""
+        return any(map(patches_others, self._trees))
 
 
 def imported_names(tree: ast.AST, package: str) -> Iterator[str]:
@@ -107,7 +122,13 @@ def top_level(name: str) -> str:
     return name.partition(".")[0]
 
 
-def _is_no_input(entry: Path) -> bool:
+def modules_within(tops: Collection[str]) -> list[str]:
+    """The names of the loaded modules in these top-level ones. It is asked often, of thousands."""
+    starts = tuple(tops)
+    return [name for name in list(sys.modules) if name.startswith(starts) and top_level(name) in tops]
+
+
+def is_no_input(entry: Path) -> bool:
     """What collects in a package's folder as one works there: caches, stores, environments and specs."""
     if entry.name.startswith(".") or entry.name in _NO_DATA or entry.suffix == ".ipynb":
         return True
@@ -116,12 +137,26 @@ def _is_no_input(entry: Path) -> bool:
     return entry.suffix in (".yaml", ".yml") and bool(_SPEC.search(entry.read_bytes()))
 
 
-@cache
+@lru_cache(maxsize=4096)
 def is_installed(path: Path) -> bool:
     """Whether a file or folder belongs to Python or to a library that a package manager put there."""
     if {"site-packages", "dist-packages"} & set(path.parts) or path.is_relative_to(_STANDARD_LIBRARY):
         return True
-    return any(path.parent.glob("*.dist-info"))  # As after `pip install --target`.
+    return _holds_libraries(path.parent)
+
+
+@lru_cache(maxsize=4096)
+def _holds_libraries(folder: Path) -> bool:
+    return any(folder.glob("*.dist-info"))  # As after `pip install --target`.
+
+
+def is_own(module_name: str | None) -> bool:
+    """Whether a module that has been run is the user's."""
+    top = top_level(module_name or "")
+    if top == PACKAGE or top in sys.stdlib_module_names:
+        return False
+    file = getattr(sys.modules.get(top), "__file__", None)
+    return top == "__main__" or not (is_installed(Path(file)) if file else top and is_library(top))
 
 
 def is_library(name: str) -> bool:

@@ -26,14 +26,12 @@ class Origin:
     shipped: frozenset[str] = frozenset()  # Names of modelsys's modules that they may depend on.
     unlisted: frozenset[str] = (
         frozenset()
-    )  # Modules that define them but are no plug-ins: workers lack those.
+    )  # Modules that define them but are no plug-ins, which workers lack.
+    modules: frozenset[str] = frozenset()  # Names of the user's top-level modules that they may depend on.
+    patches: frozenset[str] = frozenset()  # Digests of the plug-ins' modules that change others by being run.
 
     def __or__(self, other: "Origin") -> "Origin":
-        return Origin(*(a | b for a, b in zip(_sets(self), _sets(other), strict=True)))
-
-
-def _sets(origin: Origin) -> tuple[frozenset[str], ...]:
-    return origin.defining, origin.own, origin.shipped, origin.unlisted
+        return Origin(*(getattr(self, name) | getattr(other, name) for name in attrs.fields_dict(Origin)))
 
 
 @attrs.frozen
@@ -43,6 +41,17 @@ class Fingerprints:
     defining: str = ""  # Part of an analysis's key.
     own: str = ""
     shipped: str = ""
+    patches: str = ""
+    modules: tuple[str, ...] = ()  # The user's, by name.
+
+    @property
+    def whole(self) -> str:
+        """Work can be taken over only from code that agrees in this."""
+        return self.own + self.shipped + self.patches
+
+    @property
+    def is_users(self) -> bool:
+        return bool(self.own or self.patches)
 
 
 @lru_cache(maxsize=256)
@@ -50,8 +59,9 @@ def fingerprints(*origins: Origin) -> Fingerprints:
     whole = Origin()
     for origin in origins:
         whole |= origin
-    groups = whole.defining, whole.own, {module_digest(name) for name in whole.shipped}
-    return Fingerprints(*(digest(sorted(group))[:12] if group else "" for group in groups))
+    groups = whole.defining, whole.own, {module_digest(name) for name in whole.shipped}, whole.patches
+    defining, own, shipped, patches = (digest(sorted(group))[:12] if group else "" for group in groups)
+    return Fingerprints(defining, own, shipped, patches, tuple(sorted(whole.modules)))
 
 
 def origin_of(classes: Iterable[type]) -> Origin:
@@ -62,6 +72,12 @@ def origin_of(classes: Iterable[type]) -> Origin:
     for plugins in IN_FORCE:
         for name in _without_classes(plugins):
             origin |= _of_modules(plugins.snapshot.behind(name))
+        for module in plugins.snapshot.modules.values():
+            if module.is_patching:
+                behind = _of_modules(plugins.snapshot.behind(module.name))
+                origin |= Origin(patches=behind.own, modules=behind.modules)
+        if plugins.dtype is not None:
+            origin |= Origin(own=frozenset([str(plugins.dtype)]))
     return origin
 
 
@@ -103,7 +119,8 @@ def _holder_of(cls: type) -> Plugins | None:
 
 def _of_modules(modules: list[UserModule]) -> Origin:
     imported = shipped_behind(name for module in modules for name in module.imports)
-    return Origin(own=frozenset(module.digest for module in modules), shipped=imported)
+    digests, names = (frozenset(getattr(module, each) for module in modules) for each in ("digest", "name"))
+    return Origin(own=digests, shipped=imported, modules=names)
 
 
 def _without_classes(plugins: Plugins) -> list[str]:

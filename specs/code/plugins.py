@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
@@ -11,9 +11,13 @@ from types import CodeType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
+import attrs
+import torch
+
 from ...registry.component import REGISTERED, Invalid, is_shipped
 from ...registry.definitions import LISTED
-from .modules import SnapshotFinder, is_library, locate, top_level
+from .modules import SnapshotFinder, is_library, locate, modules_within, top_level
+from .observer import COMPILED_READERS, Observer, observing
 from .snapshot import Plugin, Snapshot, blaming
 
 IN_FORCE: list["Plugins"] = []  # Innermost last.
@@ -43,6 +47,7 @@ class Plugins(SnapshotFinder):
         self.components: dict[tuple[str, str], type] = {}
         self.imported: dict[str, ModuleType] = {}
         self._folders: list[Path] = []  # While plug-ins are first run: where else an import may lead.
+        self.dtype: torch.dtype | None = None  # The default that they set, if it is not float32.
 
     @classmethod
     def load(cls, references: Sequence[str], folder: Path) -> "Plugins":
@@ -52,10 +57,19 @@ class Plugins(SnapshotFinder):
     def run(self, folders: Sequence[Path] = ()) -> "Plugins":
         """With `folders`, the snapshot grows by any module of the user's that turns out to be imported."""
         self._folders = [*(Path(each.path).parent for each in self.snapshot.plugins if folders), *folders]
-        with self.in_force(hide_others=True):
+        imported = {top_level(name) for module in self.snapshot.modules.values() for name in module.imports}
+        for name in filter(is_library, imported & COMPILED_READERS.keys()):
+            importlib.import_module(name)  # Now, so that it is observed from the first use.
+        observer = Observer(code=_Covered([self]))
+        with (
+            self.in_force(hide_others=True),
+            _default_dtype(torch.float32),
+            observing(observer, is_import=True),
+        ):
             for plugin in self.snapshot.plugins:
                 with blaming(plugin.module or Path(plugin.path).name):
                     self._run(plugin)
+            self.dtype = None if torch.get_default_dtype() == torch.float32 else torch.get_default_dtype()
         self._folders = []
         return self
 
@@ -115,11 +129,8 @@ class Plugins(SnapshotFinder):
     def in_force(self, hide_others: bool = False) -> Iterator[None]:
         """Let names mean this code for a block. Afterwards they still do, unless they meant the user's own."""
         owned = self.snapshot.modules
-        modules = [
-            name
-            for name, module in list(sys.modules.items())
-            if top_level(name) in owned or (hide_others and _is_ours(module))
-        ]
+        modules = modules_within(owned)
+        modules += [name for name, each in list(sys.modules.items()) if _is_ours(each)] if hide_others else []
         components = [
             key
             for key, cls in REGISTERED.items()
@@ -128,8 +139,9 @@ class Plugins(SnapshotFinder):
             or (hide_others and not is_shipped(cls))
         ]
         with (
-            _replaced(sys.modules, modules, self.imported),
+            _replaced(sys.modules, set(modules), self.imported),
             _replaced(REGISTERED, components, self.components),
+            _default_dtype(self.dtype or torch.get_default_dtype()),
         ):
             sys.meta_path[:] = [self, *(each for each in sys.meta_path if each is not self)]
             IN_FORCE.append(self)
@@ -139,9 +151,7 @@ class Plugins(SnapshotFinder):
             finally:
                 IN_FORCE.pop()
                 LISTED.pop()
-                self.imported = {
-                    name: each for name, each in list(sys.modules.items()) if top_level(name) in owned
-                }
+                self.imported = {name: sys.modules[name] for name in modules_within(owned)}
                 # It stays last in line, for the imports inside functions of models that were handed out.
                 ordinary = [each for each in sys.meta_path if not isinstance(each, Plugins)]
                 sys.meta_path[:] = [*dict.fromkeys(reversed(IN_FORCE)), *ordinary, self]
@@ -154,6 +164,37 @@ def in_force(plugins: Iterable[Plugins]) -> Iterator[None]:
         for each in plugins:
             stack.enter_context(each.in_force())
         yield
+
+
+@attrs.frozen
+class _Covered:
+    """The files that count as these plug-ins' code, and the folders that hold them. A snapshot may yet grow."""
+
+    plugins: Sequence[Plugins]
+
+    def __contains__(self, path: object) -> bool:
+        return any(path in module.paths for each in self.plugins for module in each.snapshot.modules.values())
+
+
+@contextmanager
+def observing_plugins(
+    plugins: Sequence[Plugins],
+    covered: Collection[str] = (),
+    on_change: Callable[[str, str | None], None] = lambda name, value: None,
+) -> Iterator[Observer]:
+    """`covered` are further files and folders that are no inputs of the user's code."""
+    with observing(Observer(covered, _Covered(plugins), on_change)) as observer:
+        yield observer
+
+
+@contextmanager
+def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
+    outer = torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(outer)
 
 
 def _is_ours(entry: Any) -> bool:

@@ -3,21 +3,22 @@
 import importlib
 import json
 import shutil
-import uuid
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
 
 import attrs
 
 from ...errors import in_a_line
 from ...registry.component import Invalid
+from ...storage.backends.base import UNTIL_EXIT, Backend
+from ...storage.code import CODE, MANIFEST, input_name
 from ...storage.files import StoreError, read_json
 from ..inputs import digest
 from .modules import UserModule, is_library, locate, top_level
-
-MANIFEST = "modelsys-code.json"
 
 
 @contextmanager
@@ -113,49 +114,73 @@ class Snapshot:
         listed = [plugin.module or plugin.top_level for plugin in self.plugins]
         return digest([listed, {name: module.digest for name, module in self.modules.items()}])[:16]
 
-    def save(self, folder: Path) -> None:
-        """Keep a copy as `folder/id`, unless a whole one is there."""
-        target = folder / self.id
-        try:
-            Snapshot.stored(target)
-        except StoreError:
-            shutil.rmtree(target, ignore_errors=True)
-        else:
-            return
-        unfinished = folder / f".{uuid.uuid4().hex}.part"
-        places = {name: name if each.is_package else f"{name}.py" for name, each in self.modules.items()}
+    def keep(self, backend: Backend, data: Literal["apart", "within", "left out"] = "apart") -> None:
+        """Copy it to a store. Data files that lie `apart` are held once, however often the code is edited."""
+        manifest: dict[str, Any] = {"plugins": [[each.module, each.top_level] for each in self.plugins]}
+        manifest |= {"modules": {}, "data": {}, "left_out": {}}
         for name, module in self.modules.items():
-            for file, content in module.files.items():
-                (unfinished / places[name] / file).parent.mkdir(parents=True, exist_ok=True)
-                (unfinished / places[name] / file).write_bytes(content)
-        listed = [[plugin.module, plugin.top_level] for plugin in self.plugins]
-        files = {name: [places[name], list(module.files)] for name, module in self.modules.items()}
-        (unfinished / MANIFEST).write_text(json.dumps({"plugins": listed, "modules": files}))
-        try:
-            unfinished.rename(target)
-        except OSError:
-            shutil.rmtree(unfinished)
-            if not target.exists():  # Otherwise another driver was quicker.
-                raise
+            place = name if module.is_package else f"{name}.py"
+            within = list(module.files if data == "within" else module.sources.values())
+            manifest["modules"][name] = [place, within]
+            for file in within:
+                _keep_file(backend, str(PurePosixPath(CODE, self.id, place, file)), module.files[file])
+            outside = {file: module.files[file] for file in sorted(module.files.keys() - set(within))}
+            if module.whole_digest or (outside and data == "left out"):
+                manifest["left_out"][name] = [module.digest, module.source_digest]
+                continue
+            for file, content in outside.items():
+                digested = manifest["data"].setdefault(name, {})[file] = module.data_files[
+                    str(module.path / file)
+                ]
+                _keep_file(backend, input_name(digested, file), content)
+        _keep_file(backend, f"{CODE}/{self.id}/{MANIFEST}", json.dumps(manifest).encode())
 
     @classmethod
-    def stored(cls, folder: Path) -> "Snapshot":
-        """The copy that `save` left. Nothing is run."""
+    def stored(cls, backend: Backend, name: str) -> "Snapshot":
+        """The copy that `keep` left, on this machine. Nothing is run."""
+        folder, modules = backend.kept(f"{CODE}/{name}"), {}
         try:
             manifest = read_json(folder / MANIFEST)
-            modules = {
-                name: UserModule(
-                    name, folder / at, {file: (folder / at / file).read_bytes() for file in files}
+            if apart := manifest.get("data", {}):
+                scratch = UNTIL_EXIT.enter_context(tempfile.TemporaryDirectory(prefix="modelsys-"))
+                folder = shutil.copytree(folder, Path(scratch, name))
+            for top, (place, files) in manifest["modules"].items():
+                for file, content in apart.get(top, {}).items():
+                    (folder / place / file).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / place / file).write_bytes(backend.read(input_name(content, file)))
+                contents = {
+                    file: (folder / place / file).read_bytes() for file in [*files, *apart.get(top, ())]
+                }
+                whole, sources = manifest.get("left_out", {}).get(top, (None, None))
+                module = UserModule(top, folder / place, contents)
+                modules[top] = (
+                    attrs.evolve(module, whole_digest=whole) if sources == module.source_digest else module
                 )
-                for name, (at, files) in manifest["modules"].items()
-            }
             snapshot = cls(
-                [Plugin(str(modules[top].path), name, top) for name, top in manifest["plugins"]], modules
+                [Plugin(str(modules[top].path), each, top) for each, top in manifest["plugins"]], modules
             )
         except (FileNotFoundError, NotADirectoryError, KeyError):
             snapshot = cls()
-        if snapshot.id != folder.name:
+        if snapshot.id != name:
             raise StoreError(
-                f"the stored code in {folder} is damaged or missing. Running its spec restores it."
+                f"the stored code in {backend.url}/{CODE}/{name} is damaged or missing. Running its spec restores it."
             )
         return snapshot
+
+    def at_home(self, paths: Mapping[str, str]) -> "Snapshot":
+        """With each module's own path, where this machine has it, so that `__file__` leads to its neighbours.
+
+        A package with data stays where it is, since its data has to be that of the copy.
+        """
+        modules = {
+            name: attrs.evolve(each, path=Path(paths[name]))
+            if Path(paths[name]).exists() and not each.data_files
+            else each
+            for name, each in self.modules.items()
+        }
+        return Snapshot(self.plugins, modules)
+
+
+def _keep_file(backend: Backend, name: str, content: bytes) -> None:
+    if backend.size(name) != len(content) or backend.read(name) != content:
+        backend.write(name, content)

@@ -62,8 +62,12 @@ class Folder(Backend):
         return not (self.root.is_file() or any(self.root.glob("[!.]*")))
 
     def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError, NotADirectoryError):
+        try:
             shutil.rmtree(path) if (path := self.root / name).is_dir() else path.unlink()
+        except OSError as error:
+            # A folder that is not empty after all has been written to since, and that write stands.
+            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ENOTEMPTY):
+                raise
 
     def move(self, folder: str, target: str) -> None:
         (self.root / target).parent.mkdir(exist_ok=True)

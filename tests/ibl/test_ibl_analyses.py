@@ -116,9 +116,9 @@ def test_regression_recovers_the_weights_of_two_units():
 
 def test_radd_keeps_the_teachers_behaviour(teacher):
     run = Run(task=TASK, model=teacher)
-    found = RADD()(run)
+    found, made = RADD().outcome(run)
     assert abs(found["accuracy_change"]) < 0.02 and abs(found["gap_change"]) < 0.1
-    assert found["free_running"].min() > 0.9 and run.made.state_size == 2
+    assert found["free_running"].min() > 0.9 and made.state_size == 2
 
 
 @pytest.mark.parametrize("target", ["teacher", "task"])

@@ -155,6 +155,7 @@ def test_a_plug_in_that_no_stage_names_may_change(project):
     assert counts(project.run(spec)) == (0, 0, 0)
 
 
+@pytest.mark.system
 def test_workers_run_the_module_from_the_snapshot(project):
     for store, executor in (("here", "local"), ("there", "ray")):
         assert counts(project.run(SPEC, store=store, executor=executor)) == (1, 1, 0)

@@ -44,6 +44,7 @@ def test_a_divergence_that_is_read_late_is_placed_at_its_step(lab, monkeypatch):
     assert lab.store.load("toy", "training")["step"].values.tolist() == [4, 5]
 
 
+@pytest.mark.system
 def test_bfloat16_without_the_hardware_warns_and_trains(tmp_path):
     older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     outcome = subprocess.run(

@@ -50,7 +50,7 @@ def test_a_site_that_does_not_exist_is_refused():
             network(INPUTS)
     with pytest.raises(Invalid, match="no site 'summ'"), network.recording("summ") as seen:
         network(INPUTS), seen["summ"]
-    assert not network.is_any_watched and not network.is_watched()
+    assert not network.is_any_watched
 
 
 def test_what_is_only_recorded_cannot_be_edited():
@@ -97,6 +97,6 @@ def test_an_inner_block_does_not_hide_an_outer_one():
         network.recording("sum") as inner,
         network.editing({"sum": lambda x: 2 * x}),
     ):
-        assert network.is_any_watched and network.is_watched() and network.is_watched("sum")
+        assert network.is_any_watched and network.is_watched("sum")
         assert network(INPUTS[:1]).tolist() == [[4], [4]]
     assert outer["sum"] is inner["sum"]

@@ -160,7 +160,11 @@ def test_of_many_rivals_one_has_the_claim_and_one_publishes(lab, anywhere):
     def publish(number):
         with Attempt(stages, "bb", f"code{number}") as attempt:
             together.wait()
-            attempt.commit(xr.Dataset({"a": number, "b": ("x", [number])}), {}, {"cpu_seconds": 0})
+            attempt.commit(
+                xr.Dataset({"a": number, "b": ("x", [number])}),
+                {},
+                {"cpu_seconds": 0, "code": {}, "setting": {}},
+            )
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(claim, range(8))).count(True) == 1

@@ -24,7 +24,7 @@ def judge(lab, cli):
 
 def test_a_claim_holds_when_its_value_passes_and_its_control_does_not(judge):
     expected = {"experiment": "toy", "claim": "c", "verdict": "holds", "value": 4, "control": 2}
-    noise = {"interval": [4, 4], "control_interval": [2, 2], "seeds": 2, "firm": True, "statement": 7}
+    noise = {"interval": None, "control_interval": None, "seeds": 2, "firm": False, "statement": 7}
     assert judge(control=LOW, statement=7) == expected | noise | {"status": 0, "said": ""}
 
 
@@ -149,9 +149,10 @@ def test_strict_wants_every_verdict_firm(judge, cli):
     assert "needs about" in cli("check", "toy.yaml").out
     strict = cli("check", "toy.yaml", "--strict")
     assert (strict.status, strict.err) == (1, "Not firm: c\n")
-    assert judge(value=LOW, known_gap="It is too small.")["firm"]
+    size = {"of": "training.parameters"}  # No seed can affect it.
+    assert judge(value=size, expect={"above": 99}, known_gap="It is too small.")["firm"]
     assert cli("check", "toy.yaml", "--strict").status == 0
-    judge(value=LOW)
+    judge(value=size, expect={"above": 99})
     assert cli("check", "toy.yaml", "--strict").status == 1
 
 

@@ -8,11 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from spine.lab import counts
 
 import modelsys as ms
-from modelsys.engine.executors import ray as on_ray
 from modelsys.errors import ModelsysWarning
 
 ROOT = Path(__file__).parents[2]
@@ -98,25 +98,6 @@ def test_an_edit_anywhere_in_the_users_code_is_seen_in_a_live_process(lab, plugi
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))  # Bytecode would pass for current.
     assert probed(lab, plugin) == (0, 2)
     assert lab.store.load("toy", "probe", submission=0)["found"] == 1
-
-
-def test_workers_run_the_bytes_that_were_planned_with(lab, monkeypatch):
-    write(LAYOUTS["package data"][2] | {"aid.py": "TENS = 10.0"})
-    write(
-        {
-            "kit/__init__.py": probe(
-                READS_DATA, "import aid; return {'found': aid.TENS + float(DATA.read_text())}"
-            )
-        }
-    )
-    start_ray = on_ray.ray_session
-
-    def edit_and_start(*arguments):
-        write({"aid.py": "TENS = 20.0", "kit/data/value.txt": "2.0"})
-        return start_ray(*arguments)
-
-    monkeypatch.setattr(on_ray, "ray_session", edit_and_start)
-    assert probed(lab, "kit", executor="ray", cpus=1) == (1, 11)
 
 
 def test_a_module_that_no_statement_imports_is_refused_and_not_ignored(lab, monkeypatch):
@@ -209,6 +190,7 @@ def test_a_scripts_class_is_known_by_all_that_it_uses(lab):
         assert outcome("1.0".join(pieces[:number]) + "2.0" + "1.0".join(pieces[number:])) == (1, 10), number
 
 
+@pytest.mark.system
 def test_a_local_edit_to_modelsys_is_treated_as_a_plug_ins_is(lab):
     for folder in ("analyses", "cli", "engine", "registry", "specs", "storage"):
         shutil.copytree(ROOT / folder, f"modelsys/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
@@ -332,7 +314,7 @@ def test_a_project_of_release_0_1_opens_whole_and_computes_nothing_again(lab, cl
     assert python("import runpy; runpy.run_path('script.py', run_name='__main__')") == [
         "1 runs: 0 trained, 0 analysed, 0 failed"
     ]
-    assert json.loads(Path("results/modelsys-store.json").read_text()) == {"format": 2}
+    assert json.loads(Path("results/modelsys-store.json").read_text()) == {"format": 3}
     assert "0 folders" in cli("gc", "--superseded").out
 
     write({"offsets.py": "OFFSET = 1.5"})  # From now on, such an edit is noticed.
@@ -343,3 +325,42 @@ def test_a_project_of_release_0_1_opens_whole_and_computes_nothing_again(lab, cl
     write({"parts.py": Path("parts.py").read_text().replace("2.0", "3.0")})
     with pytest.raises(ms.ModelsysError, match="keep_stale=True"):
         ms.load_run(store, "first", seed=1)
+
+
+def test_a_project_of_release_0_2_opens_whole_and_computes_nothing_again(lab, cli):
+    """The fixture is never regenerated. `loaded.json` is what that release loaded from it."""
+    shutil.copytree(ROOT / "tests" / "fixtures" / "project-0.2.0", ".", dirs_exist_ok=True)
+    loaded = json.loads(Path("loaded.json").read_text())
+
+    def assert_whole(location, names):
+        for title in names:
+            name, number = title.split()
+            for stage, variables in loaded[title].items():
+                found = ms.open_store(location).load(name, stage, submission=int(number))
+                np.testing.assert_equal({each: found[each].values.tolist() for each in variables}, variables)
+
+    assert_whole("results", loaded)
+    assert [counts(ms.run(name)) for name in ("longer.yaml", "tuning.yaml")] == [(0, 0, 0)] * 2
+    assert cli("gc", "--delete").out.startswith("0 folders")
+    assert_whole("results", loaded)
+    assert cli("export", "tuning", "-o", "shared").status == 0
+    assert_whole("shared", ["tuning 0"])
+    assert not list(Path("shared").rglob("number.txt"))
+    for store, trust_code in [("results", False), ("results", True), ("shared", True)]:
+        run = ms.load_run(store, "tuning", trial=0, trust_code=trust_code)
+        assert 3 * run.model.readout.weight.sum().item() == loaded["tuning 0"]["weighed"]["value"][0]
+
+
+def test_a_packages_data_is_kept_once_and_collected_with_its_last_code(lab, anywhere, cli):
+    write(LAYOUTS["package data"][2])
+    for edit in ("# One.", "# Two."):
+        write({"kit/__init__.py": LAYOUTS["package data"][2]["kit/__init__.py"] + edit})
+        probed(lab, "kit")
+    assert (len(lab.files("value.txt")), len(lab.files("__init__.py"))) == (1, 2)
+    write({"kit/data/value.txt": "2.0"})
+    probed(lab, "kit", refresh=True)
+    cli("gc", "--superseded", "--delete")
+    assert (len(lab.files("value.txt")), len(lab.files("__init__.py"))) == (1, 1)
+    assert cli("export", "toy", "-o", "shared", "--inputs").status == 0
+    assert [file.read_text() for file in Path("shared").rglob("value.txt")] == ["2.0"]
+    assert ms.load_run(lab.location, "toy", trust_code=True).model

@@ -1,5 +1,6 @@
 """A longer training goes on from a shorter one, to the bits of an unbroken run."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import torch
 
 import modelsys as ms
-from modelsys.engine.states import Unstorable, read_state, write_state
+from modelsys.registry.states import Unstorable, read_state, write_state
 from modelsys.registry.training.gradient import Gradient
 
 PHASES = [{"steps": 4}, {"steps": 9, "task": {"gain": 2}, "optimizer": {"type": "rmsprop"}}]
@@ -28,6 +29,7 @@ CASES = {
         {"steps": 20, "checkpoints": [0, 4, 10, 15]},
     ),
     "a further phase": ({}, {"steps": 4, "phases": PHASES[:1]}, {"steps": 13, "phases": PHASES}),
+    "a phase after plain steps": ({}, {"steps": 4}, {"steps": 13, "phases": PHASES}),
     "a longer phase": (
         {},
         {"steps": 13, "phases": PHASES},
@@ -110,12 +112,13 @@ def test_a_subclass_that_may_use_its_length_has_no_shorter_form():
 def test_a_state_comes_back_as_it_was(tmp_path):
     tensors = {0: torch.rand(3, 2).T, 1: torch.rand(2).bfloat16(), 2: torch.tensor(True), 3: torch.ones(0, 2)}
     plain = {"nested": [("tensor", 1.5), None, {"a": 2**70}], "array": np.arange(3), "one": np.float32(2)}
-    write_state(tmp_path / "state.npz", {"tensors": tensors, "plain": plain})
+    with (tmp_path / "state.npz").open("wb") as file:
+        write_state(file, {"tensors": tensors, "plain": plain})
     state = read_state(tmp_path / "state.npz")
     torch.testing.assert_close(state["tensors"], tensors, rtol=0, atol=0, check_stride=True)
     assert repr(state["plain"]) == repr(plain)
-    with pytest.raises(Unstorable, match="set"):
-        write_state(tmp_path / "other.npz", {"seen": {1}})
+    with pytest.raises(Unstorable, match="object"):
+        write_state(io.BytesIO(), {"seen": object()})
 
 
 def test_frozen_parameters_stay_as_they_were_built(lab, cli):

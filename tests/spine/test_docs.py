@@ -22,6 +22,7 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.system
 def test_the_tutorial(lab, cli):
     for language, code in blocks("docs/tutorial.md"):
         if language == "yaml":
@@ -110,6 +111,7 @@ def test_the_local_grids_example(lab, capsys):
     assert re.search(r"\n +31\.2 .* 0 of 1 +0 of 1\n", capsys.readouterr().out)  # Radius 1 is 5 inputs of 16.
 
 
+@pytest.mark.system
 def test_the_context_decisions_example(lab, capsys):
     pytest.importorskip("neurogym", reason="needs the extra `neurogym`")
     folder = ROOT / "examples" / "context-decisions"

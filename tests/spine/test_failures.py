@@ -76,6 +76,7 @@ def with_own_mounts(script):
     return subprocess.run(["unshare", "-rm", "sh", "-c", script], capture_output=True, text=True)
 
 
+@pytest.mark.system
 def test_a_full_disk_and_a_read_only_store_are_named_and_spoil_nothing(lab):
     lab.run("model: {units: 128}\nsweep: {seed: [0, 1, 2]}", store="whole")
     Path("small").mkdir()

@@ -1,12 +1,16 @@
 """The cache of small arrays, and lazy loads."""
 
+import pickle
 import tracemalloc
 from pathlib import Path
 
+import cloudpickle
+import dask
 import numpy as np
 import pytest
 import xarray as xr
 
+import modelsys as ms
 from modelsys.storage import cache
 from modelsys.storage.backends import bucket as buckets
 from modelsys.storage.files import arrays_in, open_netcdf, read_numbers, write_netcdf
@@ -108,3 +112,18 @@ def test_a_lazy_mean_needs_the_memory_of_a_few_runs(lab):
         assert tracemalloc.get_traced_memory()[1] < values.nbytes / 2
     finally:
         tracemalloc.stop()
+
+
+def test_a_lazy_array_is_saved_by_threads_sent_to_processes_and_knows_of_a_refresh(lab):
+    lab.run("sweep: {seed: [0, 1, 2, 3]}")
+    lazy, eager = (lab.store.load("toy", "score", "weight", lazy=each) for each in (True, False))
+    with dask.config.set(num_workers=4):
+        for _ in range(5):
+            lazy.to_netcdf("all.nc")
+    xr.testing.assert_equal(xr.load_dataset("all.nc"), eager)
+    xr.testing.assert_equal(pickle.loads(cloudpickle.dumps(lazy)).compute(), eager)
+    lab.edit_plugin("OFFSET = 0.0", "OFFSET = 1.0")
+    curves = lab.store.load("toy", "training", "loss", lazy=True)
+    lab.run("sweep: {seed: [0, 1, 2, 3]}", refresh=True)
+    with pytest.raises(ms.ModelsysError, match="Load it again"):
+        curves.compute()

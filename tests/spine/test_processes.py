@@ -59,6 +59,7 @@ def assert_resumed(lab):
     ("executor", "number"),
     [("ray", signal.SIGINT), ("ray", signal.SIGTERM), ("ray", signal.SIGKILL), ("local", signal.SIGTERM)],
 )
+@pytest.mark.system
 def test_an_interrupted_sweep_resumes_to_the_same_arrays(lab, cli, executor, number):
     held_sweep(lab)
     driver = lab.start("run", "toy.yaml", "--executor", executor, "--cpus", "1")
@@ -88,6 +89,7 @@ def test_an_interrupted_sweep_resumes_to_the_same_arrays(lab, cli, executor, num
     assert_resumed(lab)
 
 
+@pytest.mark.system
 def test_a_killed_worker_is_retried_from_its_checkpoint_and_nothing_leaves_loopback(lab):
     held_sweep(lab)
     tracer = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect,bind,sendto", "-o", "trace"]
@@ -104,6 +106,7 @@ def test_a_killed_worker_is_retried_from_its_checkpoint_and_nothing_leaves_loopb
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
+@pytest.mark.system
 def test_on_ray_an_exception_is_not_retried_and_a_crash_ends_as_a_failure(lab, anywhere, cli):
     Path("faulty").touch()
     faults = {"seed": [0, 1, 2], "task.fault": [None, "raise", "die"]}
@@ -115,6 +118,7 @@ def test_on_ray_an_exception_is_not_retried_and_a_crash_ends_as_a_failure(lab, a
     assert "its worker died 4 times" in cli("status", "--store", store).out
 
 
+@pytest.mark.system
 def test_fail_fast_on_ray_stops_the_runs_under_way(lab):
     Path("faulty").touch()
     Path("hold").touch()
@@ -128,6 +132,7 @@ def test_fail_fast_on_ray_stops_the_runs_under_way(lab):
     assert (summary["trained"], summary["failed"]) == (0, 1)
 
 
+@pytest.mark.system
 def test_a_stored_sweep_never_starts_ray(lab):
     lab.run("sweep: {seed: [0, 1]}")
     script = "import sys, modelsys; modelsys.run('toy.yaml', executor='ray'); assert 'ray' not in sys.modules"
@@ -140,6 +145,7 @@ def test_components_that_workers_cannot_import_are_refused(lab):
         lab.run("plugins: []", executor="ray")
 
 
+@pytest.mark.system
 def test_two_drivers_share_the_work_beside_a_reader(lab, anywhere):
     held_sweep(lab)
     first = lab.start("run", "toy.yaml", "--executor", "local", "--json")
@@ -169,6 +175,7 @@ def test_two_drivers_share_the_work_beside_a_reader(lab, anywhere):
     assert not lab.store.backend.folders("attempts")
 
 
+@pytest.mark.system
 def test_a_cluster_of_several_nodes_survives_the_loss_of_one(lab):
     held_sweep(lab)
     outcome = subprocess.run(
@@ -178,6 +185,7 @@ def test_a_cluster_of_several_nodes_survives_the_loss_of_one(lab):
     assert_resumed(lab)
 
 
+@pytest.mark.system
 def test_submit_hands_a_sweep_to_ray_jobs_with_its_files(lab):
     if subprocess.run("unshare -rn ip link set lo up", shell=True, capture_output=True).returncode:
         pytest.skip("this needs a Linux network namespace, and `ip`")
@@ -191,6 +199,7 @@ def test_submit_hands_a_sweep_to_ray_jobs_with_its_files(lab):
     lab.assert_same_results("results", "whole")
 
 
+@pytest.mark.system
 def test_a_worker_that_met_a_cuda_error_gets_no_other_job(lab):
     Path("faulty").touch()
     lab.edit_plugin('KeyError("the toy broke")', 'RuntimeError("CUDA error: device-side assert triggered")')

@@ -107,8 +107,12 @@ def test_the_page_has_everything_and_users_text_stays_text(store, lab, cli):
     ):
         assert part in page
 
+
+@pytest.mark.system
+def test_a_browser_shows_the_page_and_runs_nothing(store, lab, cli):
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("the page is right as text; seeing it in a browser needs Chromium")
+        pytest.skip("this needs Chromium")
+    assert cli("report", "--store", store.root).status == 0
     quiet = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     flags = [
         *quiet.split(),

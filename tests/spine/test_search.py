@@ -25,6 +25,8 @@ from pathlib import Path
 import torch
 import modelsys as ms
 
+UPDATES = []
+
 @ms.register("bowl")
 class Bowl(ms.Task):
     """The squared distance of one weight from 1. An update multiplies that distance by 1 - 2 lr."""
@@ -39,7 +41,8 @@ class Bowl(ms.Task):
         scratch = Path(self.scratch)
         with (scratch / "steps").open("a") as log:
             log.write(f"{self.seed} {step.index} {os.getpid()}\\n")
-        while (scratch / "hold").exists() and len((scratch / "steps").read_text().splitlines()) > 60:
+        UPDATES.append(step.index)
+        while (scratch / "hold").exists() and len(UPDATES) > 60:
             time.sleep(0.02)
         if self.breaks and (scratch / "faulty").exists():
             raise KeyError("the bowl broke")
@@ -144,6 +147,7 @@ def test_a_repeat_trains_nothing_and_more_samples_add_trials(lab, cli, search, s
     lab.assert_same_results("results", "at once", "search")
 
 
+@pytest.mark.system
 def test_a_stored_search_imports_neither_ray_nor_optuna(search):
     search({"sampler": "tpe"})
     script = (
@@ -213,7 +217,7 @@ def test_a_search_with_no_finite_trial_fails(cli, search):
     assert "finite training.loss" in cli("best", "search").err
 
 
-def test_a_trial_that_raises_fails_its_run_and_is_tried_again_alone(lab, search):
+def test_a_trial_that_raises_fails_its_run_and_leaves_no_trace_once_it_succeeds(lab, search):
     changes = {
         "over": SEARCH["over"] | {"task.breaks": {"choice": [False, False, True]}},
         "sampler": "tpe",
@@ -224,9 +228,37 @@ def test_a_trial_that_raises_fails_its_run_and_is_tried_again_alone(lab, search)
     before = lab.store.load("search", "training")
     assert failed == before["task.breaks"].sum() > 0
     Path("faulty").unlink()
-    assert counts(search(changes)[0])[::2] == (failed, 0)
-    sound = before["trial"][~before["task.breaks"].values]
-    xr.testing.assert_equal(lab.store.load("search", "training").sel(trial=sound), before.sel(trial=sound))
+    assert search(changes)[0].failed == 0
+    search(changes, store="unbroken")
+    lab.assert_same_results("results", "unbroken", "search")
+
+
+@pytest.mark.parametrize("sampler", ["random", "tpe"])
+def test_no_point_is_repeated_while_another_is_untried(lab, search, sampler):
+    over = {RATE: {"choice": [0.01, 0.03, 0.1]}, "training.batch_size": {"integers": [1, 3]}}
+    search({"over": over, "sampler": sampler, "samples": 11, "stopping": None}, {"training": {"steps": 1}})
+    points = [tuple(trial.point.values()) for trial in lab.store.view("search").submission.search.trials]
+    assert (len(set(points[:9])), len(points)) == (9, 11)
+
+
+def test_a_full_disk_at_a_rung_is_named(search, monkeypatch):
+    def refuse(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("modelsys.storage.attempts.Attempt.__init__", refuse)
+    assert ["No space left" in line for line in search({"samples": 2})[0].failures] == [True, True]
+
+
+def test_a_schedule_of_ones_own_spans_the_whole_training_in_every_leg(lab, search):
+    ramp = "@ms.register('ramp')\nclass Ramp(ms.Schedule):\n"
+    ramp += "    def factor(self, step, total, memory): return 1 - (step - 1) / total\n"
+    Path("bowl.py").write_text(BOWL + ramp)
+    training = {"steps": 18, "log_every": 1, "optimizer": {"type": "sgd"}, "schedule": {"type": "ramp"}}
+    search({"samples": 1}, {"training": training})
+    curves = lab.store.load("search", "training").isel(trial=0)
+    np.testing.assert_allclose(curves["learning_rate"], curves[RATE].item() * (1 - np.arange(18) / 18))
+    with pytest.raises(ms.ModelsysError, match="has no warm-up"):
+        search({}, {"training": training | {"schedule": {"type": "ramp", "warmup": 2}}})
 
 
 def test_refresh_trains_each_trial_once_more_and_an_edit_is_refused(lab, search):
@@ -299,6 +331,20 @@ def test_best_of_a_sweep_applies_its_cases_and_keeps_the_seeds(lab, cli):
     assert lab.store.load("best", "seeds")["summed"].item() == 8
 
 
+def test_best_moves_paths_and_no_other_text_and_names_the_parent_that_it_followed(lab, cli):
+    Path("data").mkdir()
+    Path("data/two").write_text("2")
+    lab.write({"training.steps": 1, "sweep": {"task.gain": [1, 2]}}, name="parent")
+    child = {"model.from": {"spec": "parent.yaml"}, "task": {"data": "data/two", "tag": "two"}}
+    lab.run(child | {"training.steps": 1, "sweep": {"task.gain": [1, 2]}})
+    Path("sub").mkdir()
+    assert cli("best", "toy", "--maximize", "score.value", "-o", "sub/best.yaml").status == 0
+    written = yaml.safe_load(Path("sub/best.yaml").read_text())
+    assert (written["task"]["data"], written["task"]["tag"]) == ("../data/two", "two")
+    assert written["model"]["from"] == {"spec": "../parent.yaml", "select": {"gain": 2}}
+    assert counts(ms.run("sub/best.yaml", executor="local")) == (0, 0, 0)
+
+
 REFUSED = {
     "search.minimize: the stage 'training' has no variable 'los'": {"minimize": "training.los"},
     "search.minimize: 'search' has no stage 'nothing'": {"minimize": "nothing.loss"},
@@ -328,6 +374,7 @@ def test_a_search_that_cannot_work_is_refused_with_its_line(cli, search, message
     assert number > Path("search.yaml").read_text().splitlines().index("search:")
 
 
+@pytest.mark.system
 def test_a_killed_search_on_ray_goes_on_to_the_results_of_a_local_one(lab, cli, search):
     changes = {"sampler": "tpe", "samples": 14}
     updates = search(changes, {"resources": {"resume_seconds": 0}}, store="whole")[1]

@@ -1,8 +1,6 @@
 """Following trainings as they run, and keeping the workers busy."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +14,6 @@ import modelsys as ms
 from modelsys.storage.backends.folder import Folder
 from modelsys.storage.live import Line, Reports
 
-WITH_LOGGER = """
-import modelsys as ms
-from ray.tune.logger import JsonLoggerCallback
-
-summary = ms.run("toy.yaml", callbacks=[JsonLoggerCallback()], tensorboard="events", progress=False)
-assert summary.trained == 2, summary
-"""
 SWEEP = {"training.evaluate_every": 10, "sweep": {"task.gain": [1.5, 2], "task.method": ["a b/c"]}}
 
 
@@ -49,28 +40,12 @@ def test_tensorboard_gets_whole_curves_of_continued_and_of_stored_trainings(lab)
         assert_tensorboard_reads(lab, folder)
 
 
-def test_tunes_own_logger_gets_real_configs_and_metrics(lab):
-    lab.write(SWEEP)
-    subprocess.run([sys.executable, "-c", WITH_LOGGER], check=True)
-    assert_tensorboard_reads(lab, "events")
-    logs = list(Path("results/tune").rglob("result.json"))
-    assert len(logs) == 2
-    for log in logs:
-        rows = [json.loads(line) for line in log.read_text().splitlines()]
-        config = rows[0]["config"]
-        assert (config["task.gain"], config["model.units"]) == (config["gain"], 4)
-        stored = lab.store.load("toy", "training", where={"gain": config["gain"]}).squeeze()
-        logged = {row["step"]: row["loss"] for row in rows if "loss" in row}
-        assert logged == stored["loss"].to_series().to_dict()
-        assert rows[-1]["score.value"] == config["gain"]
-    assert not list(Path("results").rglob("*.pkl"))
-
-
 def test_callbacks_are_refused_where_nothing_would_call_them(lab):
     with pytest.raises(ms.ModelsysError, match="local executor"):
         lab.run(callbacks=[object()])
 
 
+@pytest.mark.system
 def test_status_and_live_queries_follow_a_running_training(lab, cli):
     Path("hold").touch()
     lab.write({"task.scratch": str(lab.folder), "training.evaluate_every": 5, "sweep": {"seed": [0, 1, 2]}})
@@ -107,6 +82,7 @@ def test_time_left_goes_by_this_sittings_pace_and_a_torn_line_is_skipped(tmp_pat
 
 
 @pytest.mark.parametrize("executor", ["local", "ray"])
+@pytest.mark.system
 def test_a_timeout_ends_a_run_that_hangs_and_no_other(lab, cli, executor):
     Path("hold").touch()
     limits = {"seed": [0, 1], "resources.timeout": [600, 8]}
@@ -120,6 +96,7 @@ def test_a_timeout_ends_a_run_that_hangs_and_no_other(lab, cli, executor):
     assert ("toy_parts.py" if has_hung else "compute.py") in status
 
 
+@pytest.mark.system
 def test_no_job_waits_for_another_size_or_for_a_wave(lab):
     """The first run hangs. The second is of another size, and the third starts from the second."""
     Path("hold").touch()

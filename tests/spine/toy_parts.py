@@ -94,16 +94,16 @@ class ToyDouble(ms.Analysis):
 
 
 @ms.register("toy_student")
-class ToyStudent(ms.Analysis):
+class ToyStudent(ms.ModelMaker):
     """Makes a network of two units whose readout weights are 3."""
 
     def makes(self, task, model):
         return attrs.evolve(model, units=2)
 
-    def measure(self, run):
-        run.made = self.makes(run.task, run.architecture).create(run.task)
-        run.made.readout.weight.fill_(3)
-        return {}
+    def make(self, run):
+        student = self.makes(run.task, run.architecture).create(run.task)
+        student.readout.weight.fill_(3)
+        return {}, student
 
 
 @ms.register("toy_sum")

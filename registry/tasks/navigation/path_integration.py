@@ -11,7 +11,7 @@ from ...component import Invalid, param, register
 from ...models.sequence import SequenceNetwork, Trace
 from ...undefined import undefined_metrics
 from ...variables import Results, Variable
-from ..base import Batch, Losses, Signals, Step, to_device
+from ..base import Batch, Losses, Signals, Step, in_full, to_device
 from .base import Navigation
 from .place_cells import DifferenceOfSoftmaxes, PlaceCode
 from .readouts import Code, Readout, as_tensor
@@ -111,10 +111,10 @@ class PathIntegration(Navigation):
         if self.distances:
             total = total + self.distances.loss(trace.hidden.flatten(0, 1), batch["position"].flatten(0, 1))
         if self.capacity:
-            terms["capacity"] = capacity_loss(normalize(trace.hidden.float(), dim=-1))
+            terms["capacity"] = capacity_loss(normalize(in_full(trace.hidden), dim=-1))
             total = total + self.capacity * terms["capacity"]
         if self.negativity:
-            terms["negativity"] = trace.hidden.float().clamp(max=0).square().sum(-1).mean()
+            terms["negativity"] = in_full(trace.hidden).clamp(max=0).square().sum(-1).mean()
             total = total + self.negativity * terms["negativity"]
         return {"loss": total, **terms}
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ...component import Invalid, param, register, schema
 from ...unwritten import unwritten
+from ..base import in_full
 from .readouts import Code, Readout, as_tensor
 
 Spread = float | tuple[float, float]
@@ -51,7 +52,9 @@ class PlaceCode:
         return torch.cat(decoded).reshape(*output.shape[:-1], 2)
 
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
-        return -torch.dot(target.flatten(), output.float().log_softmax(-1).flatten()) / target[..., 0].numel()
+        return (
+            -torch.dot(target.flatten(), in_full(output).log_softmax(-1).flatten()) / target[..., 0].numel()
+        )
 
     def predicted(self, output: Tensor) -> Tensor:
         return output.softmax(-1)

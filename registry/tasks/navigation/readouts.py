@@ -10,6 +10,7 @@ from torch.nn.functional import mse_loss
 
 from ...component import Component, Invalid, param, register
 from ...unwritten import unwritten
+from ..base import in_full
 
 
 class Code(Protocol):
@@ -34,12 +35,12 @@ class Readout(Component, kind="readout"):
 
 
 def as_tensor(array: np.ndarray) -> Tensor:
-    return torch.from_numpy(array).float()
+    return in_full(torch.from_numpy(array))
 
 
 class _Regressed:
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
-        return mse_loss(output.float(), target)
+        return mse_loss(in_full(output), target)
 
     def predicted(self, output: Tensor) -> Tensor:
         return output

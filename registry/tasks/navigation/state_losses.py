@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ...component import param, schema
+from ..base import in_full
 
 BLOCK_PAIRS = 2**20  # Held in memory at once. A batch at the paper's size has 61 million.
 
@@ -114,7 +115,7 @@ class DistancePreservation:
     def loss(self, states: Tensor, positions: Tensor) -> Tensor:
         """For states (sample, units) at positions (sample, 2). The cost is quadratic in the samples."""
         with torch.autocast(states.device.type, enabled=False):  # Small distances need full precision.
-            states = normalize(states.float(), dim=1)
+            states = normalize(in_full(states), dim=1)
             metres, apart = torch.cdist(positions, positions), torch.cdist(states, states)
             nearness = torch.exp(-0.5 * (metres / self.reach).square())
             distortion = (nearness * (self.stretch * metres - apart).square()).mean()

@@ -1,0 +1,87 @@
+"""What a store is using. Queries read through `Reach`, `export` copies it, and `gc` spares it."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import attrs
+
+from .backends.base import Backend
+from .files import StoreError
+from .launches import live_launches
+from .resolver import Resolver
+from .result import Result
+
+if TYPE_CHECKING:
+    from .store import Store
+
+RESERVATIONS = "reserved"
+Graph = Mapping[str, Sequence[str]]  # Key -> the keys that it reads.
+
+
+class Reach(Resolver):
+    """All that a graph of stages leads to in the store, whatever state a query would show it in."""
+
+    def results(self) -> list[Result]:
+        return list({each.address: each for each in map(self.result, self.reads) if each}.values())
+
+    def all_addresses(self) -> set[str]:
+        """Of its results, and of the work on it that has failed or is under way."""
+        return {*filter(None, map(self.address, self.reads)), *(each.address for each in self.results())}
+
+
+def reserve(backend: Backend, graph: Graph) -> None:
+    """Put stages in use before a submission names them."""
+    backend.write_json(f"{RESERVATIONS}/{uuid.uuid4().hex}.json", graph)
+
+
+def reservations(backend: Backend) -> dict[str, Graph]:
+    """By file."""
+    found = {}
+    for file in backend.files(RESERVATIONS):
+        with suppress(FileNotFoundError, StoreError):  # It has just been released, or is a stray file.
+            found[file] = backend.read_json(file)
+    return found
+
+
+def release_reservations(backend: Backend, submitted: Graph) -> None:
+    """Those that a submission has taken the place of."""
+    for file, graph in reservations(backend).items():
+        if graph.keys() <= submitted.keys():
+            backend.delete(file)
+
+
+@attrs.frozen
+class Usage:
+    """What the experiments of a whole store use."""
+
+    launches: set[str]  # Those that are running or queued.
+    addresses: set[str] = attrs.Factory(set)
+    results: dict[str, Result] = attrs.Factory(dict)  # By address.
+    at_work: set[str] = attrs.Factory(set)  # The addresses that those launches use.
+    snapshots: set[str] = attrs.Factory(set)  # Of the plug-ins that the submissions name.
+
+    @classmethod
+    def of(cls, store: "Store", with_history: bool) -> "Usage":
+        """Without `with_history`, a spec's earlier submissions count only while they are being run."""
+        usage = cls(live_launches(store.backend))
+        # These are read first, since a search releases them only after it has written its submission.
+        for graph in reservations(store.backend).values():
+            usage._add(Reach(store.stages, graph), is_at_work=bool(usage.launches))
+        for name in store.experiments():
+            history = store.history(name)
+            latest = {view.submission.spec_file: view for view in history}
+            for view in history:
+                submission = view.submission
+                is_at_work = submission.provenance.get("launch") in usage.launches
+                if with_history or is_at_work or view is latest[submission.spec_file]:
+                    usage._add(view.reach, is_at_work)
+                    usage.snapshots.update(submission.snapshots)
+        return usage
+
+    def _add(self, reach: Reach, is_at_work: bool) -> None:
+        self.addresses.update(addresses := reach.all_addresses())
+        self.results.update((each.address, each) for each in reach.results())
+        if is_at_work:
+            self.at_work.update(addresses)
