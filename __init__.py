@@ -40,6 +40,8 @@ _PUBLIC = {
     "Analysis": "analyses.base",
     "GroupAnalysis": "analyses.base",
     "ModelMaker": "analyses.base",
+    "Intervention": "analyses.interventions.base",
+    "SiteIntervention": "analyses.interventions.base",
     "Group": "analyses.base",
     "Run": "analyses.base",
     "reads": "analyses.base",

@@ -11,6 +11,7 @@ from ..analyses.base import Analysis, Group, GroupAnalysis, Run
 from ..errors import ModelsysError
 from ..registry.models.attributes import Attributes
 from ..registry.models.base import Model
+from ..registry.models.network import Network
 from ..registry.states import Unstorable, read_state, write_state
 from ..registry.streams import global_streams, stream
 from ..registry.training.base import Fitting, Training
@@ -24,6 +25,7 @@ from ..storage.result import STATE, Result
 from .continuation import Family
 from .fidelity import ATTRIBUTES, require_same, restore, weights_of
 from .inputs import Reading
+from .intervening import Intervening
 from .jobs import Job
 from .provenance import setting
 from .restore import StoredModel, seeded_task
@@ -127,12 +129,14 @@ class TrainingComputation(Computation):
 @attrs.define(kw_only=True)
 class AnalysisComputation(Computation):
     stage: AnalysisStage
+    intervening: Intervening = attrs.Factory(Intervening)
 
     def results(self) -> xr.Dataset:
         analysis = rebuild(self.stage.component, Analysis)
+        measured = [self._measure(analysis, step) for step in self.stage.at or [None]]
+        self.intervening.require_effect(analysis.type_name)
         if not self.stage.at:
-            return self._measure(analysis, None)
-        measured = [self._measure(analysis, step) for step in self.stage.at]
+            return measured[0]
         steps = xr.DataArray(
             list(self.stage.at), dims="step", name="step", attrs={"long_name": "training step"}
         )
@@ -162,6 +166,8 @@ class AnalysisComputation(Computation):
             raise ModelsysError(
                 "this analysis `makes` a model and returned none. Subclass ModelMaker, and write `make`."
             )
+        if self.stage.subjects[0].under and isinstance(made, Network):
+            made.edits = {}  # They were for this stage alone.
         if architecture.is_pretrained and not self.stage.code.is_users:
             self.attempt.save_weights(architecture.weights(made))
             return
@@ -184,4 +190,6 @@ class AnalysisComputation(Computation):
         elif subject.pretrained:
             run.architecture = rebuild(subject.pretrained, Model)
             run.model = run.architecture.build(None).to(self.device).eval()
+        if subject.under:
+            self.intervening.upon(run, subject)
         return run

@@ -11,7 +11,7 @@ import attrs
 from ..analyses.base import GroupAnalysis, Kinds
 from ..errors import suggest
 from ..registry.component import Component, Invalid, catalogue, spec_fields
-from ..registry.models.base import Model
+from ..registry.models.base import Model, NeuralModel
 from ..registry.tasks.base import Signals, Task
 from ..registry.tasks.language import Tokens
 from ..registry.variables import Variable, Variables, require_storable_names, stacked
@@ -132,6 +132,8 @@ def _outline(
     analysis.check_history(task, trained_on)
     analysis.check_readings({reading.stage: earlier[reading.stage].variables for reading in spec.readings})
 
+    _check_interventions(spec, model, earlier)
+
     made = analysis.makes(task, model)
     if made is not None and (steps or options.over):
         raise Invalid("an analysis that makes a model cannot be used with `at` or `over`")
@@ -142,6 +144,22 @@ def _outline(
             raise Invalid(f"'{analysis.type_name}' has a `step` of its own, so it takes no `at`", "at")
         variables = {"step": Variable("training step", "step"), **stacked(variables, "step")}
     return Outline(variables, make_part(made) if made else None, steps)
+
+
+def _check_interventions(spec: AnalysisSpec, model: Model | None, earlier: dict[str, Outline]) -> None:
+    if not spec.under:
+        return
+    analysis = spec.part.component
+    if analysis.needs_model is None or not isinstance(model, NeuralModel):
+        raise Invalid(
+            f"'{analysis.type_name}' is given no network here, so there is nothing to intervene in", "under"
+        )
+    for number, intervention in enumerate(spec.options.under):
+        try:
+            intervention.check(spec.task.component, model)
+            intervention.check_readings({each.stage: earlier[each.stage].variables for each in spec.readings})
+        except Invalid as error:
+            raise Invalid(str(error), ".".join(filter(None, ["under", str(number), error.field]))) from None
 
 
 def _require(analysis: str, kind: str, given: Component | None, needs: Kinds) -> None:

@@ -59,7 +59,7 @@ class Graph:
         having = [run for run, member in enumerate(self.members) if name in member.run.analyses]
         specs = dict.fromkeys(self.members[run].run.analyses[name] for run in having)
         blocks = {"seed", *(f"analyses.{spec.added_for or name}" for spec in specs)}
-        blocks |= {"task" for spec in specs if spec.part.component.needs_task}
+        blocks |= {"task" for spec in specs if spec.needs_task}
         blocks |= {"training" for spec in specs if spec.options.at == "checkpoints"}
         axes = self._axes_touching(blocks)
         axes.update(axis for spec in specs for source in spec.sources() for axis in self.columns[source].axes)

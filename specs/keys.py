@@ -18,10 +18,10 @@ C = TypeVar("C", bound=Component)
 def identity(value: Any) -> Any:
     """Like `describe`, less what cannot change a result: paths, stage names, fields at `absent_at`."""
     if attrs.has(type(value)):
-        fields = {}
+        fields: dict[str, Any] = {}
         for field in spec_fields(type(value)):
             each = getattr(value, field.name)
-            if "reads_result" in field.metadata:
+            if "reads_result" in field.metadata and isinstance(each, str):
                 fields[field.name] = each[each.find(".") :] if "." in each else each
             elif each != field.metadata.get("absent_at", attrs.NOTHING):
                 # Of the stages that are read, only the number counts here; their keys go into the stage's.

@@ -13,6 +13,7 @@ def parts_of(run: RunSpec) -> dict[str, Part[Any]]:
     for name, spec in run.analyses.items():
         parts[f"analyses.{name}"] = spec.part
         parts[f"analyses.{name}.task"] = None if spec.task is run.task else spec.task
+        parts |= {f"analyses.{name}.under.{number}": part for number, part in enumerate(spec.under)}
     return {path: part for path, part in parts.items() if part}
 
 

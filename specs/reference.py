@@ -10,7 +10,6 @@ import attrs
 
 from ..analyses.base import Analysis
 from ..analyses.claims import Claim
-from ..analyses.general.sites import SITE, SiteAnalysis
 from ..registry.component import Component, catalogue, is_shipped, spec_fields
 from ..registry.variables import Variable
 from .runs import Resources, StageOptions, Start
@@ -22,6 +21,7 @@ Table = tuple[list[str], list[list[str]]]
 PAGES = {
     "general": ("Tasks, networks and analyses for any study", ()),
     "training": ("Trainings, optimizers and schedules", ("training",)),
+    "interventions": ("Interventions", ("interventions",)),
     "figures": ("Figures", ("figures",)),
     "language": ("Language models, and ways to edit them and look inside", ("language", "editors")),
     "navigation": ("Navigation and grid cells", ("navigation", "grids", "transition")),
@@ -39,6 +39,8 @@ ANY_TASK = SimpleNamespace(
     trial_conditions=("<condition>",),
     roles=("<role>",),
     may_skip=True,
+    is_fine_tuned=True,
+    bad="skip",
 )
 
 
@@ -73,10 +75,12 @@ def _results(cls: type) -> Any:
     """An analysis's variables at its default parameters."""
     if not (issubclass(cls, Analysis) and is_shipped(cls)) or cls.variables is Analysis.variables:
         return getattr(cls, "outputs", None)
-    if cls.variables is SiteAnalysis.variables:
-        return {**cls.outputs, **SITE}
-    required = [field.name for field in spec_fields(cls) if field.default is attrs.NOTHING]
-    return cls(**dict.fromkeys(required)).variables(ANY_TASK)
+    stand_in = object.__new__(cls)  # Its checks would refuse the parameters that have no default.
+    for field in spec_fields(cls):
+        default = getattr(field.default, "factory", lambda field=field: field.default)()
+        placeholder = f"<{field.name}>" if field.type is str else None
+        object.__setattr__(stand_in, field.name, placeholder if default is attrs.NOTHING else default)
+    return stand_in.variables(ANY_TASK)
 
 
 def tables(cls: type) -> Iterator[Table]:

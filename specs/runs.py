@@ -7,18 +7,25 @@ from typing import Any, Literal, TypeVar
 import attrs
 
 from ..analyses.base import Analysis
+from ..analyses.interventions.base import Intervention
 from ..registry.component import REQUIRED, Component, Invalid, param, schema, spec_fields
 from ..registry.models.base import Model
 from ..registry.tasks.base import Task
 from ..registry.training.base import Training
-from .keys import Part, make_part, stage_names
+from .keys import Part, make_part, stage_names, walk
 from .merge import apply, present, value_at
 from .problems import Block, KeyPath, Problems
 from .structure import locate_error, structure
 
 C = TypeVar("C", bound=Component)
 T = TypeVar("T")
-STAGE_KEYS = ("task", "at", "model", "over")  # Any analysis may have these, so none can name a field so.
+STAGE_KEYS = (
+    "task",
+    "at",
+    "model",
+    "over",
+    "under",
+)  # Any analysis may have these, so none can name a field so.
 
 
 @schema
@@ -69,6 +76,7 @@ class StageOptions:
     at: Literal["checkpoints"] | tuple[int, ...] | None = param(None, "Measure at these steps.", at_least=0)
     model: str = param("training", "The stage whose model is analysed.")
     over: tuple[str, ...] = param((), "The axes along which runs are compared.")
+    under: tuple[Intervention, ...] = param((), "Changes to the network that are in force, applied in order.")
 
 
 @attrs.frozen
@@ -88,6 +96,12 @@ class AnalysisSpec:
     options: StageOptions
     readings: list[Reading]
     added_for: str | None = None  # The stage whose prerequisite this is, if the spec does not write it.
+    under: tuple[Part[Intervention], ...] = ()
+
+    @property
+    def needs_task(self) -> bool:
+        """An intervention may measure the network on it."""
+        return self.part.component.needs_task is not None or bool(self.under)
 
     def sources(self) -> list[str]:
         """The stages that must finish first."""
@@ -164,7 +178,10 @@ class RunReader:
         return self._memo[key]
 
     def plain(self, block: Any, cls: type[T], data: Block, path: KeyPath) -> T | None:
-        return self.once((path, cls, repr(block)), lambda: structure(block, cls, data, path, self.problems))
+        return self.once(
+            (path, cls, repr(block), *sorted(_folders(block))),
+            lambda: structure(block, cls, data, path, self.problems),
+        )
 
     def _part(self, block: Any, kind: type[C], data: Block, path: KeyPath) -> Part[C] | None:
         def compute() -> Part[C] | None:
@@ -193,7 +210,10 @@ class RunReader:
             options = self.plain(own, StageOptions, data, path)
             if not (part and task and options):
                 return block, None
-            return block, AnalysisSpec(part, task, options, _readings(part.component))
+            under = tuple(make_part(each.pinned()) for each in options.under)
+            return block, AnalysisSpec(
+                part, task, options, _readings(part.component, *options.under), under=under
+            )
 
         # The memo holds the block too, so that no other object can take over its id.
         return self.once((id(block), name, task), compute)[1]
@@ -210,25 +230,39 @@ def with_prerequisites(
             added = f"{name}_{field}"
             while added in fuller:
                 added += "_"
-            fuller[added] = AnalysisSpec(make_part(needed), spec.task, spec.options, _readings(needed), name)
+            readings = _readings(needed, *spec.options.under)
+            fuller[added] = AnalysisSpec(
+                make_part(needed), spec.task, spec.options, readings, name, spec.under
+            )
             analysis = analysis.changed(**{field: added})
-            fuller[name] = attrs.evolve(spec, part=make_part(analysis), readings=_readings(analysis))
+            fuller[name] = attrs.evolve(
+                spec, part=make_part(analysis), readings=_readings(analysis, *spec.options.under)
+            )
     return fuller
 
 
-def _readings(analysis: Analysis) -> list[Reading]:
+def _readings(analysis: Analysis, *interventions: Intervention) -> list[Reading]:
+    """An intervention's may lie in a block within it."""
+    blocks = [each for each in walk(interventions) if attrs.has(type(each))]
+    return _read_by(analysis) + [
+        attrs.evolve(each, field="under") for block in blocks for each in _read_by(block)
+    ]
+
+
+def _read_by(block: Any) -> list[Reading]:
+    fields = {field: getattr(block, field.name) for field in spec_fields(type(block))}
     results = [
         Reading(field.name, stage, (variable,), False)
-        for field in spec_fields(type(analysis))
-        if "reads_result" in field.metadata
-        for stage, _, variable in [getattr(analysis, field.name).partition(".")]
+        for field, value in fields.items()
+        if "reads_result" in field.metadata and isinstance(value, str)
+        for stage, _, variable in [value.partition(".")]
         if variable
     ]
     return results + [
         Reading(field.name, stage, field.metadata["reads"], field.metadata["over_steps"])
-        for field in spec_fields(type(analysis))
+        for field, value in fields.items()
         if "reads" in field.metadata
-        for stage in stage_names(getattr(analysis, field.name))
+        for stage in stage_names(value)
     ]
 
 

@@ -27,6 +27,7 @@ class Subject:
     results: dict[str, str]  # Name -> key.
     stepped: list[str]  # The results to take at the step being measured.
     pretrained: Description | None = None  # In place of `maker`, for a result that many runs share.
+    under: list[Description] = attrs.Factory(list)  # Interventions.
 
 
 @attrs.frozen(kw_only=True)
@@ -149,8 +150,9 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> A
     for labels, member in members:
         own: AnalysisSpec = member.run.analyses[name]
         analysis = own.part.component
-        task = own.task if analysis.needs_task else None
-        is_shared = analysis.is_of_model_alone and own.options.model == "training" and not outline.steps
+        task = own.task if own.needs_task else None
+        is_plain = own.options.model == "training" and not (outline.steps or own.under)
+        is_shared = analysis.is_of_model_alone and is_plain
         pretrained = member.run.untouched_model() if is_shared else None
         subject = Subject(
             labels=labels,
@@ -158,16 +160,18 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> A
             task=task.description if task else None,
             maker=member.keys[own.options.model] if analysis.needs_model and not pretrained else None,
             pretrained=pretrained.description if pretrained else None,
+            under=[part.description for part in own.under],
             results={reading.stage: member.keys[reading.stage] for reading in own.readings},
             stepped=[r.stage for r in own.readings if member.outlines[r.stage].steps and not r.over_steps],
         )
         read = [bare_key(member.keys[reading.stage]) for reading in own.readings]
         subjects.append(subject)
         model = pretrained.digest if pretrained else subject.maker and bare_key(subject.maker)
+        identity = [labels, subject.seed, task and task.digest, model, read, *_default_site(member, own)]
         identities.append(
-            [labels, subject.seed, task and task.digest, model, read, *_default_site(member, own)]
+            [*identity, {"under": [part.digest for part in own.under]}] if own.under else identity
         )
-        parts += [task, member.outlines[own.options.model].model if model else None]
+        parts += [*own.under, task, member.outlines[own.options.model].model if model else None]
     code = code_behind(*parts)
     key = digest(["analysis", spec.part.digest, outline.steps, identities, code.defining])
     return AnalysisStage(

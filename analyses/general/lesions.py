@@ -1,6 +1,5 @@
 """What the task's metrics lose when units are silenced."""
 
-from contextlib import AbstractContextManager
 from typing import Any
 
 import attrs
@@ -8,51 +7,16 @@ import numpy as np
 import torch
 
 from ...errors import suggest
-from ...registry.component import REQUIRED, Invalid, param, register, schema
+from ...registry.component import REQUIRED, Invalid, param, register
 from ...registry.models.base import NeuralModel
-from ...registry.models.network import Network
 from ...registry.models.recurrent import RNN
 from ...registry.tasks.base import Task
 from ...registry.variables import Results, Variable, Variables, stack, stacked
 from ..base import Run, reads
+from ..interventions.base import only_at
+from ..interventions.units import Units
 from .performance import metrics_of
 from .sites import SITE, SiteAnalysis
-
-
-@schema
-class Units:
-    """The units whose value meets every condition given. NaN meets none."""
-
-    above: float | None = param(None, "Exclusive lower limit.")
-    below: float | None = param(None, "Exclusive upper limit.")
-    highest: float | None = param(None, "The share of all units with the highest values.", above=0, at_most=1)
-    lowest: float | None = param(None, "The share with the lowest.", above=0, at_most=1)
-
-    def among(self, values: np.ndarray) -> np.ndarray:
-        chosen = ~np.isnan(values)
-        if self.above is not None:
-            chosen &= values > self.above
-        if self.below is not None:
-            chosen &= values < self.below
-        for share, ranked in ((self.highest, -values), (self.lowest, values)):
-            if share is not None:
-                chosen &= ranked.argsort(kind="stable").argsort() < round(share * len(values))
-        return chosen
-
-
-def silence(network: Network, site: str, silent: np.ndarray) -> AbstractContextManager[None]:
-    """A context in which the units marked in `silent` are held at zero."""
-    mask = torch.from_numpy(silent).to(network.device)
-    return network.editing({site: lambda activation: _masked(activation, mask, site)})
-
-
-def _masked(activation: torch.Tensor, mask: torch.Tensor, site: str) -> torch.Tensor:
-    if activation.shape[-1] != len(mask):
-        raise Invalid(
-            f"the site '{site}' has {activation.shape[-1]} units, and there are values for {len(mask)}",
-            "site",
-        )
-    return activation.masked_fill(mask, 0)
 
 
 @register("lesions")
@@ -113,7 +77,7 @@ class Lesions(SiteAnalysis):
         def metrics(masks: list[np.ndarray]) -> dict[str, Any]:
             rows = []
             for silent in masks:
-                with silence(run.model, site, silent):
+                with run.model.editing({site: only_at(silent, torch.zeros_like, site)}):
                     rows.append(metrics_of(run.task, run.model, np.random.default_rng(trials_seed)))
             return stack(rows, run.task.metrics)
 

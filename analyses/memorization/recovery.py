@@ -1,39 +1,19 @@
 """Drawing hidden sequences out of a model, by noise in its weights or in its sampling."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
-import torch
 
 from ...registry.component import param, register, require_distinct
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.memorization.audited import AuditedTask
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run, reads
+from ..interventions.weights import Perturbation
 from ..statistics import mean_or_nan
 from .recall import kl_distances
 
 HIDDEN = ("latent", "faded", "never", "unseen")
-
-
-@contextmanager
-def perturbing(network: torch.nn.Module, rng: np.random.Generator) -> Iterator[Callable[[float], None]]:
-    """Yield a function that sets the weights to the originals plus fresh N(0, σ²). Ends by copying back."""
-    weights = [weight.detach() for weight in network.parameters()]  # Tied weights come once.
-    originals = [weight.clone() for weight in weights]
-    generator = torch.Generator(weights[0].device).manual_seed(int(rng.integers(2**63)))
-
-    def perturb(sigma: float) -> None:
-        for weight, original in zip(weights, originals, strict=True):
-            weight.normal_(0, sigma, generator=generator).add_(original)
-
-    try:
-        yield perturb
-    finally:
-        for weight, original in zip(weights, originals, strict=True):
-            weight.copy_(original)
 
 
 @register("recovery")
@@ -87,10 +67,10 @@ class Recovery(Analysis):
         for best, temperature in zip(sampling, self.temperatures, strict=True):
             for _ in range(self.draws):
                 best[tried] = np.fmin(best[tried], decode(temperature=temperature, rng=run.rng))
-        with perturbing(network, run.rng) as perturb:
+        with Perturbation(network.parameters(), run.rng) as perturbation:
             for best, sigma in zip(noise, self.sigmas, strict=True):
                 for _ in range(self.draws):
-                    perturb(sigma)
+                    perturbation.draw(sigma)
                     best[tried] = np.fmin(best[tried], decode())
 
         by_noise, by_sampling = (

@@ -23,6 +23,7 @@ class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.edits: dict[str, Edit] = {}
+        self.idle_sites: set[str] = set()  # Those at which an edit that was to be kept has not acted yet.
         self._recordings: list[tuple[tuple[str, ...], dict[str, Tensor]]] = []
         self._met: dict[
             str, bool
@@ -126,6 +127,17 @@ class Network(nn.Module):
             self.edits = outer
         if idle:
             raise self._unreached(next(iter(idle)), "edited")
+
+    def keep_edited(self, name: str, edit: Edit) -> None:
+        """As `editing`, from now on. It acts after any edit that the site has already."""
+        earlier = self.edits.get(name)
+
+        def apply(activation: Tensor) -> Tensor:
+            self.idle_sites.discard(name)
+            return edit(earlier(activation) if earlier else activation)
+
+        self.edits = self.edits | {name: apply}
+        self.idle_sites.add(name)
 
     def _unreached(self, name: str, done: str) -> Invalid:
         if name not in self._met and self._met:

@@ -11,15 +11,22 @@ from ...errors import suggest
 from ..component import Invalid
 
 
-def frozen_parameters(network: nn.Module, patterns: Sequence[str]) -> set[nn.Parameter]:
-    """A pattern names a parameter, or a submodule and so all of its parameters."""
-    named, chosen = dict(network.named_parameters(remove_duplicate=False)), set()
+def parameters_named(network: nn.Module, patterns: Sequence[str], field: str) -> list[nn.Parameter]:
+    """Each once, in the network's order. A pattern names a parameter, or a submodule and so all of its parameters."""
+    named = dict(network.named_parameters(remove_duplicate=False))
     for pattern in patterns:
-        matching = [name for name in named if fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")]
-        if not matching:
-            raise Invalid(f"the model has no parameter '{pattern}'. {suggest(pattern, named)}", "freeze")
-        chosen |= {named[name] for name in matching if named[name].requires_grad}
-    if patterns and chosen == {weight for weight in named.values() if weight.requires_grad}:
+        if not any(_matches(name, [pattern]) for name in named):
+            raise Invalid(f"the model has no parameter '{pattern}'. {suggest(pattern, named)}", field)
+    return list(dict.fromkeys(weight for name, weight in named.items() if _matches(name, patterns)))
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*") for pattern in patterns)
+
+
+def frozen_parameters(network: nn.Module, patterns: Sequence[str]) -> set[nn.Parameter]:
+    chosen = {weight for weight in parameters_named(network, patterns, "freeze") if weight.requires_grad}
+    if patterns and chosen == {weight for weight in network.parameters() if weight.requires_grad}:
         raise Invalid("this freezes every parameter; to train nothing, use the training type none", "freeze")
     return chosen
 
@@ -42,9 +49,7 @@ def frozen(network: nn.Module, patterns: Sequence[str]) -> Iterator[None]:
 
 def _is_named(name: str, part: nn.Module, patterns: Sequence[str], weights: set[nn.Parameter]) -> bool:
     own = set(part.parameters())
-    return bool(own and own <= weights) or any(
-        fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*") for pattern in patterns
-    )
+    return bool(own and own <= weights) or _matches(name, patterns)
 
 
 def _stop_tracking(layer: nn.Module, inputs: object) -> None:

@@ -6,11 +6,12 @@ import torch
 import xarray as xr
 
 from modelsys.analyses.base import Run
+from modelsys.analyses.interventions.weights import Perturbation
 from modelsys.analyses.memorization.classes import MemoryClasses
 from modelsys.analyses.memorization.diagnostic import LossDiagnostic
 from modelsys.analyses.memorization.factors import MemoryFactors
 from modelsys.analyses.memorization.recall import edit_distances, z_complexity
-from modelsys.analyses.memorization.recovery import Recovery, perturbing
+from modelsys.analyses.memorization.recovery import Recovery
 from modelsys.analyses.memorization.stationarity import RandomWalkTest
 from modelsys.registry.component import Invalid
 from modelsys.registry.models.language.transformer import Transformer
@@ -98,9 +99,9 @@ def test_slopes_of_known_factors():
 def test_noise_starts_from_the_originals_and_is_undone_bit_for_bit():
     network = Transformer(width=32).create(Canaries())
     before = {name: weight.clone() for name, weight in network.state_dict().items()}
-    with pytest.raises(KeyError), perturbing(network, np.random.default_rng(0)) as perturb:
-        perturb(5.0)
-        perturb(0.1)
+    with pytest.raises(KeyError), Perturbation(network.parameters(), np.random.default_rng(0)) as noise:
+        noise.draw(5.0)
+        noise.draw(0.1)
         assert (network.readout.weight - before["readout.weight"]).std().item() == pytest.approx(
             0.1, rel=0.02
         )

@@ -13,6 +13,14 @@ leaky:
     fit: {type: neural_fit, file: cells.npz, by: [a, b]}
     speed: {type: learning_speed, metric: loss, threshold: 5, falling: true}
     slow: {type: slow_points, starts: 1, modes: 1, tolerance: 0.05}
+intervened:
+  task: *data
+  model: *rnn
+  training: *short
+  analyses:
+    silenced: {type: performance, under: [{type: silence, units: [0, 1], to: mean}]}
+    pushed: {type: performance, under: [{type: push}]}
+    noisy: {type: performance, under: [{type: activity_noise, sd: 0.5}, {type: weight_noise, sd: 0.1}]}
 low_rank: {task: *data, model: {<<: *rnn, rank: 2}, training: *short}
 dale: {task: *data, model: {<<: *rnn, activation: relu, excitatory: 0.75}, training: *short}
 module:

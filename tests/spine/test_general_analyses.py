@@ -4,8 +4,8 @@ from scipy.stats import ortho_group
 
 from modelsys.analyses.general.decoding import decoding_score
 from modelsys.analyses.general.dimensionality import participation_ratio, principal_components
-from modelsys.analyses.general.lesions import Units
 from modelsys.analyses.general.similarity import linear_cka
+from modelsys.analyses.interventions.units import Units
 
 NOISE = np.random.default_rng(0).normal(size=(4000, 6))
 ROTATION = ortho_group.rvs(6, random_state=0)

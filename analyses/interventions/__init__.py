@@ -1,0 +1,1 @@
+"""Changes to a network that any analysis can run `under`."""

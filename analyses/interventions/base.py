@@ -1,0 +1,102 @@
+"""What an intervention promises, and the part that those on activity share."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...registry.component import Component, Invalid, param, schema
+from ...registry.models.base import NeuralModel
+from ...registry.models.network import Edit
+from ...registry.tasks.base import Task
+from ...registry.unwritten import unwritten
+from ...registry.variables import Variables
+from ..base import Run
+from .units import Picked
+
+
+class Intervention(Component, kind="intervention"):
+    """A change to a network. Write `apply`."""
+
+    def check(self, task: Task, model: NeuralModel) -> None:
+        """Raise `Invalid` if it cannot be done to this model. Runs before any work."""
+
+    def check_readings(self, variables: dict[str, Variables]) -> None:
+        """The same for the stages that it reads, given each one's variables."""
+
+    def apply(self, run: Run[Any, Any]) -> None:
+        """Change `run.model` for good. It is the stage's own copy, and `run.rng` is the intervention's own."""
+        raise unwritten(self, "apply")
+
+
+@schema
+class SiteIntervention(Intervention):
+    """A change to the activity of some units, at every step. Write `edit`."""
+
+    site: str | None = param(None, "Where the units are; the model's default site if unset.")
+    units: tuple[int, ...] | Picked | None = param(
+        None, "Their numbers, or an earlier stage's choice. If unset, all.", at_least=0
+    )
+
+    def edit(self, run: Run[Any, Any], site: str) -> Edit:
+        """The function that takes the site's activity (..., units) to what it becomes for the chosen units."""
+        raise unwritten(self, "edit")
+
+    def check(self, task: Task, model: NeuralModel) -> None:
+        if isinstance(self.units, Picked) and self.site is None:
+            return  # The stage that picks says where.
+        model.check_editable(site := model.site_named(self.site))
+        if isinstance(self.units, tuple) and self.units and (width := width_at(task, model, site)):
+            _require_units(self.units, width, site)
+
+    def check_readings(self, variables: dict[str, Variables]) -> None:
+        if isinstance(self.units, Picked):
+            self.units.check(variables, self.site)
+
+    def apply(self, run: Run[Any, Any]) -> None:
+        if isinstance(self.units, Picked):
+            chosen: dict[str, Any] = self.units.by_site(run, self.site)
+        else:
+            chosen = {run.architecture.site_named(self.site): self.units}
+        # All are made before any acts, since making one may measure the network.
+        edits = {site: only_at(units, self.edit(run, site), site) for site, units in chosen.items()}
+        for site, edit in edits.items():
+            run.architecture.check_editable(site)
+            run.model.keep_edited(site, edit)
+
+
+def only_at(units: tuple[int, ...] | np.ndarray | None, edit: Edit, site: str) -> Edit:
+    """An edit that leaves the other units alone. `units` are numbers, a mask, or None for all."""
+    if units is None:
+        return edit
+    masks: list[Tensor] = []  # It is made at the first step, which shows the width.
+
+    def limited(activity: Tensor) -> Tensor:
+        if not masks:
+            width = activity.shape[-1]
+            if isinstance(units, tuple):
+                _require_units(units, width, site)
+            elif len(units) != width:
+                raise Invalid(
+                    f"the site '{site}' has {width} units, and there are values for {len(units)}", "site"
+                )
+            mask = np.isin(np.arange(width), units) if isinstance(units, tuple) else units
+            masks.append(torch.from_numpy(mask).to(activity.device))
+        return torch.where(masks[0], edit(activity), activity)
+
+    return limited
+
+
+def _require_units(units: tuple[int, ...], width: int, site: str) -> None:
+    if max(units, default=0) >= width:
+        raise Invalid(f"the site '{site}' has the units 0 to {width - 1}, and not {max(units)}", "units")
+
+
+def width_at(task: Task, model: NeuralModel, site: str) -> int | None:
+    """How many units a site has. None if the task has no trials to show that; the first pass then does."""
+    try:
+        task.check_observable()
+    except Invalid:
+        return None
+    return int(task.observe(model.create(task), site, 2, np.random.default_rng(0)).activity.shape[1])
