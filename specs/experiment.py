@@ -97,6 +97,7 @@ class _Loader:
         self.source, self.data, self.lineage, self.stack = source, source.data, lineage, stack
         self.problems = Problems(str(source.place))
         self.parents: list[Experiment] = []
+        self.declared: set[str] = set()  # Input files, each of which counts for the runs that name it.
         self.own_plugins = self._load_plugins()
         self._put_plugins_in_force()
         self.reader = RunReader(self.problems, tuple(self.own_plugins))
@@ -143,12 +144,15 @@ class _Loader:
     def observing(self) -> AbstractContextManager[object]:
         """Validation runs the user's code, which may keep what it reads for the stages of this process."""
         has_own_code = bool(self.own_plugins) or not all(map(is_shipped, REGISTERED.values()))
-        return observing_plugins(list(self.own_plugins.values())) if has_own_code else nullcontext()
+        if not has_own_code:
+            return nullcontext()
+        return observing_plugins(list(self.own_plugins.values()), self.declared)
 
     def _experiment(self, sweep: Sweep, positions: list[Position], members: list[Member]) -> Experiment:
         data, problems, questions = self.data, self.problems, self.questions
         graph = Graph(sweep, positions, members, data, problems, self.starts.behind(m.run for m in members))
         graph.build()
+        self.declared.update(path for stage in graph.stages.values() for path in stage.files)
         constants, varying = parameter_table([member.run for member in members])
         submission = Submission(
             name=self.source.name,

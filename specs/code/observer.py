@@ -140,12 +140,13 @@ class Observer:
         whole = os.path.abspath(text)  # noqa: PTH100
         if whole.startswith(_NO_INPUTS) or "/__pycache__/" in whole or is_installed(Path(whole)):
             return None
-        if whole in self.code or any(
-            each in self.covered or each in self._made for each in _with_parents(whole)
-        ):
+        if whole in self.code or self._is_covered(whole) or not self._made.isdisjoint(_with_parents(whole)):
             return None
         is_relative = not os.path.isabs(text) and os.getcwd() == self._working  # noqa: PTH109, PTH117
         return os.path.normpath(text) if is_relative else whole
+
+    def _is_covered(self, whole: str) -> bool:
+        return any(each in self.covered for each in _with_parents(whole))
 
     def _path(self, kind: str, path: Any, is_only_named: bool = False, even_imported: bool = False) -> None:
         if (written := self._written(path)) is None:
@@ -194,6 +195,8 @@ class Observer:
         for name in [name for name, state in self._named.items() if _state(name) != state]:
             self._withdraw(name)
         for name, value in self.inputs.items():
+            if name.startswith("file:") and self._is_covered(os.path.abspath(name[5:])):  # noqa: PTH100
+                continue  # Which files a spec declares is known only when it has been read.
             # A module may set a variable that it found unset. It will have done so again by the next comparison.
             settled = fingerprint(name) if is_import and name.startswith("variable:") else value
             for owner in self._owners.get(name, ()):

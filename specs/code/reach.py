@@ -44,19 +44,24 @@ def inputs_behind(roots: Iterable[Any], modules: Iterable[str], imported: Iterab
     libraries, tops = set(map(top_level, imported)), set(modules)
     for name in modules_within(tops):
         inputs |= getattr(sys.modules[name], LOG, {}).get(AT_IMPORT, {})
-    pending, seen = list(roots), dict[int, Any]()
+    pending, seen, decorated = list(roots), dict[int, Any](), set[int]()
     for root in pending:
         inputs |= {f"{UNSEEN}:uses a global {kind}": UNSEEN for kind in opaque_values(root)}
     while pending:
         if id(value := pending.pop()) in seen:
             continue
         seen[id(value)] = value
+        if callable(value):
+            decorated.add(id(getattr(value, "__wrapped__", None)))
         if isinstance(value, FunctionType) and is_own(value.__globals__.get("__name__")):
             codes, namespace = list(_codes(value.__code__)), value.__globals__
             names = sorted({name for code in codes for name in _globals_named(code)})
             members = {name for code in codes for name in code.co_names}
             for owner in [*codes, *names]:
-                inputs |= namespace.get(LOG, {}).get(owner, {})
+                reads = namespace.get(LOG, {}).get(owner, {})
+                # Another run's look for a flag file is its own affair, unless a global or a decorator kept it.
+                may_be_kept = isinstance(owner, str) or id(value) in decorated
+                inputs |= {n: was for n, was in reads.items() if may_be_kept or not n.startswith("presence:")}
             named = [namespace.get(name, sys.modules.get(name)) for name in names]
             libraries.update(top_level(_home(each)) for each in named)
             own = [each for each in named if isinstance(each, ModuleType) and is_own(each.__name__)]

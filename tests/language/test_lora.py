@@ -12,6 +12,7 @@ import modelsys as ms
 from modelsys.parts import Adam, Gradient, ModularArithmetic, Pretrained
 from modelsys.registry.component import Invalid
 from modelsys.registry.models.language.lora import Lora
+from modelsys.registry.states import read_state
 from modelsys.registry.training.base import Fitting
 
 TASK, TOKENS = ModularArithmetic(modulus=5), torch.tensor([[3, 1, 4, 1, 5]])
@@ -89,7 +90,7 @@ def test_an_interrupted_training_goes_on_from_its_adapters(tmp_path):
     TRAINING.changed(steps=2, checkpoints=(2,)).fit(
         Fitting(task=TASK, model=model.create(TASK), resume_file=file)
     )
-    assert all(".lora_" in name for name in torch.load(file)[1])
+    assert all(".lora_" in name for name in read_state(file)[1])
     TRAINING.fit(Fitting(task=TASK, model=(resumed := model.create(TASK)), resume_file=file))
     assert torch.equal(resumed(TOKENS), TRAINING.train(TASK, model)[0](TOKENS))
 

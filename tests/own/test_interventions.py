@@ -174,7 +174,13 @@ def test_a_stage_picks_attention_heads(lab):
         "under": [{"type": "silence", "units": {"of": "heads.picked"}}],
     }
     stages["named"] = {"type": "performance", "under": [{"type": "silence", "site": sites[0]}]}
-    assert not lab.run(spec | {"analyses": stages, "sweep": {"silenced": {"path": "analyses.named.under.0.site", "values": sites}}}).failures
+    assert not lab.run(
+        spec
+        | {
+            "analyses": stages,
+            "sweep": {"silenced": {"path": "analyses.named.under.0.site", "values": sites}},
+        }
+    ).failures
     losses = lab.store.load("toy", "named")["test_loss"].values
     assert len(set(losses)) == 4
     assert (

@@ -112,6 +112,7 @@ def test_a_change_to_what_is_read_is_seen_and_nothing_else_is(lab, monkeypatch, 
     "head",
     [
         f"import functools\n@functools.cache\ndef gain(): return {READ}",
+        "import functools, os\n@functools.cache\ndef gain(): return 1 + os.path.exists('data/two')",
         f"KEPT = {{}}\ndef gain():\n    if not KEPT: KEPT[0] = {READ}\n    return KEPT[0]",
     ],
 )
@@ -119,6 +120,7 @@ def test_a_read_that_is_cached_counts_for_later_runs_but_not_for_their_trainings
     write({"toy_parts.py": Path("toy_parts.py").read_text() + probe(head, "return {'found': gain()}")})
     for gain, work in [(1, (3, 6, 0)), (2, (0, 3, 0))]:
         text(gain)
+        write({"data/two": ""} if gain == 2 else {})
         spec = {"analyses": {"probe": {"type": "probe"}}, "sweep": {"seed": [0, 1, 2]}, "training.steps": 1}
         assert counts(lab.run(spec)) == work
         assert lab.store.load("toy", "probe")["found"].values.tolist() == [gain] * 3

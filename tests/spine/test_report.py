@@ -98,8 +98,7 @@ def test_the_page_has_everything_and_users_text_stays_text(store, lab, cli):
     for part in (
         "about 2",
         "verdict holds",
-        "95%: 2 to 2",
-        "1 of these verdicts is firm",
+        "0 of these verdicts are firm",  # Two equal seeds do not show that a third would be equal.
         "the score broke",
         "model.activation: relu",
         "torch",

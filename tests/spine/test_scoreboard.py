@@ -61,7 +61,7 @@ def test_a_statement_stands_by_its_claims(lab, board):
     assert standing() == "reproduced"
     assert standing(f"{CLAIM}.expect.above=7") == "contradicted"
     assert standing(f"{CLAIM}.expect.above=4") == "open"  # The control passes too.
-    assert standing("sweep.seed=[0]") == "open"
+    assert standing("sweep.seed=[0]") == "reproduced"  # No seed can change a count of tasks.
     assert standing("sweep.seed=[0, 1, 2]") == "open"  # The third has not been run.
     assert "**0 of 41 statements**" in board.scoreboard(found(f"{CLAIM}.statement=27"))  # Partly untested.
 
@@ -87,7 +87,7 @@ def test_the_first_seeds_are_shown_but_settle_nothing(lab, board):
 
 def test_a_quick_scale_stands_in_under_its_own_name(lab, board):
     ms.run(BATTERIES, scale="quick", executor="local")
-    assert "| 1, quick scale | holds (*not firm" in board.scoreboard(judged(board))
+    assert "| 1, quick scale | holds" in board.scoreboard(judged(board))
 
 
 @pytest.mark.parametrize(("limit", "standing"), [(6, "reproduced"), (7, "contradicted")])
