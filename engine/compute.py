@@ -27,6 +27,7 @@ from .fidelity import ATTRIBUTES, require_same, restore, weights_of
 from .inputs import Reading
 from .intervening import Intervening
 from .jobs import Job
+from .outside import Outside
 from .provenance import setting
 from .restore import StoredModel, seeded_task
 from .watching import Watch
@@ -65,6 +66,13 @@ class TrainingComputation(Computation):
         attributes = Attributes(model) if architecture and stage.code.is_users else None
         if stage.start and (weights := self._read(stage.start[0]).weights(stage.start[1])) is not None:
             restore(architecture, model, weights)
+        outside, is_first = Outside(model if stage.code.is_users else None), iter([True])
+
+        def report(step: int, values: Any) -> None:
+            if step and next(is_first, False):  # So that the mistake costs no whole training.
+                outside.require_unchanged()
+            self.watch.report(step, values)
+
         fitting = Fitting(
             task=task,
             model=model,
@@ -73,7 +81,7 @@ class TrainingComputation(Computation):
             keep_checkpoint=lambda step: attempt.save_weights(
                 weights_of(architecture, model, attributes), step
             ),
-            report=self.watch.report,
+            report=report,
             recall=self.watch.recall,
             first_batch=stage.first_batch,
             resume_file=attempt.resume_file,
@@ -92,6 +100,7 @@ class TrainingComputation(Computation):
             if fitting.partial:
                 self.partial = labelled(fitting.partial, training.variables(task))
             raise
+        outside.require_unchanged()
         if family and fitting.state is not None and self.job.resources.keep_state:
             self._keep_state(fitting, family)
         if architecture and (training.last_step() or stage.start or not architecture.is_pretrained):

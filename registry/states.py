@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections import Counter, OrderedDict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,6 +11,7 @@ import torch
 
 CONTAINERS = {kind.__name__: kind for kind in (list, tuple, set)}
 MAPPINGS = {kind.__name__: kind for kind in (dict, OrderedDict, Counter)}
+FACTORIES = {kind.__name__: kind for kind in (int, float, list, set, dict)}  # Of a defaultdict.
 
 
 class Unstorable(TypeError):
@@ -44,6 +45,8 @@ def outline(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         ]
     if kind in CONTAINERS.values():
         return [kind.__name__, *(outline(each, arrays) for each in value)]
+    if kind is defaultdict and value.default_factory in FACTORIES.values():
+        return ["defaultdict", value.default_factory.__name__, outline(dict(value), arrays)]
     if kind is deque:
         return ["deque", outline((list(value), value.maxlen), arrays)]
     if kind is np.random.Generator:
@@ -83,6 +86,8 @@ def read_state(file: Path | IO[bytes], device: torch.device | str = "cpu") -> An
                     return MAPPINGS[kind]({filled(key): filled(each) for key, each in pairs})
                 case [kind, *items] if kind in CONTAINERS:
                     return CONTAINERS[kind](map(filled, items))
+                case ["defaultdict", factory, items]:
+                    return defaultdict(FACTORIES[factory], filled(items))
                 case ["deque", arguments]:
                     return deque(*filled(arguments))
                 case ["numpy generator", written]:

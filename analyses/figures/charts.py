@@ -15,11 +15,18 @@ from ...storage.labels import shown
 from ...storage.submission import Submission
 from ...storage.view import STEP_DIMS
 from ..evidence import VALUE, Evidence, reduce_by
-from ..measurement import t_margin
+from ..intervals import ANYWHERE, MISS, mean_interval
 from .base import RESULT, Plot, axis_title, finished, labels_of, split
 from .style import colours, label_categories, panels
 
 Series = tuple[Any, pd.DataFrame]  # A colour, and the rows to draw in it.
+
+
+def _interval(seeds: pd.Series) -> tuple[float, float]:
+    """That of a claim on their mean. NaN where they give none."""
+    has_one = len(seeds) > 1 and np.isfinite(seeds).all()
+    low, high = mean_interval(seeds.to_numpy(), ANYWHERE, MISS, 1) if has_one else ANYWHERE
+    return (low, high) if np.isfinite([low, high]).all() else (np.nan, np.nan)
 
 
 def _panels(
@@ -113,12 +120,14 @@ class Curves(Chart):
                 if is_numeric
                 else by_seed[self.x].map(shown).map(categories.index)
             )
-            line = by_seed[VALUE].astype(float).groupby(x).agg(["mean", "std", "count"])
+            points = by_seed[VALUE].astype(float).groupby(x)
+            line = points.agg(["mean", "std"])
             axes.plot(
                 line.index, line["mean"], color=colour, marker="o" if len(line) < 20 else "", markersize=4
             )
-            margin = line["std"] if self.band == "sd" else t_margin(line["std"], line["count"])
-            low, high = line["mean"] - margin, line["mean"] + margin
+            low, high = line["mean"] - line["std"], line["mean"] + line["std"]
+            if self.band == "interval":
+                low, high = np.array([_interval(seeds.dropna()) for _, seeds in points]).reshape(-1, 2).T
             axes.fill_between(line.index, low, high, color=colour, alpha=0.2, linewidth=0)
         axes.set_xlabel(axis_title(table, self.x))
         if not is_numeric:

@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import sys
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from hashlib import sha256
 from types import SimpleNamespace
@@ -26,15 +27,15 @@ class Attributes:
     """A model's attributes as they are now, from which later changes can be told."""
 
     def __init__(self, model: Any) -> None:
-        self._first = {place: (value, _fingerprint(value)) for place, value in _walk(model)}
+        self._first = {place: (value, fingerprint(value)) for place, value in walk(model)}
 
     def _changed(self, model: Any) -> Iterator[tuple[Place, Any, bool]]:
-        for place, value in _walk(model):
-            fingerprint = _fingerprint(value)
-            if place not in self._first or self._first[place][1] != fingerprint:
+        for place, value in walk(model):
+            now = fingerprint(value)
+            if place not in self._first or self._first[place][1] != now:
                 # It counts as changed for good, since a model that is given the changes may not be a new one.
                 self._first[place] = self._first.get(place, (None,))[0], (False, "changed")
-                yield place, value, fingerprint[0]
+                yield place, value, now[0]
 
     def notice(self, model: Any) -> None:
         """Take note of what has changed so far, even if it should change back."""
@@ -61,6 +62,7 @@ def unpack_into(model: Any, packed: np.ndarray) -> None:
     """Make the changes that `Attributes.packed` found."""
     if not len(packed):
         return
+    holders = Counter(id(value) for _, value in walk(model))
     for (*path, name), value, was_in_place in read_state(
         io.BytesIO(packed.tobytes()), model.device if isinstance(model, Network) else "cpu"
     ):
@@ -70,10 +72,23 @@ def unpack_into(model: Any, packed: np.ndarray) -> None:
         if holder is None:  # It was added after the model was built, so no later pass can count on it.
             continue
         old = getattr(holder, name, None)
-        if was_in_place and torch.is_tensor(old) and (old.shape, old.dtype) == (value.shape, value.dtype):
-            old.detach().copy_(value)  # Whatever shares its memory goes on sharing it.
-        else:
+        if not (was_in_place and _overwrite(old, value, is_shared=holders[id(old)] > 1)):
             setattr(holder, name, value)
+
+
+def _overwrite(old: Any, new: Any, is_shared: bool) -> bool:
+    """Whether `old` could take the new contents, so that whatever shares it goes on sharing it."""
+    if type(old) is not type(new):
+        return False
+    if isinstance(old, torch.Tensor | np.ndarray):
+        if fits := (old.shape, old.dtype) == (new.shape, new.dtype):
+            (old.detach() if isinstance(old, torch.Tensor) else old)[...] = new
+        return fits
+    if not (is_shared and isinstance(old, list | deque | dict | set)):
+        return False
+    old.clear()
+    (old.extend if isinstance(old, list | deque) else old.update)(new)
+    return True
 
 
 def structure(model: nn.Module) -> dict[str, Any]:
@@ -88,7 +103,7 @@ def structure(model: nn.Module) -> dict[str, Any]:
     return found
 
 
-def _walk(holder: Any, place: Place = (), above: tuple[int, ...] = ()) -> Iterator[tuple[Place, Any]]:
+def walk(holder: Any, place: Place = (), above: tuple[int, ...] = ()) -> Iterator[tuple[Place, Any]]:
     members = dict(getattr(holder, "__dict__", {}))
     if isinstance(holder, nn.Module):
         members = {name: each for name, each in members.items() if name not in _BOOKKEEPING}
@@ -97,7 +112,7 @@ def _walk(holder: Any, place: Place = (), above: tuple[int, ...] = ()) -> Iterat
         if not (isinstance(value, nn.Module) or _is_plain_object(value)):
             yield (*place, name), value
         elif id(value) not in (lineage := (*above, id(holder))):
-            yield from _walk(value, (*place, name), lineage)
+            yield from walk(value, (*place, name), lineage)
 
 
 def _is_plain_object(value: Any) -> bool:
@@ -123,10 +138,10 @@ class _Pickler(pickle.Pickler):
     def persistent_id(self, value: Any) -> str | None:
         if isinstance(value, nn.Parameter | nn.Module | Component) or callable(value):
             return getattr(value, "__qualname__", type(value).__name__)
-        return str(_fingerprint(value)) if torch.is_tensor(value) and value.layout == torch.strided else None
+        return str(fingerprint(value)) if torch.is_tensor(value) and value.layout == torch.strided else None
 
 
-def _fingerprint(value: Any) -> tuple[bool, str]:
+def fingerprint(value: Any) -> tuple[bool, str]:
     """Whether it can be stored, and a text that changes when it does."""
     arrays: dict[str, np.ndarray] = {}
     try:

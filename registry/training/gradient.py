@@ -25,6 +25,8 @@ from .optimizers import Adam, Optimizer
 from .progress import Progress, is_intact
 from .schedules import Constant, Schedule
 
+Switches = tuple[list[tuple[bool, int]], list[bool]]
+
 
 @schema
 class Phase:
@@ -172,13 +174,16 @@ class Gradient(Training):
                 self._precise(network.device),
                 global_streams(fitting.task.seed),
             ):
-                optimizer = self._run_phases(fitting, progress)
+                switches = _switches(network)
+                optimizer = self._run_phases(fitting, progress, switches)
+                can_go_on = _switches(network) == switches
                 used = costs(fitting.task, network, progress.tokens)
             # Taken before the last points are added, which a longer training would not have.
-            fitting.state = progress.state(optimizer) | {
+            state = progress.state(optimizer) | {
                 "buffers": _buffers(network),
                 "attributes": _attributes(fitting),
             }
+            fitting.state = state if can_go_on else None
             progress.close_window(fitting.report)
             if self.evaluates:
                 self._evaluate(fitting, progress)
@@ -217,7 +222,7 @@ class Gradient(Training):
         self._evaluate_if_due(fitting, progress)  # A shorter training leaves its last one out of its state.
         return progress
 
-    def _run_phases(self, fitting: Fitting, progress: Progress) -> torch.optim.Optimizer:
+    def _run_phases(self, fitting: Fitting, progress: Progress, switches: Switches) -> torch.optim.Optimizer:
         network, end, saved_at = fitting.model, 0, time.monotonic()
         rule, optimizer = self.optimizer, self.optimizer.build(network)
         peaks = _peak_rates(rule, optimizer)
@@ -233,14 +238,14 @@ class Gradient(Training):
                 rule, optimizer = phase.optimizer, phase.optimizer.build(network)
                 peaks = _peak_rates(rule, optimizer)
             if progress.optimizer is not None and progress.step <= end:  # The phase that was left off.
-                optimizer.load_state_dict(progress.optimizer)
-                progress.optimizer = None
+                progress.take_up(optimizer)
             while progress.step < end:
                 self._update(fitting, task, optimizer, rule.lr, peaks, progress)
                 self._take_stock(fitting, progress)
                 is_due = time.monotonic() - saved_at >= fitting.resume_seconds
                 if fitting.resume_file is not None and (is_due or progress.step in self.checkpoints):
-                    _save(fitting, progress, optimizer)
+                    if _switches(network) == switches:
+                        _save(fitting, progress, optimizer)
                     saved_at = time.monotonic()
         return optimizer
 
@@ -309,6 +314,17 @@ class Gradient(Training):
         with torch.no_grad(), global_streams(task.seed, "evaluation"):
             metrics = task.evaluate(fitting.model.eval(), stream(task.seed, "evaluation"))
         progress.add_evaluation(metrics, fitting.report)
+
+
+def _switches(network: Network) -> Switches:
+    """Which parameters learn and through how many hooks, and which modules keep their mode for training.
+
+    No state holds these, so a training whose own code has changed them cannot be taken up again.
+    """
+    with_hooks = [(each.requires_grad, len(each._backward_hooks or ())) for each in network.parameters()]
+    return with_hooks, [
+        each.training for each in (network if network.training else network.train()).modules()
+    ]
 
 
 def _buffers(network: Network) -> dict[str, torch.Tensor]:

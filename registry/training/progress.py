@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 import torch
 
+from ..component import is_shipped
 from ..models.attributes import unpack_into
 from ..models.language import LanguageNetwork
 from ..models.network import Network
@@ -17,6 +18,8 @@ from ..states import read_state, write_state
 from ..tasks.base import Losses
 from ..variables import Results, Variables, stack
 from .base import Report, State
+
+ATTRIBUTES = "own attributes"  # An entry in the state of an optimizer.
 
 
 class Diverged(ArithmeticError):
@@ -88,8 +91,13 @@ class Progress:
         return (
             attrs.asdict(self, recurse=False, filter=lambda field, _: field.init)
             | lists
-            | {"optimizer": optimizer.state_dict()}
+            | {"optimizer": optimizer.state_dict() | {ATTRIBUTES: _own_attributes(optimizer)}}
         )
+
+    def take_up(self, optimizer: torch.optim.Optimizer) -> None:
+        state, self.optimizer = dict(self.optimizer or {}), None
+        vars(optimizer).update(state.pop(ATTRIBUTES, {}))
+        optimizer.load_state_dict(state)
 
     def save(
         self, file: Path, network: Network, optimizer: torch.optim.Optimizer, attributes: np.ndarray
@@ -109,6 +117,20 @@ class Progress:
         network.load_state_dict(weights, strict=not _fixed(network))
         unpack_into(network, attributes)
         return cls(**state)
+
+
+def _own_attributes(optimizer: torch.optim.Optimizer) -> dict[str, Any]:
+    """What a subclass keeps beside its `state`, such as a count of steps, unless it sees to that itself."""
+    kind = type(optimizer)
+    if is_shipped(kind) or kind.__module__.startswith("torch.") or "state_dict" in vars(kind):
+        return {}
+    return {
+        name: value
+        for name, value in vars(optimizer).items()
+        if not (
+            name in ("defaults", "state", "param_groups") or name.startswith("_optimizer_") or callable(value)
+        )
+    }
 
 
 def _fixed(network: torch.nn.Module) -> set[str]:

@@ -6,7 +6,7 @@ An input is named `kind:subject`, such as `file:gain.txt` or `variable:GAIN`. No
 import glob
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from hashlib import pbkdf2_hmac
 from importlib import metadata
@@ -29,6 +29,10 @@ def _of_file(path: str) -> str:
 
 def _of_presence(path: str) -> str:
     return "present" if os.path.exists(path) else ABSENT  # noqa: PTH110
+
+
+def _of_link(path: str) -> str:
+    return digest(str(Path(path).readlink())) if Path(path).is_symlink() else ABSENT
 
 
 def _of_listing(path: str) -> str:
@@ -70,10 +74,17 @@ def _of_library(name: str) -> str:
 
 _distributions = cache(metadata.packages_distributions)
 
-PATHS = {"file": _of_file, "presence": _of_presence, "folder": _of_listing, "pattern": _of_matches}
+PATHS = {
+    "file": _of_file,
+    "link": _of_link,
+    "presence": _of_presence,
+    "folder": _of_listing,
+    "pattern": _of_matches,
+}
 KINDS: dict[str, Callable[[str], str]] = PATHS | {"variable": _of_variable, "library": _of_library}
 WORDS = {
     "file": "the file {}",
+    "link": "the link {}",
     "presence": "the presence of {}",
     "folder": "the list of files in {}",
     "pattern": "the list of files like {}",
@@ -106,20 +117,23 @@ def first_change(record: Mapping[str, Any], home: str, trusts_unseen: bool = Fal
     inputs = record.get("inputs", {})
     for name, was in inputs.items():
         kind, _, subject = name.partition(":")
-        if kind != UNSEEN and any(now != was for now in _present(kind, subject, record, home)):
-            return f"{WORDS[kind].format(subject)} has changed"
+        for place, now in _present(kind, subject, record, home) if kind != UNSEEN else ():
+            if now != was:
+                is_missing = kind == "file" and now == ABSENT
+                return f"{WORDS[kind].format(place)} {'is missing' if is_missing else 'has changed'}"
     unseen = [name.partition(":")[2] for name in inputs if name.startswith(f"{UNSEEN}:")]
     return f"the code {unseen[0]}, which cannot be compared" if unseen and not trusts_unseen else None
 
 
-def _present(kind: str, subject: str, record: Mapping[str, Any], home: str) -> Iterator[str]:
-    """An input's fingerprint now. If the project was copied, the code may mean the file in either place."""
+def _present(kind: str, subject: str, record: Mapping[str, Any], home: str) -> list[tuple[str, str]]:
+    """Where an input is now, and its fingerprint. In a copied project, the code may mean either place."""
     if kind not in PATHS:
-        yield KINDS[kind](subject)
-    elif not Path(subject).is_absolute() and (here := PATHS[kind](subject)) != ABSENT:
-        yield here
-    else:
-        path = os.path.join(record["working"], subject)  # noqa: PTH118
-        moved = os.path.join(home, os.path.relpath(path, record["home"] or "."))  # noqa: PTH118
-        found = {PATHS[kind](each) for each in ({path} if home == record["home"] else {path, moved})}
-        yield from found - {ABSENT} or found
+        return [(subject, KINDS[kind](subject))]
+    if not Path(subject).is_absolute() and (here := PATHS[kind](subject)) != ABSENT:
+        return [(subject, here)]
+    places = {subject: (path := os.path.join(record["working"], subject))}  # noqa: PTH118
+    if home != record["home"]:
+        moved = os.path.normpath(os.path.join(home, os.path.relpath(path, record["home"] or ".")))  # noqa: PTH118
+        places = {moved: moved} | places
+    found = [(name, PATHS[kind](place)) for name, place in places.items()]
+    return [each for each in found if each[1] != ABSENT] or found

@@ -9,19 +9,24 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, wraps
 from pathlib import Path
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 from unittest.mock import patch
+from urllib.parse import unquote, urlsplit
 
 import attrs
 
 from ...registry.component import PACKAGE
-from ..inputs import stamps
+from ..inputs import files_in, stamps
 from .modules import is_installed, is_own, top_level
 from .observed import ABSENT, UNSEEN, Inputs, fingerprint
 from .reach import remember
 
 # These open a file in compiled code, and Python sees nothing of its name on the way.
-COMPILED_READERS = {"netCDF4": "Dataset", "safetensors": "safe_open", "cv2": "imread"}
+COMPILED_READERS = {"netCDF4": "Dataset", "cv2": "imread"} | {
+    f"safetensors{part}": "safe_open" for part in ("", ".torch", ".numpy")
+}
+_ASKS_MORE_THAN_PRESENCE = ("", "stat", "getsize", "getmtime", "getctime")
+_READ_FOLDERS = {"pyarrow", "polars"}  # They take a folder for one table, in compiled code.
 UNSEEABLE = {
     "subprocess.Popen": "runs another program",
     "os.system": "runs another program",
@@ -51,9 +56,11 @@ _OBSERVERS: list["Observer"] = []  # Innermost last.
 _BUSY = threading.local()  # Fingerprinting reads files too.
 
 
-class _Callers(NamedTuple):
+@attrs.define
+class _Callers:
     own: list[FrameType]  # The user's frames, innermost first. Empty if the read is not on their behalf.
     between: set[str]  # The top-level modules through which the innermost made the call.
+    called: str = ""  # The function in those that it called, if any.
 
     @property
     def is_users(self) -> bool:
@@ -84,7 +91,8 @@ class Observer:
                 is_read = flags & os.O_ACCMODE != os.O_WRONLY and not flags & (os.O_TRUNC | os.O_EXCL)
                 if is_read:
                     self._path("file", path)
-                if flags & os.O_ACCMODE != os.O_RDONLY:
+                # Mode `r+`, which is NumPy's default for a memmap, may write nothing. If it does, the file differs.
+                if not is_read or flags & os.O_CREAT:
                     self._wrote(path, is_whole=bool(flags & (os.O_TRUNC | os.O_EXCL)))
             case "os.rename", _, path, *_:
                 self._wrote(path, is_whole=True)
@@ -92,13 +100,22 @@ class Observer:
                 self._wrote(path, is_whole=not os.path.lexists(path))
             case "exec", code if os.path.isfile(name := getattr(code, "co_filename", "")):  # noqa: PTH113
                 self._path("file", name, even_imported=True)
+            case "sqlite3.connect", str(address) if address.startswith("file:"):
+                self._path("file", unquote(urlsplit(address).path), is_only_named=True)
+            case "link", path:
+                self._path("link", path)
             case "ctypes.dlopen" | "sqlite3.connect" | "handed", path:
                 self._path("file", path, is_only_named=True)
-            case "named", path if self._written(path) and self._callers().is_through_library:
+            case "named", path if self._written(path) and (callers := self._callers()).is_through_library:
                 self._path("file", path, is_only_named=True)
+                if callers.between & _READ_FOLDERS and os.path.isdir(path):  # noqa: PTH112
+                    self._path("pattern", f"{glob.escape(os.fsdecode(path))}/**", is_only_named=True)
+                    for file in files_in(Path(os.fsdecode(path))):
+                        self._path("file", file, is_only_named=True)
             case "stat", path if self._written(path):
-                kind = "file" if self._callers().is_through_library else "presence"
-                self._path(kind, path, is_only_named=True)
+                callers = self._callers()
+                is_read = callers.is_through_library or callers.called in _ASKS_MORE_THAN_PRESENCE
+                self._path("file" if is_read else "presence", path, is_only_named=True)
             case "os.listdir" | "os.scandir", path if not _is_globbing():
                 self._path("folder", path or ".")
             case "glob.glob/2", pattern, _, root, _:
@@ -129,6 +146,7 @@ class Observer:
                 callers.own.append(each)
             elif not callers.own and module != __name__:
                 callers.between.add(top_level(module))
+                callers.called = each.f_code.co_name
         return callers
 
     def _written(self, path: Any) -> str | None:
@@ -157,7 +175,10 @@ class Observer:
         if (name := f"{kind}:{written}") in self._ensured:
             return
         if not is_only_named:
-            self._named.pop(name, None)
+            if name in self._named and self._named.pop(name) != _state(name):  # Compiled code has written it.
+                self._withdraw(name)
+                self._made.add(os.path.abspath(written))  # noqa: PTH100
+                return
         elif kind == "file" and not os.path.isfile(written):  # noqa: PTH113
             return
         elif name not in self.inputs:
@@ -301,7 +322,7 @@ def observing(observer: Observer, is_import: bool = False) -> Iterator[Observer]
     _listen()
     with ExitStack() as stack:
         if not _OBSERVERS:
-            wrapped = [(os, "stat", "stat", 0), (os, "fspath", "named", 0)]
+            wrapped = [(os, "stat", "stat", 0), (os, "fspath", "named", 0), (os, "readlink", "link", 0)]
             wrapped += [
                 (sys.modules[m], name, "handed", 0)
                 for m, name in COMPILED_READERS.items()

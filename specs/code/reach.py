@@ -73,6 +73,12 @@ def inputs_behind(roots: Iterable[Any], modules: Iterable[str], imported: Iterab
     return inputs
 
 
+def globals_of(function: FunctionType) -> dict[str, Any]:
+    """The global values that it names."""
+    names = (name for code in _codes(function.__code__) for name in _globals_named(code))
+    return {name: function.__globals__[name] for name in names if name in function.__globals__}
+
+
 @lru_cache(maxsize=4096)
 def _globals_named(code: CodeType) -> list[str]:
     """With the modules that it imports."""

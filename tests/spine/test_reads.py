@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 import xarray as xr
+from safetensors.torch import save_file
 from spine.lab import counts
 from spine.test_code import probe, probed, write
 from spine.test_failures import interrupt_at
@@ -37,6 +38,25 @@ def database(gain):
 
 def files(gain):
     write({f"data/{number}.txt": "" for number in range(gain)})
+
+
+def tensors(gain):
+    save_file({"gain": torch.tensor(gain)}, "gain.safetensors")
+
+
+def dataset(gain):
+    Path("table").mkdir(exist_ok=True)
+    xr.Dataset({"gain": ("row", [gain])}).to_dataframe().to_parquet("table/part.parquet")
+
+
+def link(gain):
+    write({f"{gain}.txt": str(gain)})
+    Path("link").unlink(missing_ok=True)
+    Path("link").symlink_to(f"{gain}.txt")
+
+
+def raw(gain):
+    Path("gain.bin").write_bytes(bytes([gain] * gain))
 
 
 def code(gain):
@@ -71,6 +91,20 @@ WAYS = {
         "sqlite3.connect('gain.db').execute('pragma user_version').fetchone()[0]",
         database,
     ),
+    "sqlite by address": (
+        "import sqlite3",
+        "sqlite3.connect('file:gain.db?mode=ro', uri=True).execute('pragma user_version').fetchone()[0]",
+        database,
+    ),
+    "safetensors": (
+        "from safetensors.torch import load_file",
+        "load_file('gain.safetensors')['gain']",
+        tensors,
+    ),
+    "a folder as a table": ("import pandas", "pandas.read_parquet('table')['gain'][0]", dataset),
+    "a resolved link": ("", "int(Path('link').resolve().read_text())", link),
+    "a size": ("", "os.path.getsize('gain.bin')", raw),
+    "memmap": ("import numpy", "numpy.memmap('gain.bin')[0]", raw),
     "listdir": ("", "len(os.listdir('data'))", files),
     "iterdir": ("", "len(list(Path('data').iterdir()))", files),
     "glob": ("import glob", "len(glob.glob('data/*.txt'))", files),
@@ -124,6 +158,22 @@ def test_a_read_that_is_cached_counts_for_later_runs_but_not_for_their_trainings
         spec = {"analyses": {"probe": {"type": "probe"}}, "sweep": {"seed": [0, 1, 2]}, "training.steps": 1}
         assert counts(lab.run(spec)) == work
         assert lab.store.load("toy", "probe")["found"].values.tolist() == [gain] * 3
+
+
+def test_a_cache_that_is_rebuilt_by_its_age_hides_no_edit(lab):
+    head = f"""import torch
+def gain():
+    if not os.path.exists('kept.pt') or os.path.getmtime('kept.pt') < os.path.getmtime('data/gain.txt'):
+        torch.save(torch.tensor({READ}), 'kept.pt')
+    return torch.load('kept.pt')"""
+    plugin(head, "gain()")
+    for gain in (1, 2, 3):
+        text(gain)
+        analysed(lab)
+        assert lab.store.load("toy", "probe")["found"] == gain
+        assert analysed(lab) == 0
+        analysed(lab, refresh=True)  # This time the code does not open the source.
+        os.utime("kept.pt", (0, 0))
 
 
 def test_what_the_code_writes_is_no_input(lab):

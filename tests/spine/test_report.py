@@ -63,7 +63,8 @@ def test_figures_show_the_stored_values_on_labelled_axes(store):
 def test_a_band_is_an_sd_or_an_interval(store):
     evidence = stored_findings(store, store.views()[0]).evidence
     draws = store.load(HOSTILE, "score", where={"tag": "plain", "gain": 1})["draw"].values
-    for band, margin in [("sd", draws.std(ddof=1)), ("interval", 12.7062 * draws.std(ddof=1) / 2**0.5)]:
+    length = 12.7062 + (2 * 12.7062**2 + 1) / (12 * 2**0.5)  # A claim's, for two seeds.
+    for band, margin in [("sd", draws.std(ddof=1)), ("interval", length * draws.std(ddof=1) / 2**0.5)]:
         canvas = Canvas()
         Curves(of="score.draw", x="gain", where={"tag": "plain"}, band=band).draw(canvas, evidence)
         x, y = canvas.axes[0].collections[0].get_paths()[0].vertices.T
