@@ -45,15 +45,18 @@ def read_array(file: Path, name: str, field: str, header: bool | None = None) ->
         return _from_netcdf(file, name).astype(float)
 
 
-def read_as_saved(file: Path, name: str, field: str) -> xr.DataArray:
-    """One array of a .npz, .mat or netCDF file. Integers, text and axes of length 1 stay as they are."""
+def read_as_saved(file: Path, name: str, field: str, by_columns: bool = False) -> xr.DataArray:
+    """One array of a .npz, .mat or netCDF file. Integers, text and axes of length 1 stay as they are.
+
+    `by_columns` says that the elements of a MATLAB struct or cell array have their steps in columns.
+    """
     suffix = file.suffix.lower()
     with _reading(file, field, ".npz, .mat or netCDF file of numbers or text"):
         if suffix == ".npz":
             with np.load(file) as arrays:
                 values = _named(arrays, name, file)
         elif suffix == ".mat":
-            values = read_matlab(file, name)
+            values = read_matlab(file, name, by_columns)
         else:
             array = _from_netcdf(file, name)
             return array.astype(str) if array.dtype.kind in "OS" else array

@@ -10,10 +10,11 @@ from ..errors import suggest
 from .component import Invalid
 
 
-def read_matlab(file: Path, name: str) -> np.ndarray:
+def read_matlab(file: Path, name: str, by_columns: bool = False) -> np.ndarray:
     """A variable, or a field as `trials.rate`; `rate` will do if only one struct has it.
 
-    The elements of a struct array or a cell array lie along a new first axis.
+    The elements of a struct array or a cell array lie along a new first axis. They may differ in their
+    number of rows, or with `by_columns` in that of their columns.
     """
     if io.matlab.matfile_version(str(file))[0] == 2:
         raise Invalid(f"{file} is in MATLAB's format 7.3; write it with save(..., '-v7')")
@@ -28,7 +29,7 @@ def read_matlab(file: Path, name: str) -> np.ndarray:
         known = [*(key for key in kinds if key not in wanted), *arrays]
         raise Invalid(f"{file} has no array '{name}'. {suggest(name, known)}")
     values = arrays[matches[0]]
-    return _stacked(values, matches[0]) if values.dtype.kind == "O" else _plain(values)
+    return _stacked(values, matches[0], by_columns) if values.dtype.kind == "O" else _plain(values)
 
 
 def _fields(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
@@ -50,20 +51,29 @@ def _plain(values: np.ndarray) -> np.ndarray:
     return np.char.rstrip(values) if values.dtype.kind == "U" else values
 
 
-def _stacked(cells: np.ndarray, name: str) -> np.ndarray:
+def _stacked(cells: np.ndarray, name: str, by_columns: bool) -> np.ndarray:
     """Those with fewer rows than the longest are filled out with NaN."""
     parts = [np.asarray(each) for each in cells.ravel(order="F")]
     if all(each.size == 1 for each in parts):
         return np.array([each.item() for each in parts])
     if empty := [number for number, each in enumerate(parts, 1) if not each.size]:
         raise Invalid(f"element {empty[0]} of '{name}' is empty")
+    if by_columns and all(each.ndim == 2 for each in parts):
+        return _filled_out([each.T for each in parts], name).mT
     if len({each.shape for each in parts}) == 1:
         return np.stack([_plain(each) for each in parts])
     if all(len(each) == 1 for each in parts):  # Rows of unequal length can only run in time.
         parts = [each.T for each in parts]
+    return _filled_out(parts, name)
+
+
+def _filled_out(parts: list[np.ndarray], name: str) -> np.ndarray:
+    if len({each.shape for each in parts}) == 1:
+        return np.stack(parts)
     if len({each.shape[1:] for each in parts}) > 1:
         raise Invalid(
-            f"the elements of '{name}' may differ only in their number of rows, which are the steps"
+            f"the elements of '{name}' may differ only in their number of rows, which are the steps. If "
+            "the steps of a `dataset` are their columns, say `axes: [trial, channel, time]`"
         )
     stacked = np.full((len(parts), max(map(len, parts)), *parts[0].shape[1:]), np.nan)
     for row, each in zip(stacked, parts, strict=True):

@@ -13,6 +13,7 @@ from ..errors import suggest
 from .component import Invalid
 
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none")
+UNNAMED = ("", "Unnamed: 0")  # The second is what pandas calls the first when it reads it back.
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pqt")  # Of the files that can only be tables.
 
 
@@ -31,7 +32,7 @@ class Table:
 
     def data_columns(self, without: str | None = None) -> list[str]:
         names = [name for name in self.cells if name != without and name not in self.index]
-        if "" in names or "Unnamed: 0" in names:
+        if any(name in UNNAMED for name in names):
             raise self.fault("a column has no name; remove any title, and any column that numbers the rows")
         return names
 
@@ -93,7 +94,18 @@ def read_table(file: Path, header: bool | None = None, *, keep_gaps: bool = Fals
         )
     if names.has_duplicates:
         raise table.fault(f"two columns are named '{names[names.duplicated()][0]}'")
-    return table
+    return attrs.evolve(table, index=table.index + _unnamed_index(table))
+
+
+def _unnamed_index(table: Table) -> tuple[str, ...]:
+    """By default, pandas and R begin each row with its number, under no name."""
+    unnamed = [name for name in table.cells.columns[:2] if name in UNNAMED]
+    if unnamed[:1] != list(table.cells.columns[:1]):
+        return ()
+    numbers = {name: table.parsed(table.cells[name]) for name in unnamed}
+    return tuple(
+        name for name, each in numbers.items() if (each == each.round()).all() and len({*each}) == len(each)
+    )
 
 
 def _numbered(file: Path, cells: pd.DataFrame) -> Table:

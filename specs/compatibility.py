@@ -34,10 +34,15 @@ class Outline:
 def outline_run(run: RunSpec, data: Block, problems: Problems) -> dict[str, Outline] | None:
     """The run's stages, each after those that it reads; or None, with the reasons in `problems`."""
 
+    reported: list[Exception] = []
+
     def passes(path: KeyPath, check: Callable[[], Any]) -> Any:
         try:
             return check() or True
         except Exception as error:
+            if any(error is each for each in reported):  # A faulty model says the same to all who ask.
+                return None
+            reported.append(error)
             if _is_about_task(error):
                 has_own_task = len(path) == 2 and run.analyses[str(path[1])].task is not run.task
                 path = (*path, "task") if has_own_task else ("task",)

@@ -47,6 +47,35 @@ def size_keywords(maker: Callable[..., Any], args: Mapping[str, Any]) -> dict[st
     return dict(zip(free, ("inputs", "outputs"), strict=True)) if len(free) == 2 else None
 
 
+def first_state(module: nn.Module, batch: int) -> tuple[Any, ...]:
+    """What must follow the inputs in a call from rest: `init_hidden(batch)`, if `forward` cannot do without."""
+    start = getattr(module, "init_hidden", None)
+    if inspect.ismethod(start) and len(required(module.forward)) == 2 and inspect.signature(start).parameters:
+        return (start(batch),)
+    return ()
+
+
+def required(function: Callable[..., Any]) -> list[str]:
+    """The parameters that have no default."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return []
+    return [
+        x.name
+        for x in parameters
+        if x.default is Parameter.empty and x.kind is Parameter.POSITIONAL_OR_KEYWORD
+    ]
+
+
+def is_cell(module: nn.Module) -> bool:
+    """Whether it has weights and can be given a state beside its inputs, as `nn.GRUCell` can."""
+    try:
+        return len(inspect.signature(module.forward).parameters) > 1 and bool(list(module.parameters()))
+    except ValueError:
+        return False
+
+
 def left_in_eval(module: nn.Module) -> tuple[str, ...]:
     """The parts that a freshly built module has in evaluation mode. If all is, only its frozen parts count."""
 

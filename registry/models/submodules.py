@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 # Sizes of two trial passes. An axis is told by how its length differs between them.
 TIMES, BATCHES = (11, 13), (2, 3)
+OUTPUT_KEYS = ("output", "outputs", "out", "logits", "y", "prediction", "predictions")
 Calls = dict[str, list[Tensor]]  # What each submodule returned in a pass, in the order of first returning.
 
 
@@ -20,7 +21,22 @@ def leading(output: Any) -> Any:
     return output[0] if isinstance(output, tuple | list) and output else output
 
 
+def outputs_key(returned: Mapping[Any, Any]) -> str | None:
+    """The one key of a whole module's results that stands for its outputs."""
+    keys = [key for key in OUTPUT_KEYS if key in returned]
+    return keys[0] if len(keys) == 1 else None
+
+
+def outputs_in(returned: Any) -> Any:
+    """Among a whole module's results."""
+    if isinstance(returned, Mapping) and (key := outputs_key(returned)):
+        return returned[key]
+    return leading(returned)
+
+
 def with_leading(output: Any, first: Tensor) -> Any:
+    if isinstance(output, Mapping):
+        return {**output, outputs_key(output): first}
     if not isinstance(output, tuple | list):
         return first
     return getattr(output, "_make", type(output))([first, *output[1:]])
@@ -50,7 +66,7 @@ def hooked(taps: Mapping[str, Tap], hook: Callable[[str, Any], Any]) -> Iterator
     """For a block, pass each tap's name and leading value to `hook`, and go on with what that returns."""
 
     def call(name: str, module: nn.Module, *passing: Any) -> Any:
-        value = leading(passing[-1])
+        value = (outputs_in if name == "output" else leading)(passing[-1])
         changed = hook(name, value)
         return None if changed is value else with_leading(passing[-1], changed)
 

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from ...errors import in_a_line
 from ..component import Invalid
 from ..streams import global_streams
+from . import remedies
+from .conventions import is_cell
 from .submodules import (
     BATCHES,
     TIMES,
@@ -39,6 +41,7 @@ class Survey:
     places: dict[str, slice]  # Of the sites that are part of the state: where in it they lie.
     sealed: frozenset[str]  # The sites of recurrent units whose next step an edit does not reach.
     is_causal: bool  # No step depends on a later one, nor on the number of steps.
+    gives_probabilities: bool  # As after softmax.
 
 
 @attrs.frozen
@@ -65,6 +68,7 @@ class Trials:
         ) in self.module.parameters():  # A layer that starts at zero would hide what comes before it.
             if not nn.parameter.is_lazy(weight) and not weight.any():
                 weight.add_(0.1 * torch.randn_like(weight))
+        self._check_forgets()
         sites, state = dict(self.layouts), self.state
         readout = self._readout()
         read = self._source_of(readout) if readout else None
@@ -77,7 +81,32 @@ class Trials:
         given = f"{readout}.input"
         if is_repeat := read is not None and sites[read].is_stepwise and not self.layouts[given].is_stepwise:
             seen, sites[given] = given, self.layouts[given]
-        return Survey(sites, state, seen, not is_repeat, default, places, sealed, self._is_causal())
+        return Survey(
+            sites,
+            state,
+            seen,
+            not is_repeat,
+            default,
+            places,
+            sealed,
+            self._is_causal(),
+            self._gives_probabilities(),
+        )
+
+    def _check_forgets(self) -> None:
+        if not _same(self.first.output, self.run(self.signal).output):
+            raise Invalid(
+                f"one pass of {self.name} changes the outputs of the next, even in evaluation mode, so a trial's "
+                "results would depend on those before it. If it keeps its state on `self`, start from rest in each "
+                "call, or write `forward(x, state=None)` and return `(outputs, state)`. If it has a generator of its "
+                "own, draw from torch's global one",
+                "name",
+            )
+
+    def _gives_probabilities(self) -> bool:
+        output = self.first.output.float()
+        sums = output.sum(-1)
+        return self.outputs > 1 and bool((output >= 0).all()) and _same(sums, torch.ones_like(sums))
 
     @cached_property
     def taps(self) -> dict[str, Tap]:
@@ -105,16 +134,17 @@ class Trials:
             calls[name].append(value.clone())
             return value + 1 + value.abs() if name == nudged and len(calls[name]) == 1 else value
 
-        wanted = (*inputs.shape[:2], self.outputs)
+        wanted = (inputs.shape[0], inputs.shape[1], self.outputs)
         given = f"{len(inputs)} steps of {inputs.shape[1]} trials"
-        advice = "The model's `batch_first` and `each_step` say which shape it takes."
         try:
             with hooked(self.taps, keep), global_streams(noise, "noise"):
                 output, returned = self.call(inputs.clone())
         except Exception as error:
+            advice = remedies.for_failure(self.module)
             raise Invalid(f"{self.name} failed on {given}: {in_a_line(error)}. {advice}", "name") from error
         if not isinstance(output, Tensor) or output.shape != wanted:
             found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+            advice = remedies.for_result(returned, *wanted)
             message = f"for {given}, {self.name} must give outputs {wanted}, not {found}. {advice}"
             raise Invalid(message, "name")
         return Pass(output, returned, calls)
@@ -196,6 +226,15 @@ class Trials:
     def _cells(self) -> list[str]:
         return [name for name in self._layers() if isinstance(self.taps[name].module, nn.RNNBase)]
 
+    def _areas(self) -> list[str]:
+        """The cells that a loop of the module's own steps through, less any that only holds others."""
+        cells = [
+            name
+            for name in self.layouts
+            if not self.taps[name].is_input and is_cell(self.taps[name].module) and self._feeds_back(name)
+        ]
+        return [name for name in cells if not any(other.startswith(f"{name}.") for other in cells)]
+
     def _readout(self) -> str | None:
         fitting = [
             name
@@ -245,6 +284,8 @@ class Trials:
     def _default(self, readout: str | None, read: str | None, places: Mapping[str, slice]) -> str | None:
         if not self._remembers("output"):
             return read or (None if len(self._layers()) > 1 else "output")
+        if len(self._areas()) > 1:
+            return None
         layers = [name for name in self._layers() if name != readout and self._remembers(name)]
         if cells := self._cells():
             return cells[0] if len(cells) == 1 and not any(map(self._feeds_back, layers)) else None

@@ -16,15 +16,18 @@ from ..streams import global_streams
 from ..tasks.base import Signals, Task
 from ..training.optimizers import is_dense
 from .base import NeuralModel
-from .conventions import left_in_eval, set_mode, size_keywords
+from .conventions import first_state, left_in_eval, set_mode, size_keywords
 from .network import Edit
 from .sequence import SequenceNetwork, Trace
-from .submodules import BATCHES, TIMES, Calls, hooked, leading, taps_of
+from .submodules import BATCHES, TIMES, Calls, hooked, outputs_in, taps_of
 from .survey import Survey, Trials
 
 STATE_RULE = (
     "A module has a state if `forward(inputs, state)` goes on from the last item of the tuple that an "
     "earlier call returned"
+)
+SITE_RULE = (
+    "To make a site of any units, pass them through an nn.Identity of their own, once a step or once a pass"
 )
 
 
@@ -53,7 +56,12 @@ class TorchModule(NeuralModel, Borrowing):
         if isinstance(signals := task.interface(), Signals) and signals.start:
             self.require_contract(task, f"the starting cue of the task '{task.type_name}'", state=True)
         super().check(task)
-        self._survey(signals)
+        if self._survey(signals).gives_probabilities and task.takes_logits:
+            raise Invalid(
+                f"the outputs of {self.name} are probabilities, but the task '{task.type_name}' takes logits and "
+                "applies softmax itself. Leave out the module's softmax, or make it log_softmax",
+                "name",
+            )
 
     def require_contract(self, task: Task, user: str, state: bool = False) -> None:
         if state and self._survey(task.interface()).state is None:
@@ -93,7 +101,7 @@ class TorchModule(NeuralModel, Borrowing):
         if name is None and self._latest.default is None:
             raise Invalid(
                 f"it is not certain which part of {self.name} holds its units, so name a `site`. "
-                f"{suggest('', self.sites())}",
+                f"{suggest('', self.sites())} {SITE_RULE}",
                 "site",
             )
         return super().site_named(name or self._latest.default)
@@ -102,9 +110,14 @@ class TorchModule(NeuralModel, Borrowing):
         survey = self._latest
         if site in survey.sealed - survey.places.keys() or (site == "state" and not survey.places):
             reason = "what it reads out is no part of its state" if survey.state else "it has no state"
+            remedy = "Let a submodule, such as nn.Identity, return the units at each step, and compute"
+            if site in survey.sites and survey.sites[site].is_stepwise and not site.endswith(".input"):
+                remedy = (
+                    f"The next step does not use what '{site}' returns. Keep that in a variable, and compute"
+                )
             raise Invalid(
                 f"a change at '{site}' cannot reach both the output and the next step of {self.name}, since "
-                f"{reason}. {STATE_RULE}. Or let a submodule, such as nn.Identity, return the units at each step",
+                f"{reason}. {remedy} both the output and the next step from what it returned. {STATE_RULE}",
                 "site",
             )
 
@@ -142,32 +155,35 @@ class TorchModule(NeuralModel, Borrowing):
         """The outputs (time, batch, outputs), and all that the module returned."""
         if self.each_step:
             returned = module(inputs.flatten(0, 1))
-            return leading(returned).unflatten(0, inputs.shape[:2]), returned
-        if self.batch_first:
-            returned = module(inputs.transpose(0, 1).contiguous(), *state)
-            return leading(returned).transpose(0, 1), returned
-        returned = module(inputs, *state)
-        return leading(returned), returned
+            return outputs_in(returned).unflatten(0, inputs.shape[:2]), returned
+        state = state or first_state(module, inputs.shape[1])
+        returned = module(inputs.transpose(0, 1).contiguous() if self.batch_first else inputs, *state)
+        output = outputs_in(returned)
+        return output.transpose(0, 1) if self.batch_first and torch.is_tensor(output) else output, returned
 
     @cached_property
-    def _surveys(self) -> dict[Signals, Survey]:
+    def _surveys(self) -> dict[Signals, Survey | Invalid]:
         return {}
 
     def _survey(self, signals: Signals) -> Survey:
-        survey = self._surveys.pop(signals, None)
-        if survey is None:
-            with global_streams(0, "survey"), torch.no_grad():
-                set_mode(module := self._module(signals), False)
-                if extras := [
-                    key for key, each in module.state_dict().items() if not isinstance(each, Tensor)
-                ]:
-                    raise Invalid(
-                        f"only tensors can be stored, and the module's '{extras[0]}' is none", "name"
-                    )
-                call, sizes = partial(self.call, module), (signals.inputs, signals.outputs)
-                survey = Trials(self.name, module, call, *sizes, self.batch_first).survey()
-                self._check_order(module, signals)
+        """A refusal is kept and raised again, so that a spec reports it once however many parts ask."""
+        try:
+            survey = self._surveys.pop(signals, None) or self._surveyed(signals)
+        except Invalid as error:
+            survey = error
         self._surveys[signals] = survey
+        if isinstance(survey, Invalid):
+            raise survey
+        return survey
+
+    def _surveyed(self, signals: Signals) -> Survey:
+        with global_streams(0, "survey"), torch.no_grad():
+            set_mode(module := self._module(signals), False)
+            if extras := [key for key, each in module.state_dict().items() if not isinstance(each, Tensor)]:
+                raise Invalid(f"only tensors can be stored, and the module's '{extras[0]}' is none", "name")
+            call, sizes = partial(self.call, module), (signals.inputs, signals.outputs)
+            survey = Trials(self.name, module, call, *sizes, self.batch_first).survey()
+            self._check_order(module, signals)
         return survey
 
     def _check_order(self, module: nn.Module, signals: Signals) -> None:

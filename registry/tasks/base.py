@@ -105,6 +105,7 @@ class Task(Component, Generic[N], kind="task"):
     ] = ()  # Batch entries, by step or by trial, that activity can be decoded into.
     # The batch entry (time, batch) that is false once a trial is over, if trials are filled out to one length.
     running: ClassVar[str | None] = None
+    takes_logits: ClassVar[bool] = False  # Whether the loss applies softmax to the outputs.
     # The fields that decide what is held out. In a test, each must be `equal` to the one that was trained
     # with, or `at_most` or `at_least` that.
     split_fields: ClassVar[Mapping[str, str]] = {"held_out": "equal", "split_seed": "equal"}

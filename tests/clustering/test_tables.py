@@ -87,7 +87,7 @@ def test_shuffling_keeps_labels_with_their_points_and_blank_labels_unknown(tmp_p
         ("My data\nx,y\n1,2\n", "remove any title"),
         ("My data,,\nx,y,z\n1,2,3\n", "with no title above"),
         ("x,x\n1,2\n", "two columns are named 'x'"),
-        (",x\n0,5\n1,6\n", "a column has no name"),
+        (",x\n0.5,5\n1,6\n", "a column has no name"),
         ("0,1,2\n4,5,6\n", "could be a header or data"),
         ("0,1\n4,5\n", "`header: true` or `false`"),
         ("1,2,3\n0.4,0.5,0.6\n", "could be a header or data"),

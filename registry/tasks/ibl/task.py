@@ -65,6 +65,10 @@ class IBL(Task[SequenceNetwork]):
     def interface(self) -> Signals:
         return Signals(3, 2)
 
+    @property
+    def takes_logits(self) -> bool:  # type: ignore[override]
+        return True
+
     def check_model(self, model: NeuralModel) -> None:
         model.require_contract(self, f"the closed loop of the task '{self.type_name}'", state=True)
 

@@ -105,6 +105,10 @@ class ModCog(Task[SequenceNetwork]):
     def interface(self) -> Signals:
         return Signals(CHANNELS + len(self.cued), CLASSES)
 
+    @property
+    def takes_logits(self) -> bool:  # type: ignore[override]
+        return True
+
     def check_model(self, model: NeuralModel) -> None:
         model.require_contract(self, f"the task '{self.type_name}'")
 

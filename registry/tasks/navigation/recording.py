@@ -1,6 +1,7 @@
 """A user's own spatial recordings."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -21,6 +22,7 @@ METRES = {
     for short, long, size in (("", "", 1.0), ("c", "centi", 0.01), ("m", "milli", 0.001))
     for prefix, name in ((short, "m"), (long, "metre"), (long, "metres"), (long, "meter"), (long, "meters"))
 }
+UNITS = {*METRES, "px", "pix", "pixel", "pixels", "inch", "inches", "um"}
 
 
 @register("spatial_recording")
@@ -71,7 +73,11 @@ class SpatialRecording(Task):
         self.samples() if self.positions else self.maps()
 
     def pinned(self) -> Self:
-        return self.changed(bin_size=self.side())
+        fixed = self.changed(bin_size=self.side())
+        if self.positions and self.positions.suffix.lower() in SUFFIXES and not self.position_scale:
+            scale = self._tabled_positions(self.positions)[1]
+            return fixed if scale == 1 else fixed.changed(position_scale=scale)
+        return fixed
 
     def side(self) -> float:
         """Of a bin, in metres."""
@@ -157,7 +163,8 @@ class SpatialRecording(Task):
     def _positions(self, file: Path) -> xr.DataArray:
         """(sample, 2), in metres."""
         if file.suffix.lower() in SUFFIXES:
-            return xr.DataArray(self._tabled_positions(file) * (self.position_scale or 1))
+            values, scale = self._tabled_positions(file)
+            return xr.DataArray(values * scale)
         if idle := [key for key in ("position_columns", "body_part") if getattr(self, key)]:
             raise Invalid(f"{file.name} is not a table, so it has no columns", idle[0])
         positions = read_array(file, self.positions_array, "positions")
@@ -176,15 +183,17 @@ class SpatialRecording(Task):
             )
         return positions * (self.position_scale or METRES[units])
 
-    def _tabled_positions(self, file: Path) -> np.ndarray:
+    def _tabled_positions(self, file: Path) -> tuple[np.ndarray, float]:
+        """As they are written, and the metres in their unit."""
         try:
             table = read_table(file, self.positions_header, keep_gaps=True)
             if table.body_parts:
-                return self._tracked(table)
+                return self._tracked(table), self.position_scale or 1
             if self.body_part:
                 raise table.fault("it is not from DeepLabCut, so it has no `body_part`")
             names = self.position_columns or _position_columns(table)
-            return np.column_stack([table.numbers(name, may_be_blank=True) for name in names])
+            values = np.column_stack([table.numbers(name, may_be_blank=True) for name in names])
+            return values, self.position_scale or _named_scale(table, names)
         except Invalid as error:
             raise Invalid(str(error).replace("`header:", "`positions_header:"), "positions") from None
 
@@ -235,8 +244,11 @@ class SpatialRecording(Task):
         first = np.floor(positions.min(0) / side)
         counts = np.maximum(np.floor(positions.max(0) / side) - first + 1, 2)
         if counts.max() > MAX_BINS:
-            message = f"positions span {counts.max():.0f} bins; the limit is {MAX_BINS}. Are they in metres?"
-            raise Invalid(message, "bin_size")
+            raise Invalid(
+                f"positions span {counts.max():.0f} bins; the limit is {MAX_BINS}. Are they in metres? If not, give "
+                "the metres in their unit, as in `position_scale: 0.01` for centimetres",
+                "bin_size",
+            )
         x, y = ((start + np.arange(count + 1)) * side for start, count in zip(first, counts, strict=True))
         return positions, activity, (x, y)
 
@@ -258,10 +270,23 @@ def _is_clock(values: np.ndarray) -> bool:
     return len(values) >= 20 and bool((np.diff(values) > 0).all())
 
 
+def _named_scale(table: Table, names: Sequence[str]) -> float:
+    """The metres in the unit that columns such as `x_cm` or `X (mm)` name; 1 if they name none."""
+    units = {unit for name in names for unit in _words(name) & UNITS}
+    scales = {METRES.get(unit, 0) for unit in units} or {1.0}
+    if len(scales) > 1 or 0 in scales:
+        found = " and ".join(sorted(units))
+        raise table.fault(f"the positions are in {found}; give the metres in one unit as `position_scale`")
+    return scales.pop()
+
+
 def _position_columns(table: Table) -> list[str]:
     by_name = {name.lower(): name for name in table.cells}
     if {"x", "y"} <= by_name.keys():
         return [by_name["x"], by_name["y"]]
+    x, y = ([name for name in table.cells if _words(name) - UNITS == {axis}] for axis in "xy")
+    if len(x) == len(y) == 1:
+        return [*x, *y]
     names = table.data_columns()
     if len(names) != 2:
         raise table.fault(f"say which two of {names} are x and y with `position_columns`")

@@ -1,7 +1,9 @@
 """A fixed set of trials, from a torch dataset, from arrays in a file or from a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Literal, Self
 from weakref import WeakValueDictionary
@@ -15,7 +17,9 @@ from ...models.sequence import SequenceNetwork
 from ...streams import global_streams, stream
 from ...tables import SUFFIXES
 from ..base import Batch, Observation, Signals, Task
-from .sources import Items, from_arrays, from_items, from_table
+from .forms import from_one_hot, masked, time_first
+from .sources import Items, from_arrays, from_items
+from .tabled import from_table
 from .targets import as_trial, class_codes
 from .trials import ENTRIES, Supervised, Trial, collate
 
@@ -71,6 +75,17 @@ class Dataset(Supervised, Borrowing):
     header: bool | None = param(
         None, "Whether a table begins with a row of names, where that is not plain.", absent_at=None
     )
+    axes: tuple[Literal["trial", "time", "channel"], ...] = param(
+        (), "The order of the inputs' axes, if it is not trial, time, channel.", absent_at=()
+    )
+    mask: bool | str | None = param(
+        None,
+        "Targets count only where this array or key is 1. True is `mask`, or an item's third part; false ignores it.",
+        absent_at=None,
+    )
+    trial_column: str | tuple[str, ...] = param(
+        (), "In a table with a row for each step: the column or columns that tell trials apart.", absent_at=()
+    )
     held_out: float = param(0.2, "The share of trials that training never sees.", above=0, below=1)
     split_seed: int = param(
         0, "Chooses them. It is not the run's seed, so that runs share their test trials."
@@ -84,6 +99,11 @@ class Dataset(Supervised, Borrowing):
         for key in ("inputs", "targets", "header"):
             if not (self._is_table or isinstance(getattr(self, key), str | None)):
                 raise Invalid(f"{key} can be given so only for a table", key)
+        for key in ("axes", "mask") if self._is_table else ("trial_column",):
+            if getattr(self, key):
+                raise Invalid(f"{key} is {'not' if self._is_table else 'only'} for a table", key)
+        if self.axes and ("trial" not in self.axes or not 2 <= len(self.axes) == len({*self.axes})):
+            raise Invalid("axes must name trial, and time or channel or both, once each", "axes")
         if self.classes and (self.objective == "regression" or len({*self.classes}) < len(self.classes)):
             raise Invalid("classes must all differ, and do not go with regression", "classes")
         if taken := [name for name in self.conditions if name in (*ENTRIES, "target")]:
@@ -126,23 +146,28 @@ class Dataset(Supervised, Borrowing):
         return is_same_table or np.array_equal(self._trials[0].inputs, other._trials[0].inputs)
 
     def check_unseen(self, trained: Task) -> None:
-        """Its `args` can change the number of trials, and so the split, too."""
+        """By their contents, since another file or other `args` may give the same trials in other places."""
         super().check_unseen(trained)
-        if (
-            isinstance(trained, Dataset)
-            and self.has_source_of(trained)
-            and len(self._trials) != len(trained._trials)
-        ):
-            seen, unseen = (
-                {trained._trials[each].inputs.tobytes() for each in part} for part in trained.split
+        if not isinstance(trained, Dataset) or self._contents is trained._contents:
+            return
+        seen, unseen = (trained._digests(part) for part in trained.split)
+        tested, known = self._digests(self.split[1]), set(seen)
+        if not (count := len((known - set(unseen)).intersection(tested))):
+            return
+        # Where there are few possible inputs, new trials repeat old ones as often as the first test set does.
+        chance, found = (np.mean([each in known for each in part]) for part in (unseen, tested))
+        error = np.sqrt(chance * (1 - chance) * (1 / len(unseen) + 1 / len(tested)))
+        if found > chance + 3 * error:
+            raise Invalid(
+                f"{count} of the held-out trials were trained on, since the same trials are in other places here, "
+                "and so are split otherwise. Test on the same trials in the same order, or on new ones",
+                self._field if self.file != trained.file else "held_out",
             )
-            tested = {self._trials[each].inputs.tobytes() for each in self.split[1]}
-            if count := len(tested & (seen - unseen)):
-                raise Invalid(
-                    f"{count} of the held-out trials were trained on, since {len(self._trials)} trials are split "
-                    f"otherwise than {len(trained._trials)}. Test on the same trials, or on new ones",
-                    "held_out",
-                )
+
+    def _digests(self, numbers: np.ndarray) -> list[bytes]:
+        """Of those trials' inputs as a network gets them. Adding 0 makes -0 and 0 alike."""
+        given = (self._trials[each].inputs.astype(np.float32) + 0 for each in numbers)
+        return [blake2b(each.tobytes(), digest_size=16).digest() for each in given]
 
     @cached_property
     def trial_conditions(self) -> tuple[str, ...]:
@@ -187,7 +212,8 @@ class Dataset(Supervised, Borrowing):
         status = self.file.stat() if self.file and self.file.exists() else None
         source = status and (self.file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         options = (self.args, self.files, self.inputs, self.targets, self.conditions, self.header)
-        key = (source, id(scope), self.name, repr(options), self.objective, self.classes)
+        forms = (self.axes, self.mask, self.trial_column)
+        key = (source, id(scope), self.name, repr(options), forms, self.objective, self.classes)
         if (contents := _SHARED.get(key)) is None:
             try:
                 contents = _SHARED[key] = self._interpreted(self._read(), scope)
@@ -204,10 +230,12 @@ class Dataset(Supervised, Borrowing):
     def _read(self) -> Items:
         if self.file and self._is_table:
             inputs = None if self.inputs == "inputs" else self.inputs
-            return from_table(self.file, inputs, self.targets, self.conditions, self.header)
-        keys = str(self.inputs), str(self.targets), self.conditions
+            return from_table(
+                self.file, inputs, self.targets, self.conditions, self.header, self.trial_column
+            )
+        keys = str(self.inputs), str(self.targets), self.conditions, self.mask
         if self.file:
-            return from_arrays(self.file, *keys)
+            return from_arrays(self.file, *keys, self.axes)
         assert self.definition is not None
         # Under seeded generators, so that a dataset which draws its items is the same in every run.
         with global_streams(0, "dataset"):
@@ -217,19 +245,31 @@ class Dataset(Supervised, Borrowing):
     def _interpreted(self, read: Items, scope: object) -> Contents:
         if not read.items:
             raise Invalid("the dataset has no trials", self._field)
-        codes = self.classes or class_codes([item.targets for item in read.items], self.objective)
-        numbers, trials = {code: place for place, code in enumerate(codes)} if codes else None, []
+        items = []
         for number, item in enumerate(read.items):
-            try:
+            with self._naming(number):
+                items.append(
+                    masked(time_first(item, self.axes) if self.axes else item, self.mask, self.objective)
+                )
+        items, width = from_one_hot(items, self.objective, bool(self.classes))
+        codes = self.classes or tuple(range(width)) or class_codes([x.targets for x in items], self.objective)
+        numbers, trials = {code: place for place, code in enumerate(codes)} if codes else None, []
+        for number, item in enumerate(items):
+            with self._naming(number):
                 trials.append(as_trial(item, numbers))
                 if _widths(trials[-1]) != _widths(trials[0]):
                     raise Invalid("its inputs or targets have another form than those of trial 0")
-            except Invalid as error:
-                raise Invalid(f"trial {number}: {error}", error.field or self._field) from None
         if codes and len(codes) < 2:
             raise Invalid(f"every target is {codes[0]!r}, so any network would be perfect", "targets")
         is_recoded = codes is not None and codes != tuple(range(len(codes)))
         return Contents(trials, codes, read.columns, read.was_misread or is_recoded, scope)
+
+    @contextmanager
+    def _naming(self, trial: int) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as error:
+            raise Invalid(f"trial {trial}: {error}", error.field or self._field) from None
 
 
 def _widths(trial: Trial) -> tuple[Any, ...]:

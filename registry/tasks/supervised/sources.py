@@ -1,6 +1,7 @@
-"""Reading a dataset's items as the user keeps them: in arrays, in a table, or behind a torch dataset."""
+"""Reading a dataset's items as the user keeps them: in arrays, or behind a torch dataset."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,19 +13,19 @@ import xarray as xr
 from ....errors import in_a_line, suggest
 from ...arrays import CLOCKS, length_of, read_as_saved, saved_size
 from ...component import Invalid
-from ...tables import Table, read_table
+from .axes import ADVICE, check_default_order, trials_first_by
 
 MAX_BYTES = 4 * 1024**3
 ITEM_BYTES = 1000  # What Python spends on the objects of one trial, beside their numbers.
 CELL_BYTES = 100  # The same for a cell of a table, while it is read.
-BOOKKEEPING = (*CLOCKS, "id", "index", "trial")
-Names = str | tuple[str, ...]
+Mask = str | bool | None  # The key `mask` of the task.
 
 
 class Item(NamedTuple):
     inputs: np.ndarray
     targets: np.ndarray
     conditions: dict[str, Any]
+    mask: np.ndarray | None = None  # If the spec does not say so, it only could be one.
 
 
 class Items(NamedTuple):
@@ -49,29 +50,51 @@ def _cost(inputs: Sequence[int], targets: Sequence[int], saved: int) -> int:
     return ITEM_BYTES + saved + steps * max(4 * outputs, 8)
 
 
-def from_arrays(file: Path, inputs: str, targets: str, conditions: Sequence[str]) -> Items:
+def from_arrays(
+    file: Path, inputs: str, targets: str, conditions: Sequence[str], mask: Mask, axes: Sequence[str]
+) -> Items:
+    """With `axes`, only the trials are put first: each item keeps the order of its other axes."""
     if all(sizes := [saved_size(file, name) for name in (inputs, targets)]):
         (first, _), (second, _) = known = [each for each in sizes if each]
         saved = sum(prod(shape) * width for shape, width in known)
         require_room(saved + prod(first[:1]) * _cost(first[1:], second[1:], 0), file.name, "file")
     fields = [(inputs, "inputs"), (targets, "targets"), *((name, "conditions") for name in conditions)]
-    arrays = [read_as_saved(file, name, field) for name, field in fields]
-    given, wanted, *labels = map(_trials_first, arrays)
+    by_columns = tuple(axes) == ("trial", "channel", "time")
+    arrays = [read_as_saved(file, name, field, by_columns) for name, field in fields]
+
+    def ordered(array: xr.DataArray) -> np.ndarray:
+        return trials_first_by(axes, array, arrays[0]) if axes else _trials_first(array)
+
+    given, wanted, *labels = map(ordered, arrays)
     if len({each.shape[:1] for each in (given, wanted, *labels)}) > 1 or given.ndim < 2:
         shapes = ", ".join(f"{each.name} {each.shape}" for each in arrays)
+        place = "the axis that `axes` names" if axes else "the first axis"
         raise Invalid(
-            f"trials must lie on the first axis of every array, and the shapes are {shapes}", "file"
+            f"trials must lie on {place} of every array, and the shapes are {shapes}. {ADVICE}", "file"
         )
+    masks: Any = [None] * len(given)
+    if mask:
+        masks = ordered(read_as_saved(file, "mask" if mask is True else mask, "mask", by_columns))
+        if masks.shape[:1] != given.shape[:1]:
+            raise Invalid(f"the mask has the shape {masks.shape}, and there are {len(given)} trials", "mask")
+    elif mask is None and "mask" not in (inputs, targets):
+        with suppress(Invalid):
+            found = ordered(read_as_saved(file, "mask", "mask", by_columns))
+            masks = found if found.shape[:1] == given.shape[:1] else masks
     if given.dtype.kind not in "biuf" or wanted.dtype.kind not in "biufU":
         raise Invalid("inputs must be numbers, and targets numbers or words", "file")
-    steps = None if "time" in arrays[0].dims else length_of(file, CLOCKS)
+    is_stated = bool(axes) or "time" in arrays[0].dims
+    steps = None if is_stated else length_of(file, CLOCKS)
     if is_turned := given.ndim == 3 and given.shape[1] != steps == given.shape[2]:
-        given, wanted = (
-            x.mT if x.ndim == 3 and x.shape[1] != steps == x.shape[2] else x for x in (given, wanted)
+        given, wanted, masks = (
+            x.mT if np.ndim(x) == 3 and x.shape[1] != steps == x.shape[2] else x
+            for x in (given, wanted, masks)
         )
+    elif not is_stated and "trial" not in arrays[0].dims:
+        check_default_order(file, given, wanted, [name for name, _ in fields])
     items = [
-        Item(each, np.asarray(target), dict(zip(conditions, values, strict=True)))
-        for each, target, *values in zip(given, wanted, *labels, strict=True)
+        Item(each, np.asarray(target), dict(zip(conditions, values, strict=True)), marks)
+        for each, target, marks, *values in zip(given, wanted, masks, *labels, strict=True)
     ]
     return Items(items, was_misread=is_turned or any("unwritten" in each.attrs for each in arrays))
 
@@ -83,56 +106,17 @@ def _trials_first(array: xr.DataArray) -> np.ndarray:
     return values[..., None] if "time" in array.dims and array.ndim == 2 else values
 
 
-def from_table(
-    file: Path, inputs: Names | None, targets: Names, conditions: Sequence[str], header: bool | None
+def from_items(
+    source: Any, name: str, inputs: str, targets: str, conditions: Sequence[str], mask: Mask
 ) -> Items:
-    """A row is a trial of one step. Without `inputs`, they are the columns that have no other use."""
-    require_room(file.stat().st_size * CELL_BYTES / 8, file.name, "file")
-    table, wanted = read_table(file, header), _listed(targets)
-    require_room(len(table.cells) * ITEM_BYTES, file.name, "file")
-    for field, names in (("inputs", _listed(inputs or ())), ("targets", wanted), ("conditions", conditions)):
-        if absent := [name for name in names if name not in table.cells]:
-            advice = suggest(absent[0], table.cells.columns)
-            raise Invalid(f"{file.name} has no column '{absent[0]}' for `{field}`. {advice}", field)
-    columns = _listed(inputs or tuple(x for x in table.data_columns() if x not in (*wanted, *conditions)))
-    if not inputs and (odd := [name for name in columns if name.lower() in BOOKKEEPING]):
-        raise Invalid(f"'{odd[0]}' in {file.name} may be no input; list the columns under `inputs`", "inputs")
-    if not columns or {*columns} & {*wanted}:
-        raise Invalid("the inputs must be one or more columns other than the targets", "inputs")
-    given = np.column_stack([table.numbers(name) for name in columns])
-    answers = (
-        _column(table, targets)
-        if isinstance(targets, str)
-        else np.column_stack([*map(table.numbers, wanted)])
-    )
-    labels = {name: _column(table, name) for name in conditions}
-    items = [
-        Item(each, np.asarray(answers[row]), {name: values[row] for name, values in labels.items()})
-        for row, each in enumerate(given)
-    ]
-    return Items(items, columns)
-
-
-def _listed(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else names
-
-
-def _column(table: Table, name: str) -> np.ndarray:
-    """Words if none of its cells is a number, and otherwise integers or floats."""
-    table.refuse(table.blanks(name), name, "is a missing value; fill it in or remove the row")
-    if np.isnan(table.parsed(table.cells[name])).all():
-        return table.cells[name].to_numpy().astype(str)
-    values = table.numbers(name)
-    return values.astype(int) if (values % 1 == 0).all() else values
-
-
-def from_items(source: Any, name: str, inputs: str, targets: str, conditions: Sequence[str]) -> Items:
     if not (hasattr(source, "__len__") and hasattr(source, "__getitem__")):
         raise Invalid(f"{name} needs `__len__` and `__getitem__`, to hold trials out", "name")
     items, count, size = [], len(source), 0
     for number in range(count):
         try:
-            items.append(item := _item(source[number], inputs, targets, conditions))
+            whole = source[number]
+            item = _item(whole, inputs, targets, conditions)
+            items.append(item._replace(mask=_mask_in(whole, mask, (inputs, targets))))
         except Invalid as error:
             raise Invalid(f"item {number} {error}", error.field) from None
         except Exception as error:
@@ -149,13 +133,32 @@ def _item(item: Any, inputs: str, targets: str, conditions: Sequence[str]) -> It
         if (inputs, targets) != ("inputs", "targets"):
             raise Invalid("is no mapping, so `inputs` and `targets` name nothing in it", "inputs")
         given, wanted, *rest = item
+        labels = next((each for each in rest if isinstance(each, Mapping)), None) or (rest or [None])[0]
         return Item(
-            _array(given, "biuf"), _array(wanted), {name: _array(rest[0][name]) for name in conditions}
+            _array(given, "biuf"), _array(wanted), {name: _array(labels[name]) for name in conditions}
         )
     for field, key in (("inputs", inputs), ("targets", targets), *(("conditions", x) for x in conditions)):
         if key not in item:
             raise Invalid(f"has no key '{key}' for `{field}`. {suggest(key, item)}", field)
     return Item(_array(item[inputs], "biuf"), _array(item[targets]), {x: _array(item[x]) for x in conditions})
+
+
+def _mask_in(item: Any, mask: Mask, taken: Sequence[str]) -> np.ndarray | None:
+    """A key of the item or of a mapping in it, or else its first array after the targets."""
+    key = mask if isinstance(mask, str) else "mask"
+    if mask is False or (mask is None and key in taken):
+        return None
+    parts = [item] if isinstance(item, Mapping) or not isinstance(item, Sequence) else list(item[2:])
+    found = [each[key] for each in parts if isinstance(each, Mapping) and key in each]
+    if not isinstance(mask, str) and isinstance(item, Sequence):
+        found += parts
+    for each in found:
+        with suppress(ValueError, TypeError):
+            if (values := _array(each, "biuf")).ndim:
+                return values
+    if mask:
+        raise Invalid(f"has no array '{key}', nor one as its third part", "mask")
+    return None
 
 
 def _array(values: Any, kinds: str = "biufU") -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...component import Invalid
+from .axes import ADVICE
 from .sources import Item
 from .trials import UNSCORED, Trial
 
@@ -63,7 +64,7 @@ def _look_like_classes(codes: np.ndarray, counts: np.ndarray) -> bool:
 
 def as_trial(item: Item, numbers: dict[Any, int] | None) -> Trial:
     """`numbers` has the output of each class."""
-    inputs, targets, labels = item
+    inputs, targets, labels, _ = item
     if inputs.ndim not in (1, 2):
         raise Invalid(f"inputs must be (time, channels) or (channels,), not {inputs.shape}")
     if several := [name for name, value in labels.items() if np.size(value) != 1]:
@@ -72,7 +73,7 @@ def as_trial(item: Item, numbers: dict[Any, int] | None) -> Trial:
     # Rows of NaN fill out a short trial.
     length = np.flatnonzero(~np.isnan(inputs).all(1)).max(initial=-1) + 1
     if not length or not np.isfinite(inputs[:length]).all():
-        raise Invalid("its inputs are not all finite. Only whole steps at its end may be NaN")
+        raise Invalid(f"its inputs are not all finite. Only whole steps at its end may be NaN. {ADVICE}")
     steps = (
         _real(targets, len(inputs), length)
         if numbers is None
@@ -89,7 +90,7 @@ def _classes(targets: np.ndarray, steps: int, length: int, numbers: dict[Any, in
     if targets.size != 1 and targets.shape not in ((steps,), (steps, 1)):
         raise Invalid(
             f"classes must be one number, or one for each of the {steps} steps, not {targets.shape}. For other "
-            "targets, say `objective: regression`"
+            f"targets, say `objective: regression`. {ADVICE}"
         )
     codes = targets.ravel()[:length].tolist()
     try:
@@ -106,7 +107,8 @@ def _real(targets: np.ndarray, steps: int, length: int) -> np.ndarray:
         return targets[:length].astype(np.float32, copy=False)
     if targets.ndim > 1:
         raise Invalid(
-            f"targets must be ({steps}, outputs), or (outputs,) for the last step, not {targets.shape}"
+            f"targets must be ({steps}, outputs), or (outputs,) for the last step, not {targets.shape}. "
+            f"{ADVICE}"
         )
     if targets.size == steps > 1:
         raise Invalid(

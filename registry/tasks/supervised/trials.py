@@ -69,6 +69,10 @@ class Supervised(Task[SequenceNetwork]):
     def has_classes(self) -> bool:
         raise unwritten(self, "has_classes")
 
+    @property
+    def takes_logits(self) -> bool:  # type: ignore[override]
+        return self.has_classes
+
     def test_set(self, rng: np.random.Generator) -> Sequence[Trial]:
         raise unwritten(self, "test_set")
 
