@@ -166,7 +166,7 @@ def test_metrics_are_those_of_the_held_out_steps(tmp_path):
         ({"targets": CLASSES % 2 * 2.0 - 1}, "stored as floats"),
         ({"targets": np.arange(40).reshape(10, 4) % 3 - 1}, "-1 could be a class"),
         ({"targets": np.ones(10, int)}, "any network would be perfect"),
-        ({"targets": np.eye(3, dtype=int)[CLASSES]}, "objective: regression"),
+        ({"targets": 1 - np.eye(3, dtype=int)[CLASSES]}, "objective: regression"),
         ({"targets": INPUTS[..., 0]}, "could be one for each step"),
         ({"inputs": INPUTS.swapaxes(0, 1)}, "trials must lie on the first axis"),
         ({"inputs": INPUTS[:, ::-1]}, "trial 0: its inputs are not all finite"),
