@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from unicodedata import normalize
 
@@ -159,8 +160,9 @@ def _split(lines: list[str]) -> tuple[dict[int, list[str]], str]:
     """The cells of each row by its number, and what separates them."""
     written = {number: line for number, line in enumerate(lines, 1) if line.strip()}
     first = next(iter(written.values()), "")
+    tried = product([first.rstrip(), first], "\t;,")  # A tab at the end of a line may be only white space.
     delimiter = next(
-        (mark for mark in "\t;," if len(next(csv.reader([first], delimiter=mark), ())) > 1), None
+        (mark for line, mark in tried if len(next(csv.reader([line], delimiter=mark), ())) > 1), None
     )
     reader = csv.reader(lines, delimiter=delimiter or ",", skipinitialspace=True, strict=True)
     if delimiter in (None, "\t"):

@@ -61,6 +61,8 @@ class Picked(Units):
         """For each site, a mask of its units, or None for all of them."""
         stage, _, name = self.of.partition(".")
         results = run.results[stage]
+        if results[name].isnull().all() or (name == "picked" and results["picked_count"].isnull().all()):
+            raise Invalid(f"the scores behind {self.of} are all undefined, so they can choose nothing")
         chosen = self._chosen(results[name].values.ravel(), run.rng)
         if results[name].dims != ("unit",):
             return dict.fromkeys(map(str, results["site"].values.ravel()[chosen]))

@@ -14,6 +14,11 @@ analyses:
   heads: {type: head_scores, at: checkpoints}
   onset: {type: learning_speed, metric: test_accuracy, threshold: 0.3}
   mastery: {type: learning_speed, metric: test_accuracy, threshold: 0.8}
+  inducing: {type: head_scores, pick: {score: induction, above: 0.5}}
+  # The circuit also needs a first-layer head that looks back one token, so the control is the one beside it.
+  idle: {type: head_scores, pick: {score: previous_token, lowest: 1, layers: [0]}}
+  without_inducing: {type: performance, under: [{type: silence, units: {of: inducing.picked}}]}
+  without_idle: {type: performance, under: [{type: silence, units: {of: idle.picked}}]}
 sweep:
   seed: [0, 1, 2]
   model.layers: [1, 2]
@@ -47,6 +52,12 @@ claims:
       within: max
       minus: {of: heads.induction, where: {layers: 2, step: 400}, within: max}
     expect: {above: 0.5}
+  silencing_them_removes_copying:
+    says: Silencing the induction heads removes copying, and silencing a head outside their circuit does not.
+    value: {of: without_inducing.test_accuracy, where: {layers: 2}}
+    control: {of: without_idle.test_accuracy, where: {layers: 2}}
+    expect: {below: 0.3}
+    expect_control: {above: 0.8}
 figures:
   accuracy: {type: curves, of: training.test_accuracy, x: evaluation_step, color: layers}
   heads:

@@ -46,6 +46,7 @@ def test_every_format_gives_the_same_rows(tmp_path):
     pd.DataFrame({"tokens": [row[row >= 0] for row in RAGGED]}).to_parquet(tmp_path / "f.parquet")
     (tmp_path / "g.txt").write_bytes(b"1 2 3\r\n\r\n0  4\r\n2 2 1 0\r\n")
     (tmp_path / "h.csv").write_text("tokens\n1 2 3\n0 4\n2 2 1 0\n")
+    (tmp_path / "i.csv").write_text("a,b\t\n1,2 3\t\n0,4\t\n2,2 1 0\t\n")
     for file in tmp_path.iterdir():
         task = TokenTable(file=file)
         assert written(task) == ["1 2 3", "0 4", "2 2 1 0"], file.name
@@ -132,6 +133,10 @@ def test_a_rewritten_file_is_read_again(tmp_path):
         ("tokens\na b\nb c\n", {"symbols": ("a", "b")}, "row 3 of rows.csv has 'c'"),
         ("tokens\na b\nb c\n", {"scored": After(after="=")}, "no symbol '='"),
         ("tokens\na b\nb c\n", {"scored": "lats"}, "Did you mean 'last'"),
+        ("tokens\n10 2\n3 n/a\n", {}, "row 3 .*'n/a', among whole numbers"),
+        ('tokens\n"[1, 2]"\n"[2, 1]"\n', {}, "row 2 .*among whole numbers"),
+        ("tokens\n1 2\n3 20240101999\n", {}, "row 3 .*token 20240101999"),
+        ("answer,question\na b,c\nb a,d\n", {"scored": "answer"}, r"tokens: \[question, answer\]"),
         ("x,b\na,b\nb,a\n", {}, "header or data"),
         ("tokens,s\na b,train\nb a,dev\n", {"split": "s"}, "row 3 .*'dev'"),
         ("tokens,s\na b,train\nb a,test\na b,test\n", {"split": "s"}, "row 4 .*equals row 2"),
@@ -154,6 +159,31 @@ def test_other_symbols_are_not_mistaken_for_those_of_training(lab):
     with pytest.raises(ms.ModelsysError, match="same `symbols`"):
         ms.run(spec, executor="local", progress=False)
     assert not ms.run(spec, set={"task.symbols": list("abc")}, executor="local", progress=False).failures
+
+
+def test_a_second_file_cannot_hold_out_a_row_that_was_trained_on(tmp_path):
+    trained = table(tmp_path, "tokens,s\n1 2,train\n2 1 0,train\n2 2,test\n", split="s")
+    table(tmp_path, "tokens,s\n2 2,test\n1 2,train\n", "fair.csv", split="s").check_unseen(trained)
+    with pytest.raises(Invalid, match=r"trained on 1 of the rows.*row 3 of leak"):
+        table(tmp_path, "tokens,s\n2 2,test\n1 2,test\n", "leak.csv", split="s").check_unseen(trained)
+
+
+def test_heads_with_no_score_are_not_silenced_in_vain(lab):
+    table(lab.folder, "a b c\nb c a\nc a b\n", "rows.txt")  # No token repeats.
+    spec = {
+        "task": {"type": "token_table", "file": "rows.txt"},
+        "model": {"type": "transformer", "width": 8},
+        "training": {"steps": 1},
+        "analyses": {
+            "heads": {"type": "head_scores", "pick": {"highest": 1}},
+            "without": {
+                "type": "performance",
+                "under": [{"type": "silence", "units": {"of": "heads.picked"}}],
+            },
+        },
+    }
+    (failure,) = ms.run(spec, executor="local", progress=False).failures
+    assert "can choose nothing" in str(failure)
 
 
 @torch.no_grad()

@@ -12,6 +12,7 @@ from ...streams import stream
 from .rows import BLANK, lengths
 
 CHUNK = 2**20  # Tokens that are read at a time when all are.
+MOST_TOKENS = 1_000_000  # Unless `vocabulary` says more. A larger number is likely a date or an identifier.
 # From rows of tokens and their indices in the table, to the tokens that count. Blanks are taken out afterwards.
 Scoring = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -90,9 +91,9 @@ class TokenRows:
         def refuse(row: np.integer, problem: str, field: str) -> Invalid:
             return Invalid(f"{self.name_row(indices[row])} {problem}", field)
 
-        if (strays := (tokens < BLANK) | (tokens >= (self.vocabulary or np.inf))).any():
+        if (strays := (tokens < BLANK) | (tokens >= (self.vocabulary or MOST_TOKENS))).any():
             row = strays.any(1).argmax()
-            allowed = f"0 to {self.vocabulary - 1}" if self.vocabulary else "0 and above"
+            allowed = f"0 to {(self.vocabulary or MOST_TOKENS) - 1}"
             raise refuse(
                 row, f"has the token {tokens[row][strays[row]][0]}, and tokens are {allowed}", "file"
             )

@@ -1,9 +1,11 @@
 """Reading rows of tokens from a file of arrays, a table or lines of text."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,11 +13,14 @@ import pandas as pd
 from ....errors import suggest
 from ...arrays import read_as_saved
 from ...component import Invalid
-from ...tables import SUFFIXES, Table, read_table
+from ...tables import MISSING, SUFFIXES, Table, read_table
 from .rows import BLANK
 from .text import numbered_lines
 
 NameRow = Callable[[int], str]
+DEBRIS = re.compile(
+    r"#[A-Z/0]+[!?]|\[\d+[,\]]?|\d+[,\]]"
+)  # A spreadsheet's error, or a part of a printed list.
 
 
 class Contents(NamedTuple):
@@ -52,7 +57,7 @@ def read_tokens(
     if suffix == ".txt" and not (has_names or header):
         lines = numbered_lines(file, "file")
         name_row = _row_namer(file, list(lines))
-        numbered = _numbered([line.split() for line in lines.values()], symbols, name_row)
+        numbered = _numbered([normalize("NFC", line).split() for line in lines.values()], symbols, name_row)
         return Contents(*numbered, {}, None, name_row)
     if header is None and suffix not in (".parquet", ".pqt"):
         header = has_names or _has_header(read_table(file, False))
@@ -136,6 +141,12 @@ def _from_table(
     if scored is not None and scored not in columns:
         advice = suggest(scored, ["all", "last", *columns])
         raise Invalid(f"'{scored}' is none of the columns of tokens. {advice}", "scored")
+    if scored == columns[0] and len(columns) > 1:
+        order = ", ".join([*columns[1:], columns[0]])
+        raise Invalid(
+            f"'{scored}' is the first column, so nothing would come before it; write `tokens: [{order}]`",
+            "scored",
+        )
     cells = [[_words(cell) for cell in table.cells[name]] for name in columns]  # (column, row, word)
     name_row = _row_namer(table.file, table.cells.index.tolist())
     numbered, symbols = _numbered([list(chain(*row)) for row in zip(*cells, strict=True)], symbols, name_row)
@@ -168,17 +179,25 @@ def _numbered(
     codes, words = pd.factorize(np.array(list(chain(*rows)), object))
     values = pd.to_numeric(words, errors="coerce").astype(float)
     sizes = np.array(list(map(len, rows)))
+
+    def refuse(is_stray: np.ndarray, problem: str) -> None:
+        if (strays := is_stray[codes]).any():
+            row = int(np.searchsorted(sizes.cumsum(), strays.argmax(), "right"))
+            raise Invalid(f"{name_row(row)} has '{words[codes[strays.argmax()]]}', {problem}", "symbols")
+
+    if not symbols:  # One such word would turn all numbers into symbols, and number them afresh.
+        is_debris = np.array(
+            [word.lower() in MISSING or bool(DEBRIS.fullmatch(word)) for word in words], bool
+        )
+        if (is_debris | (values % 1 == 0)).all():
+            refuse(is_debris, "among whole numbers. Write numbers alone, or list all `symbols`")
     # "01" and "1" are two symbols.
     if not symbols and (values % 1 == 0).all() and not any(w[0] == "0" and w[1:2].isdigit() for w in words):
         numbers = values.astype(np.int64)
     else:
         symbols = symbols or tuple(words[np.lexsort([words.astype(str), values])])
         numbers = pd.Index(symbols).get_indexer(words)
-        if (strays := numbers[codes] < 0).any():
-            row = int(np.searchsorted(sizes.cumsum(), strays.argmax(), "right"))
-            raise Invalid(
-                f"{name_row(row)} has '{words[codes[strays.argmax()]]}', which is not listed", "symbols"
-            )
+        refuse(numbers < 0, "which is not listed")
     tokens = np.full((len(rows), max(1, sizes.max())), BLANK)
     tokens[np.arange(tokens.shape[1]) < sizes[:, None]] = numbers[codes]
     return tokens, symbols

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...component import REQUIRED, Invalid, param, register, schema
+from ..base import Task
 from .finite import HELD_OUT, FiniteTask
 from .table import Scoring, TokenRows, scoring_at
 from .token_files import Contents, read_tokens
@@ -67,6 +68,18 @@ class TokenTable(FiniteTask):
         found = self.file.stat()
         stamp = self.file.resolve(), found.st_size, found.st_mtime_ns, found.st_ctime_ns
         return _rows(stamp, self.changed(**UNSHARED))
+
+    def check_unseen(self, trained: Task) -> None:
+        super().check_unseen(trained)
+        if isinstance(trained, TokenTable) and not self.has_source_of(trained):
+            tested = self.sides["test"]
+            seen = trained.rows.fingerprints(0)[trained.sides["train"]]
+            if len(leaked := tested[np.isin(self.rows.fingerprints(0)[tested], seen)]):
+                raise Invalid(
+                    f"the model is trained on {len(leaked)} of the rows that this holds out, such as "
+                    f"{self.rows.name_row(leaked.min())}. Remove them, or give both files a `split` that agrees",
+                    "file",
+                )
 
 
 # What differs between tasks that have the same rows.
