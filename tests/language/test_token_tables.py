@@ -149,7 +149,7 @@ def test_faults_are_refused(tmp_path, content, options, message):
 
 def test_other_symbols_are_not_mistaken_for_those_of_training(lab):
     table(lab.folder, "a b\nb c\nc a\n", "first.txt")
-    table(lab.folder, "b c\nc b\nb b\n", "second.txt")
+    table(lab.folder, "c c\nc b\nb b\n", "second.txt")
     spec = {
         "task": {"type": "token_table", "file": "first.txt"},
         "model": {"type": "transformer", "width": 8},
