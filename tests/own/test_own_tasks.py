@@ -21,6 +21,7 @@ def neurogym():
     return pytest.importorskip("neurogym", reason="needs the extra `neurogym`")
 
 
+@pytest.mark.system
 def test_every_supervised_environment_gives_seeded_trials(neurogym):
     names = [*neurogym.envs.registration.all_envs("supervised"), "yang19.dms-v0", "yang19.ctxdm1-v0"]
     assert len(names) > 20

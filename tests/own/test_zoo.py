@@ -146,6 +146,7 @@ def lesioned(module, x):
     return torch.cat(steps)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("case", ZOO)
 @torch.no_grad()
 def test_a_module_trains_and_is_analysed_as_plain_torch_would(case, data):

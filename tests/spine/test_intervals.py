@@ -227,6 +227,7 @@ FORMS = {
 }
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("form", FORMS)
 def test_at_most_one_verdict_in_twenty_is_firm_on_noise(form):
     """With the limit at the true value, a verdict is firm exactly if the interval misses that."""
