@@ -42,7 +42,7 @@ class Bowl(ms.Task):
         with (scratch / "steps").open("a") as log:
             log.write(f"{self.seed} {step.index} {os.getpid()}\\n")
         UPDATES.append(step.index)
-        while (scratch / "hold").exists() and len(UPDATES) > 60:
+        while len(UPDATES) > 60 and (scratch / "hold").exists():
             time.sleep(0.02)
         if self.breaks and (scratch / "faulty").exists():
             raise KeyError("the bowl broke")
