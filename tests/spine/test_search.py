@@ -27,6 +27,10 @@ import modelsys as ms
 
 UPDATES = []
 
+def is_late():
+    UPDATES.append(None)
+    return len(UPDATES) > 60
+
 @ms.register("bowl")
 class Bowl(ms.Task):
     """The squared distance of one weight from 1. An update multiplies that distance by 1 - 2 lr."""
@@ -41,8 +45,8 @@ class Bowl(ms.Task):
         scratch = Path(self.scratch)
         with (scratch / "steps").open("a") as log:
             log.write(f"{self.seed} {step.index} {os.getpid()}\\n")
-        UPDATES.append(step.index)
-        while len(UPDATES) > 60 and (scratch / "hold").exists():
+        may_wait = is_late()
+        while may_wait and (scratch / "hold").exists():
             time.sleep(0.02)
         if self.breaks and (scratch / "faulty").exists():
             raise KeyError("the bowl broke")
