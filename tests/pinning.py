@@ -65,6 +65,9 @@ def versions(stages, key):
         (stage.architecture, Model),
     ]
     described += [(each.task, Task) for each in (stage, *getattr(stage, "subjects", ()))]
+    described += [
+        (each, ms.Intervention) for subject in getattr(stage, "subjects", ()) for each in subject.under
+    ]
     parts = [part for data, kind in described if data for part in walk(rebuild(data, kind))]
     found = {f"{part.kind} {part.type_name}": part.version for part in parts if isinstance(part, Component)}
     for earlier in stage.reads():

@@ -65,6 +65,7 @@ def spoil(monkeypatch, value):
     monkeypatch.setattr(AnalysisComputation, "_run", given)
 
 
+@pytest.mark.system
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("value", [np.nan, 0.0], ids=["nan", "dead"])
 @pytest.mark.parametrize(("subject", "name"), CASES)

@@ -21,6 +21,7 @@ EXAMPLES = {
 }
 
 
+@pytest.mark.system
 def test_the_page(lab, cli):
     text = (ROOT / "docs" / "tokens.md").read_text()
     for name, code in re.findall(r"as `(\w+\.\w+)`:\n\n```\w+\n(.*?)^```", text, re.S | re.M):
@@ -33,6 +34,7 @@ def test_the_page(lab, cli):
     assert law["exponent_low"] < law["exponent"] < min(0, law["exponent_high"])
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_runs_and_draws_its_figures(lab, cli, name):
     file = ROOT / "examples" / name / f"{name}.yaml"
