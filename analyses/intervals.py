@@ -214,9 +214,9 @@ class Best(Estimate):
         return frozenset().union(*(each.seeds for each in self.rivals))
 
     def interval(self, miss: float = MISS, growth: float = 1) -> Interval:
-        plain, shared = (
-            [each.interval(at, growth) for each in self.rivals] for at in (miss, miss / len(self.rivals))
-        )
+        # Twice Bonferroni's correction, since an interval for skewed seeds falls shorter in its far tail.
+        least = miss / (2 * len(self.rivals)) if len(self.rivals) > 1 else miss
+        plain, shared = ([each.interval(at, growth) for each in self.rivals] for at in (miss, least))
         if self.is_highest:
             return Interval(max(each.low for each in shared), max(each.high for each in plain))
         return Interval(min(each.low for each in plain), min(each.high for each in shared))
@@ -286,9 +286,9 @@ class Ratio(Estimate):
     def interval(self, miss: float = MISS, growth: float = 1) -> Interval:
         outer = Combined(self.top, self.bottom, np.divide).interval(miss, growth)
         top, bottom = self.top.values, self.bottom.values
-        if not math.isfinite(outer.high - outer.low) or np.allclose(
-            top, self.value * bottom, rtol=1e-9, atol=0
-        ):
+        # Seeds that are in proportion show no spread, and two often are nearly so by chance.
+        is_even = len(top) * growth < 3 or np.allclose(top, self.value * bottom, rtol=1e-9, atol=0)
+        if is_even or not math.isfinite(outer.high - outer.low):
             return outer
 
         def end(outside: float) -> float:
