@@ -5,9 +5,11 @@ python benchmarks/devices.py [SCALE] [DEVICE]
 
 import sys
 import time
+from contextlib import nullcontext
 
 import torch
 
+from modelsys.engine.gpus import repeatable_cuda
 from modelsys.engine.restore import seeded_task
 from modelsys.engine.settings import isolated
 from modelsys.registry.models.base import Model
@@ -40,11 +42,14 @@ def first_training(name: str, scale: str) -> tuple[Task, Model, Training]:
 
 def update_ms(task: Task, architecture: Model, training: Training, device: str) -> float:
     """Wall time. A training ends by reading its loss, so the device has finished by then."""
-    with isolated(Resources(gpus=float(device == "cuda"))):
+    is_gpu = device == "cuda"
+    with isolated(Resources(gpus=float(is_gpu))), repeatable_cuda() if is_gpu else nullcontext():
         model = architecture.create(task, device)
 
         def timed(steps: int) -> float:
-            short = training.changed(steps=steps, checkpoints=(), evaluate_every=None, phases=())
+            short = training.changed(
+                steps=steps, checkpoints=(), evaluate_every=None, evaluate_at=(), phases=()
+            )
             start = time.perf_counter()
             short.fit(Fitting(task=task, model=model))
             return (time.perf_counter() - start) / steps

@@ -1,4 +1,4 @@
-"""Starting Ray on this machine or joining a cluster, and checking that the nodes can do the work.
+"""Starting Ray on this machine or joining a cluster.
 
 By default a Ray head asks cloud metadata addresses where it is, even with usage statistics off, and
 listens on the machine's outward address. A local cluster here does neither.
@@ -11,23 +11,17 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import psutil
 
-from .. import __version__
 from ..errors import ModelsysError
-from ..specs.runs import Resources
-from ..storage.origins import warn
 from . import slurm
-from .jobs import Slot, fitted
 
-AUTOSCALING = "MODELSYS_AUTOSCALING"
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
@@ -145,65 +139,3 @@ def _is_ray(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return any(word.startswith("ray::") or f"{os.sep}ray{os.sep}" in word for word in process.cmdline())
     return False
-
-
-def is_autoscaling() -> bool:
-    return os.environ.get(AUTOSCALING) == "1"
-
-
-def check_resources(requests: Iterable[Resources], nodes: Sequence[Slot], may_grow: bool = False) -> None:
-    """Tune would wait for ever for a run that fits on no node."""
-    for asked in requests:
-        request = asked if may_grow else fitted(asked, nodes)
-        if asked.gpus and not request.gpus:
-            warn("the spec asks for a GPU and there is none, so its runs use the CPU")
-        if not any(node.cpus >= request.cpus and node.gpus >= request.gpus for node in nodes):
-            cpus, gpus = (max((node[kind] for node in nodes), default=0) for kind in (0, 1))
-            misfit = (
-                f"a run asks for {request.cpus:g} CPUs and {request.gpus:g} GPUs, and the most that a node "
-                f"has is {cpus:g} CPUs and {gpus:g} GPUs."
-            )
-            if not may_grow:
-                raise ModelsysError(f"{misfit} Lower `resources` in the spec.")
-            warn(f"{misfit} It will wait until the cluster adds such a node.")
-
-
-def check_cluster(requests: Iterable[Resources], url: str, launch: str, is_joined: bool = True) -> list[Slot]:
-    """Every node that can take a run must have this version of modelsys, and see the store.
-
-    Returns the nodes' sizes, unless others may yet appear.
-    """
-    import ray
-    from ray.exceptions import NodeDiedError, TaskUnschedulableError
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-    version = __version__
-
-    def inspect() -> str | None:  # Nested, so that it is sent by value to nodes that may lack modelsys.
-        try:
-            import modelsys
-        except ImportError:
-            return "does not have modelsys installed"
-        if modelsys.__version__ != version:
-            return f"has modelsys {modelsys.__version__}, not {version}"
-        return import_module("modelsys.engine.node").store_fault(url, launch)
-
-    nodes = [node for node in ray.nodes() if node["Alive"]]
-    sizes = [Slot(node["Resources"].get("CPU", 0), node["Resources"].get("GPU", 0)) for node in nodes]
-    check_resources(requests, sizes, may_grow=is_autoscaling())
-    is_only_here = len(nodes) == 1 and not is_joined  # Then the driver has already answered for it.
-    workers = [] if is_only_here else [node for node in nodes if node["Resources"].get("CPU")]
-    task = ray.remote(num_cpus=0)(inspect)
-    pinned = (
-        task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(n["NodeID"], False)) for n in workers
-    )
-    for node, answer in zip(workers, [each.remote() for each in pinned], strict=True):
-        try:
-            fault = ray.get(answer)
-        except (TaskUnschedulableError, NodeDiedError):  # A lost node stays listed for some seconds.
-            continue
-        if fault:
-            raise ModelsysError(
-                f"the node {node['NodeManagerHostname']} ({node['NodeManagerAddress']}) {fault}"
-            )
-    return [] if is_autoscaling() else sizes

@@ -1,6 +1,5 @@
 """Computing one stage from its recipe."""
 
-import sys
 from typing import Any
 
 import attrs
@@ -20,6 +19,7 @@ from ..specs.stages import AnalysisStage, Subject, TrainingStage
 from ..specs.structure import rebuild
 from ..storage.attempts import Attempt
 from ..storage.files import StoreError, replacing
+from ..storage.origins import warn
 from ..storage.resolver import Resolver
 from ..storage.result import STATE, Result
 from .continuation import Family
@@ -117,7 +117,7 @@ class TrainingComputation(Computation):
                 write_state(handle, fitting.state)
             family.join(self.attempt.address)
         except Unstorable as error:
-            print(f"warning: no longer training can go on from this one's state: {error}", file=sys.stderr)
+            warn(f"no longer training can go on from this one's state: {error}")
 
     def _go_on_from(self, step: int, prefix: Result, fitting: Fitting) -> None:
         for kept in self.stage.checkpoints:

@@ -76,6 +76,16 @@ class Outcome:
     failures: dict[str, str] = attrs.Factory(dict)  # Stage key -> what went wrong.
     is_busy: bool = False  # It came to a stage that another driver is computing, and has to be tried again.
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "failures": list(self.failures.items()),
+            "is_busy": self.is_busy,
+        }  # Tune would flatten a dict.
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Outcome":
+        return cls(dict(data["failures"]), data["is_busy"])
+
 
 class JobQueue:
     """Executors `take` jobs and `finish` them until it `is_over`. `on_outcome` may `add` more, or `abandon`."""

@@ -8,8 +8,9 @@ from importlib.util import find_spec
 from unittest.mock import patch
 
 from ..errors import ModelsysError
-from .cluster import AUTOSCALING, QUIET, check_cluster, is_autoscaling, ray_session
+from .cluster import QUIET, ray_session
 from .executors.folder import LaunchFolder, input_files, refuse_unlisted
+from .fitness import AUTOSCALING, check_cluster, is_autoscaling
 from .jobs import Job, JobQueue, Outcome
 from .node import sight_fault
 from .progress import Tally

@@ -18,9 +18,11 @@ from ..specs.code.plugins import Plugins, in_force
 from ..specs.inputs import digest
 from ..specs.stages import AnalysisStage, Stage, TrainingStage
 from ..storage.attempts import Attempt, Busy
+from ..storage.origins import warn
 from ..storage.resolver import Resolver
 from ..storage.stages import StageStore
 from .compute import AnalysisComputation, TrainingComputation
+from .gpus import lacks_repeatable_kernel, repeatable_cuda
 from .inputs import Reading, unchanged
 from .jobs import Job, Outcome
 from .plan import has_diverged
@@ -105,7 +107,7 @@ class _StageWork:
     def _compute_or_note_failure(self, attempt: Attempt) -> None:
         """The note is written while the stage is held, so that no other worker is deleting it."""
         try:
-            self._compute(attempt)
+            self._compute_repeatably(attempt)
         except (Exception, SystemExit) as error:
             with suppress(OSError):  # On a full disk, the message still reaches the driver.
                 attempt.stages.note_failure(
@@ -118,7 +120,19 @@ class _StageWork:
                 )
             raise
 
-    def _compute(self, attempt: Attempt) -> None:
+    def _compute_repeatably(self, attempt: Attempt) -> None:
+        """If that cannot be done on a GPU, it is done again with whatever kernels there are."""
+        try:
+            return self._compute(attempt, is_strict=True)
+        except RuntimeError as error:
+            if not (self.job.resources.gpus and lacks_repeatable_kernel(error)):
+                raise
+            kernel = str(error).partition(" does not have")[0]
+        warn(f"{kernel} has no deterministic form on a GPU, so runs that use it may not repeat exactly")
+        self.computation = None  # It holds memory of the GPU.
+        return self._compute(attempt, is_strict=False)
+
+    def _compute(self, attempt: Attempt, is_strict: bool) -> None:
         launch, stage = self.launch, self.launch.relocated(self.planned)
         launch.prepare()
         plugins = [launch.plugins(name) for name in stage.snapshots]
@@ -131,6 +145,8 @@ class _StageWork:
         makers = [job.makers[key] for key in stage.makers()] if isinstance(stage, AnalysisStage) else []
         self.reading = reading = Reading(attempt, job.home)
         with in_force(plugins), unchanged(inputs, attempt), ExitStack() as stack:
+            if job.resources.gpus:  # After the plug-ins have run, which may have changed torch's settings.
+                stack.enter_context(repeatable_cuda(is_strict))
             stack.enter_context(reading.of([stage, *makers], plugins))
             started, clock = now(), CpuClock(attempt)
             self.computation = computation = self._computation(stage, job, attempt, clock, stack)

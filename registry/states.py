@@ -32,7 +32,7 @@ def outline(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         raw = value.detach().cpu().resolve_conj().contiguous().reshape(-1).view(torch.uint8).numpy()
         strides = torch.empty_like(value, device="meta").stride()  # They decide how products round.
         dtype = str(value.dtype).removeprefix("torch.")
-        return filed("tensor", raw, dtype, value.shape, strides, value.device.type == "cpu")
+        return filed("tensor", raw, dtype, value.shape, strides, str(value.device) == "cpu")
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         return filed("array" if isinstance(value, np.ndarray) else "scalar", np.asarray(value))
     if value is None or type(value) in (bool, int, float, str):

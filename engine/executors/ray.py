@@ -8,11 +8,11 @@ import attrs
 
 from ...specs.experiment import Experiment
 from ...storage.store import Store
-from ..cluster import check_cluster, ray_session
+from ..cluster import ray_session
+from ..fitness import check_cluster, check_this_machine
 from ..jobs import Job, JobQueue, Slot
 from ..worker import Launch
 from .folder import LaunchFolder, input_files, refuse_unlisted
-from .local import check_this_machine
 
 
 @attrs.define
@@ -27,13 +27,13 @@ class RayExecutor:
     @contextmanager
     def open(self, experiments: Sequence[Experiment], jobs: Sequence[Job]) -> Iterator[list[Slot]]:
         refuse_unlisted(experiments)
-        if not self.address:
-            check_this_machine(jobs, self.cpus)
+        requests = {job.resources for job in jobs}
+        if not self.address:  # What can be refused without Ray is refused at once.
+            check_this_machine([each for each in requests if not each.or_less], self.cpus, computes=False)
         with ray_session(self.address, self.cpus):
             inputs = input_files(experiments, jobs) if self.address else set()
             self._folder = LaunchFolder.create(self.store, self.launch, experiments, inputs)
             with self._folder.held():
-                requests = {job.resources for job in jobs}
                 yield check_cluster(requests, self._folder.url, self._folder.id, bool(self.address))
 
     def work(self, queue: JobQueue) -> None:

@@ -2,12 +2,11 @@
 
 import logging
 import os
-import re
 import tempfile
 import time
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,67 +14,66 @@ from unittest.mock import patch
 
 import ray
 from ray import tune
+from ray.exceptions import RayTaskError
 from ray.tune.search import Searcher
 
-from ...errors import ModelsysError
+from ...errors import ModelsysWarning, in_a_line
 from ...storage.backends.base import Backend
+from ...storage.origins import warn
 from ...storage.resolver import Resolver
-from ..cluster import is_autoscaling
+from ...storage.submission import run_title
+from ..fitness import is_autoscaling
 from ..jobs import Job, JobQueue, Outcome, Slot
-from ..worker import do_job
+from .callbacks import Relay, outcome_in
 from .folder import LaunchFolder
+from .trial import MOST_WARNINGS, OURS, run_trial
 
 # Tune looks through all of a fit's trials at every turn, so a long sweep of quick jobs takes several fits.
 BATCH, QUICK_SECONDS = 1000, 10
 RETRIES = 3
-OURS = "modelsys"  # The entry of a trial's config, and of its last result, that is not about the run.
 SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # Five files a trial, which nobody would read.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Tune's would make an interrupted fit return as if done.
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # The store is what we resume from.
     "TUNE_MAX_PENDING_TRIALS_PG": "1000000",  # `_Feed` has a limit for each size of job.
 }
-CUDA_ERROR = re.compile(r"CUDA error|cuDNN error|CUBLAS_STATUS|AcceleratorError")
-
-_cuda_errors: list[str] = []  # Those that this worker has met.
 
 
 class _EndFit(BaseException):
     """Not an Exception, which Tune would take for a fault of the trial. It carries any error of our own."""
 
 
-class _EndTrial(BaseException):
-    """Tune's SystemExit on its way through the worker, which takes a stage's own for a failure."""
-
-
 def run_on_tune(queue: JobQueue, folder: LaunchFolder, callbacks: Sequence[Any] = ()) -> None:
     """Ray must be up."""
-    if strangers := [each for each in callbacks if not isinstance(each, tune.Callback)]:
-        raise ModelsysError(f"callbacks must be instances of ray.tune.Callback, and {strangers[0]!r} is not")
+    relay, follower = Relay(callbacks), _Follower()
     with _hushed():
         try:
             while not queue.is_over:
-                _fit(_Feed(queue, folder, is_watched=bool(callbacks)), callbacks)
+                follower.feed = _Feed(queue, folder, is_watched=bool(callbacks))
+                _fit(follower.feed, [relay, follower] if callbacks else [follower])
         except _EndFit as ending:
             if ending.__cause__:
                 raise ending.__cause__ from None
+        finally:
+            relay.cut_short()
 
 
 def _fit(feed: "_Feed", callbacks: Sequence[Any]) -> None:
-    with _logs(feed.folder.store.backend if callbacks else None) as logs:
+    with _logs(feed.folder.store.backend if feed.is_watched else None) as logs:
         tune.Tuner(
-            tune.with_resources(_trial, lambda config: config[OURS]["resources"]),
+            tune.with_resources(run_trial, lambda config: config[OURS]["resources"]),
             tune_config=tune.TuneConfig(
                 search_alg=feed,
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
+                trial_name_creator=lambda trial: trial.config[OURS]["title"],
             ),
             run_config=tune.RunConfig(
                 name=feed.folder.id,
                 storage_path=logs,
                 verbose=0,
-                callbacks=[*callbacks, _Follower(feed)],
+                callbacks=callbacks,
                 failure_config=tune.FailureConfig(max_failures=RETRIES),
             ),
         ).fit()
@@ -110,6 +108,7 @@ class _Feed(Searcher):
             "store": self.folder.url,
             "launch": self.folder.id,
             "job": trial_id,
+            "title": run_title(job.experiment, job.labels),
             "resources": {"cpu": job.slot.cpus, "gpu": job.slot.gpus},
             "is_watched": self.is_watched,
         }
@@ -138,18 +137,29 @@ class _Feed(Searcher):
 
 
 class _Follower(tune.Callback):
-    def __init__(self, feed: _Feed) -> None:
-        self.feed = feed
+    feed: _Feed
+
+    def __init__(self) -> None:
+        self._shown: set[str] = set()
+
+    def on_trial_result(self, result: dict[str, Any], **_: Any) -> None:
+        for text in result[OURS]["warnings"]:
+            if text not in self._shown and len(self._shown) < MOST_WARNINGS:
+                self._shown.add(text)
+                with _ending_the_fit():
+                    warn(text)
 
     def on_trial_complete(self, trial: Any, **_: Any) -> None:
-        if (ending := trial.last_result.get(OURS)) is None:
+        if (outcome := outcome_in(trial.last_result)) is None:
             self._note_lost(trial.trial_id, "Tune stopped it", "")
         else:
-            self.feed.finish(trial.trial_id, Outcome(dict(ending["failures"]), ending["is_busy"]))
+            self.feed.finish(trial.trial_id, outcome)
 
     def on_trial_error(self, trial: Any, **_: Any) -> None:
         message = f"its worker died {RETRIES + 1} times, from a crash or for lack of memory"
-        self._note_lost(trial.trial_id, message, str(trial.get_error()))
+        if isinstance(error := trial.get_error(), RayTaskError):  # It lived to say why.
+            message = in_a_line(error.cause)
+        self._note_lost(trial.trial_id, message, str(error))
 
     def _note_lost(self, trial_id: str, message: str, details: str) -> None:
         """Its worker could not say what happened, so blame the stage that it had come to."""
@@ -164,33 +174,6 @@ class _Follower(tune.Callback):
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return tune.Callback, ()
-
-
-def _trial(config: dict[str, Any]) -> dict[str, Any]:
-    if _cuda_errors:  # One can spoil its process for good. Tune gives the job to a new worker.
-        os._exit(1)
-    ours = config[OURS]
-    folder, latest = LaunchFolder(ours["store"], ours["launch"]), dict[str, Any]()
-    (job,), stages = folder.get(ours["job"]), folder.store.stages
-
-    def report(step: int, points: Mapping[str, float]) -> None:
-        latest.update(points, step=step)
-        try:
-            tune.report({**points, "step": step})
-        except SystemExit as ending:
-            raise _EndTrial from ending
-
-    try:
-        # A report waits 10 ms for the driver, so there are none unless someone listens.
-        outcome = do_job(job, stages, folder.launch(), report if ours["is_watched"] else None)
-    except _EndTrial:
-        raise SystemExit(0) from None
-    _cuda_errors.extend(each for each in outcome.failures.values() if CUDA_ERROR.search(each))
-    resolver = Resolver(stages, job.reads)
-    for stage in job.stages if ours["is_watched"] else ():
-        if result := resolver.result(stage.key):
-            latest |= {f"{stage.name}.{name}": result.scalar(name) for name in result.scalars}
-    return latest | {OURS: {"failures": list(outcome.failures.items()), "is_busy": outcome.is_busy}}
 
 
 @contextmanager
@@ -218,10 +201,16 @@ def _logs(backend: Backend | None) -> Iterator[str]:
 
 @contextmanager
 def _hushed() -> Iterator[None]:
-    logger = logging.getLogger("ray")
+    """Of the warnings in this process, only our own are shown."""
+    logger, show = logging.getLogger("ray"), warnings.showwarning
+
+    def show_ours(message: Any, category: type[Warning], *where: Any) -> None:
+        if issubclass(category, ModelsysWarning):
+            show(message, category, *where)
+
     with (
         patch.dict(os.environ, SETTINGS),
         patch.object(logger, "handlers", [logging.NullHandler()]),
-        warnings.catch_warnings(action="ignore"),
+        patch.object(warnings, "showwarning", show_ours),
     ):
         yield

@@ -3,14 +3,18 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import xarray as xr
+from second_device import DEVICE, SecondDevice
 from spine.lab import counts
 
 import modelsys as ms
+from modelsys.engine.compute import Computation
 from modelsys.errors import ModelsysWarning
 from modelsys.parts import RNN, PathIntegration
 from modelsys.registry.training import gradient
@@ -22,6 +26,44 @@ import modelsys as ms
 spec = {"task": {"type": "compositions", "length": 3}, "model": {"type": "lstm_lm"}}
 spec["training"] = {"steps": 2, "batch_size": 2, "precision": "bfloat16"}
 assert ms.run(spec).failed == 0
+"""
+CARRYING = """
+import torch, modelsys as ms
+
+@ms.register("carrying")
+class Carrying(ms.Task):
+    puts: bool = False
+
+    def interface(self):
+        return ms.Signals(1, 1)
+
+    def sample(self, size, rng):
+        return {"signal": torch.from_numpy(rng.normal(size=(3, size, 1))).float()}
+
+    def loss(self, network, batch):
+        return {"loss": network(batch["signal"]).output.square().mean()}
+
+    def training_loss(self, network, step):
+        assert not (torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
+        assert self.puts or not torch.is_deterministic_algorithms_warn_only_enabled()
+        signal = self.sample(step.batch_size, step.rng)["signal"].to(network.device)
+        if self.puts:
+            signal.put_(torch.tensor([0]).to(network.device), signal.new_ones(1))
+        trace = network(signal, state=step.carry.get("state"))
+        step.carry["state"] = trace.state.detach()
+        return {"loss": (trace.output - signal).square().mean()}
+"""
+ON_A_GPU = """
+plugins: [carrying.py]
+task: {type: carrying}
+model: {type: rnn, units: 4, noise: 0.1}
+training: {steps: 2, batch_size: 2, log_every: 1}
+resources: {gpus: 1}
+"""
+# Attention's usual backward pass adds up blocks of keys in any order, which shows only in long sequences.
+ATTENTION = """
+task: {type: repeated_sequences, length: 256, size: 40}
+model: {type: transformer, layers: 1, width: 64, heads: 2, context: 1024}
 """
 
 
@@ -58,18 +100,79 @@ def test_a_run_that_can_do_with_less_says_so_and_takes_what_there_is(lab, cli, m
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
     text = "resources: {cpus: 4000, gpus: 1, or_less: true}"
     assert "4000 CPU, 1 GPU or less" in cli("run", lab.write(text), "--dry-run").out
-    with pytest.warns(ModelsysWarning, match="use the CPU"):
+    with pytest.warns(ModelsysWarning, match="use the CPU: torch .*CUDA"):
         assert counts(lab.run(text, cpus=1)) == (1, 1, 0)
 
 
-@pytest.mark.cuda
-def test_on_cuda_a_run_repeats_and_goes_on_to_the_same_bits(lab):
-    text = "resources: {gpus: 1}\ntraining: {steps: %d}"
-    lab.run(text % 20, store="straight")
-    for steps in (10, 20):
-        assert lab.run(text % steps).failed == 0
+def test_a_card_that_torch_cannot_use_is_named_once(lab, cli, monkeypatch):
+    def too_old(*_, **__):
+        raise RuntimeError("The NVIDIA driver on your system is too old\nPlease update it")
+
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.cuda._lazy_init", too_old)
+    outcome = cli("run", lab.write("resources: {gpus: 1}"))
+    assert (outcome.status, "cannot use CUDA: The NVIDIA driver" in outcome.err) == (2, True)
+    outcome = cli("run", lab.write("resources: {gpus: 1, or_less: true}"))
+    assert (outcome.status, outcome.err.count("too old")) == (0, 1)
+
+
+@pytest.fixture(params=["stand-in", pytest.param("cuda", marks=pytest.mark.cuda)])
+def gpu(request, lab, monkeypatch):
+    """Runs that ask for a GPU get a real one, or the stand-in. The lab's task is then one that minds devices."""
+    Path("carrying.py").write_text(CARRYING)
+    Path("base.yaml").write_text(ON_A_GPU)
+    if request.param == "stand-in":
+        monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+        monkeypatch.setattr("torch.cuda.init", lambda: None)
+        monkeypatch.setattr("modelsys.engine.fitness.gpu_fault", lambda: None)
+        monkeypatch.setattr(Computation, "device", str(DEVICE))
+    with SecondDevice() if request.param == "stand-in" else nullcontext():
+        yield request.param
+
+
+@pytest.mark.parametrize("text", ["", ATTENTION], ids=["carried state", "attention"])
+@pytest.mark.filterwarnings("error:.*deterministic")
+def test_on_a_gpu_a_run_repeats_and_goes_on_to_the_same_bits(lab, gpu, text):
+    for steps, store in [(6, "straight"), (3, "results"), (6, "results")]:
+        assert not lab.run(text, store=store, set={"training.steps": steps}).failures
     lab.assert_same_results("results", "straight")
-    assert ms.load_run(lab.store, "toy").model.readout.weight.device.type == "cpu"
+    ours, theirs = (ms.load_run(each, "toy").model.state_dict() for each in ("results", "straight"))
+    assert all(torch.equal(ours[name], theirs[name]) and ours[name].is_cpu for name in ours)
+
+
+def test_an_operation_with_no_deterministic_kernel_runs_with_a_warning(lab, gpu):
+    with pytest.warns(UserWarning) as caught:
+        assert counts(lab.run("task: {puts: true}")) == (1, 0, 0)
+    assert any("put_ has no deterministic form" in str(each.message) for each in caught)
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "torch.backends.cuda.matmul.fp32_precision = 'tf32'",
+        "torch.backends.cuda.matmul.allow_tf32 = True",
+        "torch.set_float32_matmul_precision('high')",
+    ],
+)
+def test_tf32_is_off_in_a_run_however_it_was_turned_on(lab, gpu, line):
+    try:
+        exec(line)
+        assert not lab.run().failures
+        assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+def test_a_job_hands_back_its_memory(lab, gpu, monkeypatch):
+    emptied, empty = [], torch.cuda.empty_cache
+    monkeypatch.setattr("torch.cuda.empty_cache", lambda: emptied.append(empty()))
+    assert not lab.run(ATTENTION + "sweep: {seed: [0, 1]}").failures
+    assert len(emptied) == 2
+    if gpu == "cuda":
+        held = torch.cuda.memory_reserved()
+        empty()
+        assert torch.cuda.memory_reserved() == held < torch.cuda.max_memory_reserved()
 
 
 @pytest.mark.cuda

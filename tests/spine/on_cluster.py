@@ -11,7 +11,8 @@ import psutil
 from lab import COMMAND, Lab, finish, wait_for
 
 import modelsys as ms
-from modelsys.engine.cluster import check_cluster, loopback_only, ray_session
+from modelsys.engine.cluster import loopback_only, ray_session
+from modelsys.engine.fitness import check_cluster
 
 
 def refusal(action):
@@ -45,7 +46,7 @@ with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as shor
             assert finish(driver)["failed"] == 0
 
             with ray_session(cluster.address):
-                with patch("modelsys.engine.cluster.__version__", "0.0"):
+                with patch("modelsys.engine.fitness.__version__", "0.0"):
                     assert "not 0.0" in refusal(lambda: check_cluster([], lab.store.url, "absent"))
                 assert "cannot see" in refusal(lambda: check_cluster([], lab.store.url, "absent"))
                 greedy = {"seed": 9, "sweep.seed": None, "analyses.sum": None, "resources.gpus": 1}

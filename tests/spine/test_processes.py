@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import torch
 import xarray as xr
 from spine.lab import COMMAND, finish, wait_for
 
@@ -216,3 +217,13 @@ def test_joining_from_a_machine_that_is_no_node_is_refused_at_once(lab, cli, mon
     monkeypatch.setenv("RAY_TMPDIR", str(lab.folder))
     monkeypatch.setattr("psutil.process_iter", lambda _: [])
     assert "must be one of its nodes" in cli("run", lab.write(), "--address", "127.0.0.1:1").err
+
+
+@pytest.mark.system
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this needs a torch that can use no GPU")
+def test_a_card_that_ray_counts_and_torch_cannot_use_is_not_used(lab, monkeypatch):
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
+    lab.write("resources: {gpus: 1, or_less: true}")
+    driver = lab.start("run", "toy.yaml", "--executor", "ray", "--cpus", "1")
+    errors = driver.communicate()[1]
+    assert (driver.returncode, errors.count("its runs use the CPU"), "CUDA" in errors) == (0, 1, True), errors
