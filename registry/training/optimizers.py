@@ -1,5 +1,6 @@
 """Optimizers, as torch defines them."""
 
+import inspect
 from typing import Any, Literal
 
 import torch
@@ -19,6 +20,22 @@ def _can_fuse(network: nn.Module) -> bool:
     return all(
         each.is_floating_point() and is_dense(each) for each in network.parameters() if each.requires_grad
     )
+
+
+def uncompiled(kind: type[Any]) -> Any:
+    """The same optimizer, without the wrappers that are there for `torch.compile`.
+
+    Their first call imports the compiler, which takes each process a second or two.
+    """
+    wrapped = ("add_param_group", "zero_grad", "state_dict", "load_state_dict")
+    methods = {name: inspect.unwrap(getattr(kind, name)) for name in wrapped}
+    step = torch.no_grad()(inspect.unwrap(kind.step))
+    return type(kind.__name__, (kind,), {**methods, "step": step, "__module__": __name__})
+
+
+_SGD, _Adam, _AdamW, _RMSprop = map(
+    uncompiled, (torch.optim.SGD, torch.optim.Adam, torch.optim.AdamW, torch.optim.RMSprop)
+)
 
 
 @schema
@@ -47,7 +64,7 @@ class SGD(Optimizer):
     momentum: float = param(0.0, "Share of the last update that is kept.", at_least=0, below=1)
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.SGD(self.groups(network), self.lr, momentum=self.momentum)
+        return _SGD(self.groups(network), self.lr, momentum=self.momentum)
 
 
 @register("adam")
@@ -58,7 +75,7 @@ class Adam(Optimizer):
     eps: float = param(1e-8, "Added to the denominator.", above=0)
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network))
+        return _Adam(self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network))
 
 
 @register("adamw")
@@ -66,9 +83,7 @@ class AdamW(Adam):
     """Adam with decoupled weight decay (Loshchilov and Hutter, 2019)."""
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(
-            self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network)
-        )
+        return _AdamW(self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network))
 
 
 @register("rmsprop")
@@ -80,6 +95,4 @@ class RMSprop(Optimizer):
     eps: float = param(1e-7, "Added to the denominator.", above=0)
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.RMSprop(
-            self.groups(network), self.lr, self.alpha, self.eps, momentum=self.momentum
-        )
+        return _RMSprop(self.groups(network), self.lr, self.alpha, self.eps, momentum=self.momentum)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...errors import suggest
 from ..component import Invalid, param, register
-from .optimizers import Optimizer
+from .optimizers import Optimizer, uncompiled
 
 WIDEST = 1024  # A longer axis is not rotated, since its basis would cost more than the weights.
 
@@ -53,7 +53,7 @@ def _rotated(values: Tensor, bases: dict[int, Tensor], back: bool = False) -> Te
     return values.reshape(shape)
 
 
-class _SOAP(torch.optim.Optimizer):
+class _SOAP(uncompiled(torch.optim.Optimizer)):  # type: ignore[misc]
     """Both moments are kept in the rotated axes."""
 
     def __init__(self, groups: list[dict[str, Any]], options: SOAP) -> None:
@@ -61,7 +61,7 @@ class _SOAP(torch.optim.Optimizer):
         self.options = options
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
+    def step(self, closure: None = None) -> None:
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.grad is not None:
