@@ -13,7 +13,11 @@ EXTRAS := $(filter-out $(STATED),$(call specs_with,^description:))
 LARGER := $(call specs_with,^  workstation:)
 FRESH := 'sweep.seed=[11,12,13]'
 
-.PHONY: demo test test-system test-laws test-lowest test-slurm cuda pins lint format docs bench reproduce extras workstation fresh-seeds scoreboard
+.PHONY: native demo test test-system test-laws test-lowest test-slurm cuda pins lint format docs bench reproduce extras workstation fresh-seeds scoreboard
+
+# pip builds the library too. This does so again if its sources have changed.
+native:
+	$(PYTHON) registry/native/compiling.py
 
 demo: .venv/.installed
 	$(BIN)/modelsys run no-free-lunch/readouts --scale quick

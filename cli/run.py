@@ -36,7 +36,9 @@ def run(
         str | None, Option(help="A Ray cluster to join, as host:port or auto; or slurm.")
     ] = None,
     cpus: Annotated[int | None, Option(min=1, help="Cores of this machine to use; by default all.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Count the runs, and those already stored.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Count the runs and those stored, and say how they would train.")
+    ] = False,
     as_json: Json = False,
     refresh: Refresh = False,
     refresh_stages: RefreshStages = None,
@@ -50,6 +52,7 @@ def run(
     from ..analyses.overview import class_counts, final_metrics, overview
     from ..engine.answers import save_figures, stored_findings
     from ..engine.launch import Options, execute
+    from ..engine.paths import missed_library, planned_paths
     from ..engine.progress import MOST_FAILURES_SHOWN
     from ..engine.work import Work
     from ..specs.experiment import load_experiments
@@ -59,29 +62,40 @@ def run(
 
     experiments, target = load_experiments(spec, scale, settings or ()), locate_store(store)
     work = Work(experiments, target, refresh or refresh_stages or (), keep_stale)
+    trainings = sum(isinstance(stage, TrainingStage) for stage in work.missing.values())
     if dry_run:
+        paths = {each.submission.stored_name: planned_paths(each.sample) for each in experiments}
         if as_json:
             idle = {"runs": work.runs, "trained": 0, "analysed": 0, "failed": 0}
             asked = dict.fromkeys(
                 (each.cpus, each.gpus) for one in experiments for each in one.sample.resources
             )
             resources = [{"cpus": cpus, "gpus": gpus} for cpus, gpus in asked]
-            print(
-                json.dumps(idle | {"cached": sum(map(work.cached_runs, experiments)), "resources": resources})
-            )
+            routes = [
+                {"experiment": name, "path": path.name, "reason": path.reason, "runs": count}
+                for name, counts in paths.items()
+                for path, count in counts.items()
+            ]
+            cached = sum(map(work.cached_runs, experiments))
+            print(json.dumps(idle | {"cached": cached, "resources": resources, "paths": routes}))
             return
         rows = [
             [each.submission.stored_name, each.size, work.cached_runs(each), _in_words(each.sample.resources)]
             for each in experiments
         ]
         print_table(["experiment", "runs", "cached", "each run asks for"], rows)
-        trainings = sum(isinstance(stage, TrainingStage) for stage in work.missing.values())
+        for name, counts in paths.items():
+            for path, count in counts.items():
+                share = "" if len(counts) == 1 else f" of {count} in {counts.total()} runs"
+                print(f"{name}: the path{share} is {path}")
         later = ", and what the search then asks for" if work.is_adaptive and work.missing else ""
         print(
             f"{work.runs} runs: {trainings} trainings and {len(work.missing) - trainings} analyses to do{later}"
         )
         return
 
+    if trainings and (reason := missed_library(experiments)):
+        say(f"These trainings will be slower than they could be, because {reason}.")
     options = Options(
         executor=executor, address=address, cpus=cpus, fail_fast=fail_fast, tensorboard=tensorboard
     )

@@ -88,7 +88,8 @@ class TrainingComputation(Computation):
             resume_seconds=self.job.resources.resume_seconds,
         )
         parents = [self._read(key).id for key in stage.reads()]
-        family = Family.of(stage, training, self.resolver.stages, parents, setting(self.device))
+        path = training.path(task, architecture, self.device, torch.get_num_threads()).identity
+        family = Family.of(stage, training, self.resolver.stages, parents, setting(self.device), path)
         if family and (prefix := family.longest_prefix(self.job)):
             self._go_on_from(*prefix, fitting)
         if attributes and (stage.start or fitting.earlier):

@@ -15,7 +15,7 @@ from .jobs import Job
 
 @attrs.frozen
 class Family:
-    """The trainings that begin as one does: with the same parts, first update, code, libraries and device."""
+    """The trainings that begin as one does: with the same parts, first update, code, libraries, device and path."""
 
     stages: StageStore
     training: Training

@@ -25,6 +25,7 @@ from .compute import AnalysisComputation, TrainingComputation
 from .gpus import lacks_repeatable_kernel, repeatable_cuda
 from .inputs import Reading, unchanged
 from .jobs import Job, Outcome
+from .paths import comparable, permitted
 from .plan import has_diverged
 from .provenance import machine, now, setting
 from .settings import isolated
@@ -148,6 +149,7 @@ class _StageWork:
             if job.resources.gpus:  # After the plug-ins have run, which may have changed torch's settings.
                 stack.enter_context(repeatable_cuda(is_strict))
             stack.enter_context(reading.of([stage, *makers], plugins))
+            paths = stack.enter_context(permitted(stage, job.resources))
             started, clock = now(), CpuClock(attempt)
             self.computation = computation = self._computation(stage, job, attempt, clock, stack)
             if seconds := self.job.resources.timeout:
@@ -163,13 +165,14 @@ class _StageWork:
             "started": started,
             "finished": now(),
             "device": computation.device,
+            "path": str(paths[0]) if paths else "torch",
             "threads": torch.get_num_threads(),
         }
         about = {
             "cpu_seconds": round(clock.seconds(), 3),
             "code": {name: getattr(stage.code, name) for name in ("own", "shipped", "patches")},
             "observed_digest": digest(observed) if observed else "",
-            "setting": setting(computation.device),
+            "setting": setting(computation.device) | comparable(paths),
             "launch": launch.id,
         }
         attempt.commit(results, meta, about)

@@ -37,6 +37,7 @@ class Resources:
         0.0, "GPUs; 0.5 puts two runs on one. Above 0, the run uses CUDA.", at_least=0, at_most=1
     )
     or_less: bool = param(False, "If no node has that many cores, or a GPU, take what there is.")
+    native: bool = param(True, "Use the native library where it is valid and faster.")
     resume_seconds: float = param(60.0, "Time between saves of a training's progress.", at_least=0)
     keep_state: bool = param(True, "Store the optimizer's state, so that more steps go on from these.")
     timeout: float | None = param(None, "Seconds after which a stage is ended, and its run fails.", above=0)

@@ -34,7 +34,8 @@ def cautions(submission: Submission, resolver: Resolver, keys: Iterable[str]) ->
     notes = []
     for name, tally in tallies.items():
         if len(tally) > 1:
-            what = {"modelsys": "releases of modelsys", "device": "devices"}.get(name, f"versions of {name}")
+            plurals = {"modelsys": "releases of modelsys", "device": "devices", "path": "paths"}
+            what = plurals.get(name, f"versions of {name}")
             notes.append(
                 f"results mix {what}: {', '.join(f'{n} by {value}' for value, n in sorted(tally.items()))}"
             )

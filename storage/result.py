@@ -51,7 +51,7 @@ class Result:
     files: dict[str, list[int]]  # Name -> [bytes, CRC-32]
     cpu_seconds: float
     code: dict[str, str]  # Fingerprints of the code that made it: those that its release took.
-    setting: dict[str, str]  # The device, and the versions of modelsys and its libraries.
+    setting: dict[str, str]  # The device, any choice of path, and the versions of modelsys and its libraries.
     observed_digest: str = ""  # Of `observed()`, so that results which read the same are compared once.
     launch: str | None = None  # The id of the `run` that computed it.
     state: list[int] | None = None  # [bytes, CRC-32] of a training's state. It is not missed if it has gone.

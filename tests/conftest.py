@@ -13,6 +13,7 @@ from spine.minio import BUCKET, Minio
 
 from modelsys.cli import main
 from modelsys.engine.cluster import ray_session
+from modelsys.registry.native.library import Unavailable, load
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -49,6 +50,15 @@ def pytest_runtest_setup(item):
 def reference():
     """The folder of reference data, which has one subfolder a study."""
     return Path(os.environ["MODELSYS_REFERENCE"])
+
+
+@pytest.fixture(scope="session")
+def native():
+    """The native library's build for this processor."""
+    try:
+        return load()
+    except Unavailable as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture

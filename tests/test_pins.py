@@ -10,6 +10,7 @@ from safetensors.numpy import load_file, save_file
 from tiny_models import fact, numbered_words, save_tiny, write_lines
 
 from modelsys.registry.component import catalogue, is_shipped
+from modelsys.registry.native.choice import unless, without_native
 from modelsys.registry.tasks.navigation.path_integration import PathIntegration
 
 SUBJECTS = sorted(file.stem for file in FOLDER.glob("*.yaml"))
@@ -71,7 +72,18 @@ def _among_the_inputs(inputs, monkeypatch):
 def test_results_are_as_pinned(subject, name, tmp_path, request):
     if cases(subject)[name]["task"]["type"] == "neurogym":
         pytest.importorskip("neurogym", reason="needs the extra `neurogym`")
-    found, pins = measure(name, cases(subject)[name], tmp_path), read_pins(subject)
+    with unless(None) as paths:
+        found, pins = measure(name, cases(subject)[name], tmp_path), read_pins(subject)
+    if any(path.library for path in paths):
+        with without_native():
+            by_torch = measure(name, cases(subject)[name], tmp_path / "torch")
+        reference = found if request.config.getoption("--write-pins") else pins
+        parted = {
+            key: names
+            for key in found
+            if key in reference and (names := changed(reference[key], by_torch[key]))
+        }
+        assert not parted, "these differ on torch's path"
     old = {key: pin for key, pin in pins.items() if key.startswith(f"{name}.")}
     refusals = [f"{key}: {why}" for key in found if key in old and (why := refusal(old[key], found[key]))]
     assert not refusals, "\n".join(refusals)

@@ -7,6 +7,7 @@ import numpy as np
 from ...registry.component import Invalid, param, register
 from ...registry.editors import Requests
 from ...registry.models.language import LanguageNetwork
+from ...registry.native.choice import reading
 from ...registry.tasks.knowledge.rings import INFERENCE, INFERENCES, SUBGRAPH, SUBGRAPHS, KnowledgeRings
 from ...registry.tasks.language.rows import BLANK, join
 from ...registry.undefined import undefined_results
@@ -58,6 +59,10 @@ class RingEdits(EditAnalysis):
 
     @undefined_results()
     def measure(self, run: Run[KnowledgeRings, LanguageNetwork]) -> Results:
+        with reading(run.architecture, run.model, run.task.interface(), run.model.rows_at_once):
+            return self._measure(run)
+
+    def _measure(self, run: Run[KnowledgeRings, LanguageNetwork]) -> Results:
         task, network, site = run.task, run.model, run.architecture.site_named(self.site)
         questions, in_order = task.questions(run.rng), task.places[EDITED].argsort()
         given, before = respond(task, network, questions, site)

@@ -1,13 +1,15 @@
 """The recurrent family: one network, with a choice of cell, wiring and noise."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, linear
 
 from ..component import Invalid, param, register
+from ..native.choice import kernel_for
+from ..native.recurrent import RecurrentKernel
 from ..tasks.base import Signals, Task
 from .base import NeuralModel
 from .connectivity import Connectivity, Dense
@@ -34,6 +36,7 @@ class RNN(NeuralModel):
     """
 
     accepts = (Signals,)
+    native_kernel: ClassVar[type] = RecurrentKernel
 
     units: int = param(256, "Hidden units.", at_least=1)
     cell: Literal["plain", "lstm", "gru", "ugrnn"] = param("plain", "The recurrent cell.")
@@ -146,18 +149,19 @@ class RecurrentNetwork(SequenceNetwork):
         return strength * self.recurrent.weight.square().sum() if strength else 0.0
 
     def forward(self, inputs: Tensor, start: Tensor | None = None, state: Tensor | None = None) -> Trace:
-        if state is None:
-            if self.encoder is not None and start is not None:
-                state = self.encoder(start)
-            else:
-                state = inputs.new_zeros(inputs.shape[1], self.state_size)
         time, batch = inputs.shape[:2]
-        states = self._unroll(inputs.flatten(0, 1), [batch] * time, state).unflatten(0, (time, batch))
+        rows, sizes = inputs.flatten(0, 1), [batch] * time
+        if found := self._natively(rows, sizes, start, state, with_states=True):
+            output, states = (each.unflatten(0, (time, batch)) for each in found)
+            return Trace(output, states, states[-1])
+        states = self.unroll(rows, sizes, start, state, self.drive_noise(rows)).unflatten(0, (time, batch))
         return Trace(*self.read(states), states[-1])
 
     def forward_packed(self, inputs: Tensor, sizes: Sequence[int]) -> Tensor:
         """No padding is computed."""
-        return self.read(self._unroll(inputs, sizes, inputs.new_zeros(sizes[0], self.state_size)))[0]
+        if found := self._natively(inputs, sizes, None, None, with_states=False):
+            return found[0]
+        return self.read(self.unroll(inputs, sizes, None, None, self.drive_noise(inputs)))[0]
 
     def step(self, inputs: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
         state = self.advance(
@@ -182,10 +186,42 @@ class RecurrentNetwork(SequenceNetwork):
             hidden = self.site("hidden", self.activation.apply(self.dense(units)))
         return self.readout(dropout(hidden, self.options.readout_dropout, self.training)), hidden
 
-    def _unroll(self, inputs: Tensor, sizes: Sequence[int], state: Tensor) -> Tensor:
-        drive, weight = self.input(inputs), self.recurrent_weight()
-        if self.training and self.options.noise:
-            drive = drive + self.options.noise * torch.randn_like(drive)
+    def _natively(
+        self,
+        inputs: Tensor,
+        sizes: Sequence[int],
+        start: Tensor | None,
+        state: Tensor | None,
+        with_states: bool,
+    ) -> Sequence[Tensor] | None:
+        kernel = kernel_for(self) if len(sizes) >= 8 else None  # Fewer steps would not repay the call.
+        return kernel.unroll(inputs, sizes, start, state, with_states) if kernel else None
+
+    def drive_noise(self, inputs: Tensor) -> Tensor | None:
+        """What training adds to the drive of each row of `inputs`, before its SD is applied."""
+        if not (self.training and self.options.noise):
+            return None
+        is_cast = torch.is_autocast_enabled(kind := inputs.device.type)
+        dtype = torch.get_autocast_dtype(kind) if is_cast else inputs.dtype
+        return torch.randn(len(inputs), self.input.out_features, dtype=dtype, device=inputs.device)
+
+    def unroll(
+        self,
+        inputs: Tensor,
+        sizes: Sequence[int],
+        start: Tensor | None,
+        state: Tensor | None,
+        noise: Tensor | None,
+        weight: Tensor | None = None,
+    ) -> Tensor:
+        """The state after each row of packed sequences."""
+        if state is None and self.encoder is not None and start is not None:
+            state = self.encoder(start)
+        elif state is None:
+            state = inputs.new_zeros(sizes[0], self.state_size)
+        drive, weight = self.input(inputs), self.recurrent_weight() if weight is None else weight
+        if noise is not None:
+            drive = drive + self.options.noise * noise
         rate = self.options.recurrent_dropout if self.training else 0.0
         is_plain = self.options.cell == "plain" and self.options.time_constant == 1
         if is_plain and not rate and not self.edits:

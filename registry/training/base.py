@@ -11,6 +11,7 @@ import xarray as xr
 from ..component import Component
 from ..models.attributes import Attributes
 from ..models.base import Model
+from ..native import choice
 from ..tasks.base import Task
 from ..unwritten import unwritten
 from ..variables import Results, Variables, labelled
@@ -66,6 +67,10 @@ class Training(Component, kind="training"):
     def without_checkpoints(self) -> Self:
         """The same updates, with no `kept_steps`."""
         return self
+
+    def path(self, task: Task, model: Model | None, device: str = "cpu", threads: int = 1) -> choice.Path:
+        """Whether `fit` would use the native library."""
+        return choice.Path("only the gradient training can use the native library")
 
     def fit(self, fitting: Fitting) -> Results:
         raise unwritten(self, "fit")

@@ -8,13 +8,17 @@ import attrs
 import numpy as np
 import torch
 
-from ..component import REQUIRED, Invalid, param, register, schema
+from ..component import REQUIRED, Invalid, is_shipped, param, register, schema
 from ..models.attributes import unpack_into
 from ..models.base import Model, NeuralModel
 from ..models.network import Network
+from ..native import choice
+from ..native.kernel import Kernel
+from ..native.objectives import objective_of, side_by_side
+from ..native.rule import Workload
 from ..states import Unstorable
 from ..streams import global_streams, seed_globals, stream
-from ..tasks.base import Losses, Step, Task
+from ..tasks.base import Step, Task
 from ..tasks.language import Tokens
 from ..variables import Results, Variable, Variables, stacked
 from .base import Fitting, Training
@@ -24,6 +28,7 @@ from .freezing import frozen, frozen_parameters
 from .optimizers import Adam, Optimizer
 from .progress import Progress, is_intact
 from .schedules import Constant, Schedule
+from .updates import Updater
 
 Switches = tuple[list[tuple[bool, int]], list[bool]]
 
@@ -166,8 +171,38 @@ class Gradient(Training):
         )  # So that a first phase goes on from plain steps.
         return self.changed(checkpoints=(), phases=() if is_plain else self.phases)
 
+    def path(self, task: Task, model: Model | None, device: str = "cpu", threads: int = 1) -> choice.Path:
+        if type(self) is not Gradient:
+            return choice.Path("the training is a subclass, which may compute something else")
+        if self.precision != "float32":
+            return choice.Path("the library computes in float32 alone")
+        if type(task).interface is Task.interface:
+            return choice.Path("the task does not give its sizes")
+        if self.freeze:
+            return choice.Path("torch skips the gradients of frozen weights")
+
+        def workload() -> Workload:
+            # The first phase decides, so that every shorter form of a training takes the same path.
+            first = _task_of(self.phases[0], task) if self.phases else task
+            return Workload(
+                interface=first.interface(),
+                batch_size=side_by_side(first, self._batch_size(first)),
+                is_fused=objective_of(first) is not None,
+                threads=threads,
+            )
+
+        return choice.choose(model, workload, device)
+
     def fit(self, fitting: Fitting) -> Results:
-        network, progress = fitting.model, self._so_far(fitting)
+        network, architecture = fitting.model, fitting.architecture
+        if architecture is None and is_shipped(type(network)):
+            architecture = getattr(network, "options", None)
+        path = self.path(fitting.task, architecture, network.device.type, torch.get_num_threads())
+        with choice.taking(path, network) as kernel:
+            return self._fit(fitting, self._so_far(fitting, path.identity), kernel)
+
+    def _fit(self, fitting: Fitting, progress: Progress, kernel: Kernel | None) -> Results:
+        network = fitting.model
         try:
             with (
                 frozen(network, self.freeze),
@@ -175,7 +210,7 @@ class Gradient(Training):
                 global_streams(fitting.task.seed),
             ):
                 switches = _switches(network)
-                optimizer = self._run_phases(fitting, progress, switches)
+                optimizer = self._run_phases(fitting, progress, switches, kernel)
                 can_go_on = _switches(network) == switches
                 used = costs(fitting.task, network, progress.tokens)
             # Taken before the last points are added, which a longer training would not have.
@@ -206,23 +241,28 @@ class Gradient(Training):
     def _precise(self, device: torch.device) -> AbstractContextManager[None]:
         return ready_for_bfloat16(device) if self.precision == "bfloat16" else nullcontext()
 
-    def _so_far(self, fitting: Fitting) -> Progress:
+    def _so_far(self, fitting: Fitting, path: str) -> Progress:
         """From an interrupted attempt at this training, from a shorter one, or from the beginning."""
-        if fitting.resume_file is not None and is_intact(fitting.resume_file):
-            progress = Progress.load(fitting.resume_file, fitting.model)
+        file = fitting.resume_file
+        if file is not None and is_intact(file) and (resumed := Progress.load(file, fitting.model, path)):
+            progress = resumed
         elif fitting.earlier is not None:
             state = dict(fitting.earlier)
+            if (other := state.get("path", "torch")) != path:
+                raise Invalid(f"this state was left by the path '{other}', so '{path}' cannot go on from it")
             fitting.model.load_state_dict(state.pop("buffers"), strict=False)
             unpack_into(fitting.model, state.pop("attributes"))
             progress = Progress(**state)
         else:
-            self._take_stock(fitting, progress := Progress(trials=0, tokens=0))
+            self._take_stock(fitting, progress := Progress(trials=0, tokens=0, path=path))
             return progress
         progress.recall(fitting.recall)
         self._evaluate_if_due(fitting, progress)  # A shorter training leaves its last one out of its state.
         return progress
 
-    def _run_phases(self, fitting: Fitting, progress: Progress, switches: Switches) -> torch.optim.Optimizer:
+    def _run_phases(
+        self, fitting: Fitting, progress: Progress, switches: Switches, kernel: Kernel | None
+    ) -> torch.optim.Optimizer:
         network, end, saved_at = fitting.model, 0, time.monotonic()
         rule, optimizer = self.optimizer, self.optimizer.build(network)
         peaks = _peak_rates(rule, optimizer)
@@ -231,16 +271,22 @@ class Gradient(Training):
                 progress.close_window(fitting.report)
                 progress.carry = {}
             end += phase.steps
-            task = fitting.task
-            if phase.task is not None:
-                task = phase.task.adapted(task, ()).changed(seed=task.seed)
             if phase.optimizer is not None:
                 rule, optimizer = phase.optimizer, phase.optimizer.build(network)
                 peaks = _peak_rates(rule, optimizer)
             if progress.optimizer is not None and progress.step <= end:  # The phase that was left off.
                 progress.take_up(optimizer)
+            updater = Updater(
+                network, _task_of(phase, fitting.task), rule, optimizer, peaks, self.clip, kernel
+            )
             while progress.step < end:
-                self._update(fitting, task, optimizer, rule.lr, peaks, progress)
+                self._update(fitting, updater, rule.lr, progress)
+                if (
+                    progress.step == end
+                    or progress.step in self.checkpoints
+                    or self._is_evaluated(progress.step)
+                ):
+                    updater.let_go()
                 self._take_stock(fitting, progress)
                 is_due = time.monotonic() - saved_at >= fitting.resume_seconds
                 if fitting.resume_file is not None and (is_due or progress.step in self.checkpoints):
@@ -249,49 +295,25 @@ class Gradient(Training):
                     saved_at = time.monotonic()
         return optimizer
 
-    def _update(
-        self,
-        fitting: Fitting,
-        task: Task,
-        optimizer: torch.optim.Optimizer,
-        lr: float,
-        peaks: list[float],
-        progress: Progress,
-    ) -> None:
-        network = fitting.model
+    def _update(self, fitting: Fitting, updater: Updater, lr: float, progress: Progress) -> None:
+        network, task, batch = fitting.model, updater.task, fitting.first_batch + progress.step
         if not network.training:
             network.train()
-        losses = self._backpropagate(network, task, progress, fitting.first_batch + progress.step)
+        step = Step(
+            progress.step, self._batch_size(task), stream(task.seed, "batches", batch), progress.carry
+        )
+        seed_globals(task.seed, "noise", batch)
+        losses = updater.backpropagate(step, self.accumulate, self.precision == "bfloat16")
+        progress.trials += trials_in(task, step, self.accumulate)
+        progress.tokens += tokens_in(task, step)
         span = self.schedule.horizon or self.steps
         factor = self.schedule.factor(progress.step + 1, span, progress.schedule_memory)
         progress.unread.append((progress.step + 1, losses, lr * factor))
         if not runs_ahead(network.device) or type(self.schedule).observe is not Schedule.observe:
             progress.read_losses()
             self.schedule.observe(progress.window[-1]["loss"], progress.schedule_memory)
-        if self.clip is not None:
-            torch.nn.utils.clip_grad_norm_(network.parameters(), self.clip)
         progress.step += 1
-        for group, peak in zip(optimizer.param_groups, peaks, strict=True):
-            group["lr"] = peak * factor
-        optimizer.step()
-        optimizer.zero_grad()
-
-    def _backpropagate(self, network: Network, task: Task, progress: Progress, batch: int) -> list[Losses]:
-        """Accumulate one update's gradients. Returns each batch's loss and terms."""
-        batches: list[Losses] = []
-        step = Step(
-            progress.step, self._batch_size(task), stream(task.seed, "batches", batch), progress.carry
-        )
-        seed_globals(task.seed, "noise", batch)
-        for _ in range(self.accumulate):
-            with torch.autocast(network.device.type, torch.bfloat16, self.precision == "bfloat16"):
-                losses = dict(task.training_loss(network, step))
-            losses["loss"] = losses["loss"] + network.penalty()
-            (losses["loss"] / self.accumulate).backward()
-            batches.append({name: value.detach() for name, value in losses.items()})
-        progress.trials += trials_in(task, step, self.accumulate)
-        progress.tokens += tokens_in(task, step)
-        return batches
+        updater.step(factor)
 
     def _take_stock(self, fitting: Fitting, progress: Progress) -> None:
         """Log, evaluate and keep a checkpoint, each if it is due."""
@@ -301,9 +323,12 @@ class Gradient(Training):
         if progress.step in self.checkpoints:
             fitting.keep_checkpoint(progress.step)
 
+    def _is_evaluated(self, step: int) -> bool:
+        is_listed = step in self.evaluate_at and step < self.steps
+        return is_listed or bool(self.evaluate_every and step % self.evaluate_every == 0)
+
     def _evaluate_if_due(self, fitting: Fitting, progress: Progress) -> None:
-        is_listed = progress.step in self.evaluate_at and progress.step < self.steps
-        if is_listed or (self.evaluate_every and progress.step % self.evaluate_every == 0):
+        if self._is_evaluated(progress.step):
             progress.read_losses()
             self._evaluate(fitting, progress)
 
@@ -314,6 +339,10 @@ class Gradient(Training):
         with torch.no_grad(), global_streams(task.seed, "evaluation"):
             metrics = task.evaluate(fitting.model.eval(), stream(task.seed, "evaluation"))
         progress.add_evaluation(metrics, fitting.report)
+
+
+def _task_of(phase: Phase, task: Task) -> Task:
+    return task if phase.task is None else phase.task.adapted(task, ()).changed(seed=task.seed)
 
 
 def _switches(network: Network) -> Switches:

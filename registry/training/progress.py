@@ -15,7 +15,6 @@ from ..models.attributes import unpack_into
 from ..models.language import LanguageNetwork
 from ..models.network import Network
 from ..states import read_state, write_state
-from ..tasks.base import Losses
 from ..variables import Results, Variables, stack
 from .base import Report, State
 
@@ -42,6 +41,7 @@ class Progress:
     step: int = 0
     trials: float = math.nan  # Trained on so far. A state that an older release left has neither count.
     tokens: float = math.nan
+    path: str = "torch"  # The identity of the path that made the updates. Another would give other bits.
     carry: dict[str, Any] = attrs.Factory(dict)
     schedule_memory: dict[str, float] = attrs.Factory(dict)
     window: list[dict[str, float]] = attrs.Factory(list)  # Updates since the last logged point.
@@ -49,14 +49,14 @@ class Progress:
     evaluations: list[dict[str, Any]] = attrs.Factory(list)
     optimizer: dict[str, Any] | None = None  # Its state at `step`, until it is taken up again.
     # Updates whose losses still lie on the device: the step, each batch's terms, and the learning rate.
-    unread: list[tuple[int, list[Losses], float]] = attrs.field(factory=list, init=False)
+    unread: list[tuple[int, list[dict[str, Any]], float]] = attrs.field(factory=list, init=False)
 
     def read_losses(self) -> None:
         unread, self.unread = self.unread, []
         for step, batches, rate in unread:
             means: dict[str, float] = defaultdict(float)
             for name, value in (term for batch in batches for term in batch.items()):
-                means[name] += value.item() / len(batches)
+                means[name] += float(value) / len(batches)
             if not math.isfinite(means["loss"]):
                 self.step = step - 1  # The curves end before it.
                 raise Diverged(f"the loss is {means['loss']} at step {step}")
@@ -111,9 +111,11 @@ class Progress:
         unfinished.replace(file)
 
     @classmethod
-    def load(cls, file: Path, network: Network) -> "Progress":
-        """This restores the network too."""
+    def load(cls, file: Path, network: Network, path: str = "torch") -> "Progress | None":
+        """This restores the network too. None if the file was left by another path."""
         state, weights, attributes = read_state(file, network.device)
+        if state.get("path", "torch") != path:
+            return None
         network.load_state_dict(weights, strict=not _fixed(network))
         unpack_into(network, attributes)
         return cls(**state)

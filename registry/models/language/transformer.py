@@ -1,15 +1,19 @@
 """The decoder-only transformer."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import ClassVar, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, pad, relu, scaled_dot_product_attention, silu
 
 from ...component import Invalid, param, register
+from ...native.choice import kernel_for
+from ...native.transformer import TransformerKernel
 from ...tasks.base import Task
 from ...tasks.language import Tokens
+from ...tasks.language.rows import lengths
 from .causal import Cache, LanguageModel, LanguageNetwork
 from .positions import rotated, sinusoids
 
@@ -37,6 +41,8 @@ class Transformer(LanguageModel):
     `block0.attended`, `block0.mlp_hidden`, `block0.mlp_output` and `block0`. The two matrices of a block that
     write to the residual stream start √(2·layers) times smaller than the rest.
     """
+
+    native_kernel: ClassVar[type] = TransformerKernel
 
     layers: int = param(2, "Blocks.", at_least=1)
     heads: int = param(2, "Attention heads in a block.", at_least=1)
@@ -202,6 +208,10 @@ class TransformerNetwork(LanguageNetwork):
                 nn.init.normal_(weight, std=std)
 
     def features(self, tokens: Tensor, cache: Cache | None = None) -> Tensor:
+        if cache is None and tokens.ndim == 2 and kernel_for(self):
+            return self.features_at(tokens, torch.ones_like(tokens, dtype=torch.bool)).unflatten(
+                0, tokens.shape
+            )
         stream = self._embed(tokens, cache.length if cache else 0)
         for block in self.blocks:
             stream = block(stream, self, cache)
@@ -210,10 +220,42 @@ class TransformerNetwork(LanguageNetwork):
     def features_at(self, tokens: Tensor, wanted: Tensor) -> Tensor:
         if self.is_any_watched:  # Sites must then have every place.
             return super().features_at(tokens, wanted)
-        stream = self._embed(tokens, 0)
-        for block in self.blocks:
-            stream = block(stream, self, None, wanted if block is self.blocks[-1] else None)
-        return self.final_norm(stream)
+        return self.final_norm(self._stream_at(tokens, wanted, len(self.blocks)))
+
+    def _stream_at(self, tokens: Tensor, wanted: Tensor, blocks: int) -> Tensor:
+        """The residual stream (places, width) after so many blocks."""
+        kernel = kernel_for(self)
+        stream = kernel.stream_at(tokens, wanted, blocks, self._stream_by_torch) if kernel else None
+        return self._stream_by_torch(tokens, wanted, blocks) if stream is None else stream
+
+    def _stream_by_torch(self, tokens: Tensor, wanted: Tensor, blocks: int) -> Tensor:
+        stream, (*earlier, last) = self._embed(tokens, 0), list(self.blocks)[:blocks]
+        for block in earlier:
+            stream = block(stream, self, None)
+        return last(stream, self, None, wanted)
+
+    @torch.no_grad()
+    def read(self, prompts: np.ndarray, site: str, places: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+        names = [f"block{layer}" for layer in range(len(self.blocks))] if kernel_for(self) else []
+        if site not in names or places is not None or not lengths(prompts).all():
+            return super().read(prompts, site, places)
+        is_last = torch.from_numpy(np.arange(prompts.shape[1]) == lengths(prompts)[:, None] - 1)
+        passes = list(zip(self.passes(prompts), is_last.split(self.rows_at_once), strict=True))
+
+        def after(blocks: int) -> Tensor:
+            return torch.cat([self._stream_at(tokens, wanted, blocks) for tokens, wanted in passes])
+
+        last = after(len(names))
+        return self.unembed(last), last if site == names[-1] else after(names.index(site) + 1)
+
+    def is_as_built(self, block: nn.Module) -> bool:
+        """Whether a block still has the class and the settings that the options gave it."""
+        options = self.options
+        return (
+            type(block) is Block
+            and (block.heads, block.has_mlp) == (options.heads, options.mlp_width != 0)
+            and (not block.has_mlp or block.activation is ACTIVATIONS[options.activation])
+        )
 
     def _embed(self, tokens: Tensor, start: int) -> Tensor:
         time = tokens.shape[1]

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from ...component import Invalid
+from ...native.objectives import NextToken, Objective
 from ..base import Batch, Losses, Observation, Task, to_device
 
 if TYPE_CHECKING:
@@ -75,6 +76,10 @@ class LanguageTask(Task["LanguageNetwork"]):
         tokens, mask = batch["tokens"], batch["mask"]
         logits = network.readout(network.features_at(tokens[:, :-1], mask))
         return {"loss": cross_entropy(logits, tokens[:, 1:][mask])}
+
+    def native_objective(self) -> Objective | None:
+        """`loss`, as the native library knows it."""
+        return lambda batch: NextToken(batch["tokens"], batch["mask"])
 
     def test_sample(self, size: int, rng: np.random.Generator) -> Batch:
         """Documents for analyses: held out if any are, with `mask` on the tokens of interest."""

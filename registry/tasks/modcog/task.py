@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 from ...component import Invalid, param, register
 from ...models.base import NeuralModel
 from ...models.sequence import SequenceNetwork
+from ...native.objectives import Objective, Targets
 from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Observation, Signals, Task
@@ -146,6 +147,12 @@ class ModCog(Task[SequenceNetwork]):
     def loss(self, network: SequenceNetwork, batch: Batch) -> Losses:
         logits = network.forward_packed(batch["inputs"], batch["sizes"].tolist())
         return {"loss": cross_entropy(logits, _shared(batch["target"]) if self.off_grid else batch["labels"])}
+
+    def native_objective(self) -> Objective | None:
+        """`loss`, as the native library knows it."""
+        if self.off_grid:
+            return lambda b: Targets("distribution", b["inputs"], b["sizes"].tolist(), _shared(b["target"]))
+        return lambda b: Targets("labels", b["inputs"], b["sizes"].tolist(), b["labels"])
 
     def observe_batch(self, network: SequenceNetwork, site: str, batch: Batch) -> Observation:
         seen, trial = super().observe_batch(network, site, batch), batch["trial"].numpy()

@@ -1,6 +1,7 @@
 """Supervised path integration."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,12 +10,13 @@ from torch.nn.functional import normalize
 
 from ...component import Invalid, param, register
 from ...models.sequence import SequenceNetwork, Trace
+from ...native.objectives import Objective, Targets
 from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Signals, Step, in_full, to_device
 from .base import Navigation
 from .place_cells import DifferenceOfSoftmaxes, PlaceCode
-from .readouts import Code, Readout, as_tensor
+from .readouts import AffineCode, Code, PolarCode, Readout, as_tensor
 from .state_losses import DistancePreservation, capacity_loss
 from .walks import forage, lattice
 
@@ -117,6 +119,21 @@ class PathIntegration(Navigation):
             terms["negativity"] = in_full(trace.hidden).clamp(max=0).square().sum(-1).mean()
             total = total + self.negativity * terms["negativity"]
         return {"loss": total, **terms}
+
+    def native_objective(self) -> Objective | None:
+        """`loss`, as the native library knows it, if that is the readout's loss alone."""
+        kind: Any = {PlaceCode: "distribution", AffineCode: "squares", PolarCode: "squares"}.get(
+            type(self.code)
+        )
+        if not kind or self.distances or self.capacity or self.negativity or self.readout_weight != 1:
+            return None
+
+        def objective(batch: Batch) -> Targets:
+            moves, targets = self.velocity_gain * batch["displacement"], batch["target"].flatten(0, 1)
+            sizes = [moves.shape[1]] * len(moves)
+            return Targets(kind, moves.flatten(0, 1), sizes, targets, batch["start"], "readout_loss")
+
+        return objective
 
     def outputs(self, network: SequenceNetwork, size: int, rng: np.random.Generator) -> tuple[Tensor, Batch]:
         """The network's outputs on a fresh batch, and that batch, all on the CPU."""
