@@ -116,7 +116,7 @@ class TrainingComputation(Computation):
                 raise Unstorable(f"the model's attribute '{lost[0]}' has changed, and cannot be stored")
             with replacing(self.attempt.state_file) as unfinished, unfinished.open("wb") as handle:
                 write_state(handle, fitting.state)
-            family.join(self.attempt.address)
+            family.join(self.attempt)
         except Unstorable as error:
             warn(f"no longer training can go on from this one's state: {error}")
 

@@ -7,7 +7,8 @@ from ..specs.code.observed import first_change
 from ..specs.inputs import digest
 from ..specs.keys import identity
 from ..specs.stages import TrainingStage
-from ..storage.prefixes import Prefix, note_prefix, prefixes
+from ..storage.attempts import Attempt
+from ..storage.prefixes import note_prefix, prefixes
 from ..storage.result import META, STATE, Result, weights_file
 from ..storage.stages import StageStore
 from .jobs import Job
@@ -32,9 +33,9 @@ class Family:
             stages, training, digest([stage.setup, _updates(training, 1), stage.code.whole, conditions])
         )
 
-    def join(self, address: str) -> None:
+    def join(self, attempt: Attempt) -> None:
         step = self.training.last_step()
-        note_prefix(self.stages, self.name, Prefix(step, _updates(self.training, step), address))
+        note_prefix(attempt, self.name, step, _updates(self.training, step))
 
     def longest_prefix(self, job: Job) -> tuple[int, Result] | None:
         """Its steps and result. It has its state and every checkpoint on the way, and its inputs are unchanged."""

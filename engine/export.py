@@ -130,6 +130,7 @@ class _Exporter:
         """It keeps its id, so that whatever read it keeps its address."""
         self._copy_code(*meta["stage"].get("snapshots", ()))
         with Attempt(self.target.stages, result.address, "export") as attempt:
+            attempt.clear()
             for name in result.files.keys() - {META}:
                 with result.verified(name) as file:
                     shutil.copyfile(file, attempt.folder / name)

@@ -127,7 +127,8 @@ def execute(work: Work, options: Options) -> Summary:
 
     with _terminable(), executor.open(work.experiments, jobs) as nodes:
         queue = JobQueue(on_outcome, nodes)
-        with Tally(queue.add(jobs), options.progress and bool(jobs)) as tally, work.under_way():
+        is_held = isinstance(executor, RayExecutor)
+        with Tally(queue.add(jobs), options.progress and bool(jobs)) as tally, work.under_way(is_held):
             executor.work(queue)
     summary = work.end(tally.failures, queue.is_abandoned)
     if options.tensorboard:

@@ -54,6 +54,7 @@ def store_fault(url: str, launch: str) -> str | None:
             return fault
         (backend := backend_at(url)).write(name := f"{launch_folder(launch)}/nodes/{uuid.uuid4().hex}", b"")
         backend.delete(name)
+        backend.hand_in()
         sees_claim = backend.claims(LAUNCHES)[launch]
     except (OSError, ModelsysError) as error:
         return f"cannot use the store: {error}"

@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from pathlib import Path
 from typing import IO
 
 from ..registry.training.base import Report
@@ -27,17 +26,19 @@ class CpuClock:
 
 
 class Watch(ExitStack):
-    def __init__(self, folder: Path, steps: int, clock: CpuClock, listeners: Sequence[Report]) -> None:
+    def __init__(self, attempt: Attempt, steps: int, clock: CpuClock, listeners: Sequence[Report]) -> None:
         super().__init__()
         self.clock = clock
-        self._folder, self._steps, self._listeners = folder, steps, listeners
+        self._attempt, self._steps, self._listeners = attempt, steps, listeners
 
     @cached_property
     def _log(self) -> IO[str]:
-        return self.enter_context((self._folder / REPORTS).open("w", buffering=1))
+        return self.enter_context((self._attempt.folder / REPORTS).open("w", buffering=1))
 
     def report(self, step: int, points: Mapping[str, float]) -> None:
         self._pass_on(step, points, time.monotonic())
+        if step < self._steps:
+            self._attempt.claim.check()
 
     def recall(self, step: int, points: Mapping[str, float]) -> None:
         self._pass_on(step, points, None)

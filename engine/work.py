@@ -95,10 +95,13 @@ class Work:
             clear_the_way(plan, self.store)
 
     @contextmanager
-    def under_way(self) -> Iterator[None]:
-        """`begin`, for a driver that stays. `gc` spares all that it works with until the block ends."""
+    def under_way(self, is_held: bool = False) -> Iterator[None]:
+        """`begin`, for a driver that stays. `gc` spares all that it works with until the block ends.
+
+        That takes a claim, unless the launch's folder `is_held` already.
+        """
         with ExitStack() as stack:
-            if self.first_jobs:
+            if self.first_jobs and not is_held:
                 # A store that cannot be written or locked is refused here, before every run fails for it.
                 with self.store.backend.writing():
                     create_store(self.store)

@@ -14,10 +14,12 @@ from ..errors import ModelsysError, in_a_line
 from ..registry.training.base import Report
 from ..registry.training.progress import Diverged
 from ..registry.unwritten import Unwritten
+from ..specs.code.observed import first_change
 from ..specs.code.plugins import Plugins, in_force
 from ..specs.inputs import digest
 from ..specs.stages import AnalysisStage, Stage, TrainingStage
 from ..storage.attempts import Attempt, Busy
+from ..storage.backends.refusals import BucketError, Unavailable
 from ..storage.origins import warn
 from ..storage.resolver import Resolver
 from ..storage.stages import StageStore
@@ -53,10 +55,12 @@ class Launch:
 
 def do_job(job: Job, stages: StageStore, launch: Launch, listener: Report | None = None) -> Outcome:
     """Errors in a stage are returned, not raised: to a scheduler they are no reason to try again."""
-    failures = {}
+    failures: dict[str, str] = {}
     # Standard output belongs to the command's results, whatever a component prints.
     with isolated(job.resources), redirect_stdout(sys.stderr), _within(launch.working):
         for stage in job.stages:
+            if not failures.keys().isdisjoint(stage.reads()):
+                continue
             try:
                 if error := _StageWork(stage, job, Resolver(stages, job.reads), launch, listener).attempt():
                     failures[stage.key] = error
@@ -81,26 +85,43 @@ class _StageWork:
 
     def attempt(self) -> str | None:
         """Returns the error, if it failed."""
-        stages, address = self.resolver.stages, self.resolver.address(self.planned.key)
-        if address is None or self.resolver.result(self.planned.key):
-            return None  # Its input has failed, or another driver was quicker.
+        stages = self.resolver.stages
         try:
+            if (address := self.resolver.address(self.planned.key)) is None:
+                return None  # Its input has failed.
             with Attempt(stages, address, self.planned.code.whole, self.launch.id) as attempt:
-                if not self._is_settled(address):
-                    stages.forget_failure(address)
+                if not (self._is_settled(address) or self._publish_earlier(attempt)):
+                    attempt.clear()
                     self._compute_or_note_failure(attempt)
         except Busy:
-            raise
+            if self.resolver.result(self.planned.key) is None:
+                raise
         except (Exception, SystemExit) as error:
             return None if self._is_divergence(error) and self.job.may_diverge else _message(error)
         return None
 
     def _is_settled(self, address: str) -> bool:
-        """Whether another driver has just finished it, or has found that it diverges."""
-        if self.resolver.stages.at(address) is not None:
+        """Whether another driver has finished it, or has found that it diverges. Any other failure is forgotten."""
+        stages = self.resolver.stages
+        result, failure = stages.backend.together(lambda: stages.at(address), lambda: stages.failure(address))
+        if result or not failure:
+            return result is not None
+        if self.job.may_diverge and has_diverged(
+            self.planned, Resolver(stages, self.job.reads), self.job.home
+        ):
             return True
-        now = Resolver(self.resolver.stages, self.job.reads)
-        return self.job.may_diverge and has_diverged(self.planned, now, self.job.home)
+        stages.forget_failure(address)
+        return False
+
+    def _publish_earlier(self, attempt: Attempt) -> bool:
+        """A result that was finished when the store failed stands, if all that it read is as it was."""
+        if (earlier := attempt.unpublished()) is None:
+            return False
+        record, meta = earlier
+        if first_change(meta["observed"], self.job.home, trusts_unseen=True):
+            return False
+        attempt.publish(record | {"launch": self.launch.id}, meta)
+        return True
 
     def _is_divergence(self, error: BaseException) -> bool:
         return isinstance(error, Diverged) and isinstance(self.planned, TrainingStage)
@@ -191,9 +212,13 @@ class _StageWork:
                 launch.tensorboard, job.experiment, job.training_labels, launch.id + stage.key
             )
             listeners.append(stack.enter_context(events))
-        watch = stack.enter_context(Watch(attempt.folder, stage.updates, clock, listeners))
+        watch = stack.enter_context(Watch(attempt, stage.updates, clock, listeners))
         return TrainingComputation(stage=stage, watch=watch, reading=self.reading, **shared)
 
 
 def _message(error: BaseException) -> str:
-    return str(error) if type(error) in (ModelsysError, Unwritten) else in_a_line(error)
+    return (
+        str(error)
+        if type(error) in (ModelsysError, Unwritten, BucketError, Unavailable)
+        else in_a_line(error)
+    )

@@ -1,14 +1,16 @@
 """Stages in progress. An attempt works in a folder of its own, which one rename turns into a result."""
 
+import json
 import math
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 
-from .backends.base import RECORD, Claim
+from .backends.base import ENTRY, FINAL, RECORD, RESUME, Claim
 from .files import replacing, write_json, write_netcdf
 from .result import META, RESULTS, STATE, checksum, location_of, sealed, weights_file
 from .stages import StageStore
@@ -28,16 +30,33 @@ class Attempt:
             raise Busy
         self.claim: Claim = claim
         self.folder = claim.folder
-        self.resume_file, self.state_file = self.folder / "resume.pt", self.folder / STATE
-        self.state_file.unlink(missing_ok=True)
+        self.resume_file, self.state_file = self.folder / RESUME, self.folder / STATE
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.claim.release(
-            kind is not None and (issubclass(kind, KeyboardInterrupt) or self.resume_file.exists())
-        )
+        has_work = self.resume_file.exists() or (self.folder / RECORD).exists()
+        self.claim.release(kind is not None and (issubclass(kind, KeyboardInterrupt) or has_work))
+
+    def unpublished(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        """The record and meta of a whole result that an earlier attempt had no chance to publish."""
+        with suppress(FileNotFoundError, ValueError):
+            record = json.loads((self.folder / RECORD).read_bytes())
+            sums = record["files"] | ({STATE: record["state"]} if record["state"] else {})
+            if all(checksum(self.folder / name) == each for name, each in sums.items()):
+                del record["check"]
+                return record, json.loads((self.folder / META).read_bytes())
+        return None
+
+    def clear(self) -> None:
+        """Of an earlier attempt's files, keep only its progress."""
+        for name in FINAL:
+            (self.folder / name).unlink(missing_ok=True)
+
+    def index_as(self, entry: str) -> None:
+        """An empty file of this name is published with the result."""
+        (self.folder / ENTRY).write_text(entry)
 
     def save_weights(self, weights: Mapping[str, Any], step: int | None = None) -> None:
         with replacing(self.folder / weights_file(step)) as unfinished, unfinished.open("wb") as handle:
@@ -70,7 +89,8 @@ class Attempt:
         (self.folder / RECORD).write_bytes(
             sealed({**record, "files": sums, "state": state, "files_in": apart})
         )
-        published = (location_of(self.address), files + [STATE] * bool(state), apart)
+        entry = (self.folder / ENTRY).read_text() if (self.folder / ENTRY).exists() else None
+        published = (location_of(self.address), files + [STATE] * bool(state), apart, entry)
         if not self.claim.publish(*published) and self.stages.at(self.address) is None:
             self.stages.retire(self.address)  # Remains with no readable record.
             self.claim.publish(*published)

@@ -31,21 +31,28 @@ def find_garbage(store: Store, superseded: bool = False, states: bool = False) -
     backend, stages = store.backend, store.stages
     # Listed before submissions are read, and in the order of their making, so that a sweep loses nothing.
     launched, data, code = (backend.folders(each) for each in (LAUNCHES, INPUTS, CODE))
-    uploads, begun, failed = backend.folders("files"), attempts(stages), stages.failed()
+    uploads, begun, failed = (
+        [f"files/{each}" for each in backend.folders("files")],
+        attempts(stages),
+        stages.failed(),
+    )
     stored = [each for head in backend.folders("stages") for each in backend.folders(f"stages/{head}")]
     usage = Usage.of(store, with_history=not superseded)
 
     def is_spent(address: str) -> bool:
         return address not in usage.addresses or stages.at(address) is not None
 
+    def is_stray(upload: str) -> bool:
+        """No lease or clock is trusted here: files that a wanted record may yet name always stay."""
+        address = upload.removeprefix("files/").split(".")[0]
+        if address not in usage.addresses:
+            return address not in running
+        return (result := stages.at(address)) is not None and result.folder != upload
+
     running = {each.address for each in begun if each.is_running}
     folders = {result.folder for result in usage.results.values()}
     unused = [location_of(each) for each in stored if each not in usage.addresses]
-    unused += [
-        f"files/{each}"
-        for each in uploads
-        if f"files/{each}" not in folders and each.split(".")[0] not in running
-    ]
+    unused += [each for each in uploads if each not in folders and is_stray(each)]
     idle = [result for address, result in usage.results.items() if address not in usage.at_work]
     state_files = sorted(f"{result.folder}/{STATE}" for result in idle) if states else []
     found = {

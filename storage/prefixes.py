@@ -6,7 +6,7 @@ rest. An entry is only a hint: its result, or that result's state, may have gone
 
 from typing import NamedTuple
 
-from .attempts import attempted
+from .attempts import Attempt, attempted
 from .result import STATE
 from .stages import StageStore
 
@@ -21,8 +21,8 @@ def _entry(family: str, prefix: Prefix) -> str:
     return f"prefixes/{family}/{'.'.join(map(str, prefix))}"
 
 
-def note_prefix(stages: StageStore, family: str, prefix: Prefix) -> None:
-    stages.backend.write(_entry(family, prefix), b"")
+def note_prefix(attempt: Attempt, family: str, step: int, updates: str) -> None:
+    attempt.index_as(_entry(family, Prefix(step, updates, attempt.address)))
 
 
 def prefixes(stages: StageStore, family: str) -> list[Prefix]:

@@ -12,10 +12,8 @@ import numpy as np
 import xarray as xr
 
 from . import format1
-from .backends.base import RECORD, Backend
+from .backends.base import META, RECORD, RESULTS, STATE, WEIGHTS, Backend
 from .files import Arrays, StoreError, arrays_in, open_netcdf, read_numbers
-
-META, RESULTS, STATE = "meta.json", "results.nc", "state.npz"
 
 
 def location_of(address: str) -> str:
@@ -23,7 +21,7 @@ def location_of(address: str) -> str:
 
 
 def weights_file(step: int | None) -> str:
-    return "weights.npz" if step is None else f"weights-{step}.npz"
+    return WEIGHTS if step is None else f"weights-{step}.npz"
 
 
 def sealed(record: Mapping[str, Any]) -> bytes:

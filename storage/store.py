@@ -174,6 +174,7 @@ def locate_store(path: str | os.PathLike[str]) -> Store:
 
 def create_store(store: Store) -> None:
     """Or mark an older one as this format, which reads all that the older formats wrote."""
+    store.backend.require_fit()
     if _format(store.backend) != FORMAT:
         store.backend.write_json(MARKER, {"format": FORMAT})
 

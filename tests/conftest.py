@@ -10,6 +10,7 @@ import torch
 from hypothesis import settings
 from spine.lab import Lab
 from spine.minio import BUCKET, Minio
+from spine.proxy import Proxy
 
 from modelsys.cli import main
 from modelsys.engine.cluster import ray_session
@@ -83,6 +84,14 @@ def bucket(minio, lab, monkeypatch):
         monkeypatch.setenv(name, value)
     lab.location = f"s3://{BUCKET}/{uuid.uuid4().hex[:8]}"
     return lab.location
+
+
+@pytest.fixture
+def proxy(bucket, minio, monkeypatch):
+    """Puts a proxy that can misbehave before the lab's bucket."""
+    with Proxy(minio) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.address)
+        yield server
 
 
 @pytest.fixture(params=["folder", "bucket"])

@@ -86,6 +86,7 @@ class _Feed(Searcher):
         super().__init__()
         self.queue, self.folder, self.is_watched = queue, folder, is_watched
         self.under_way: dict[str, tuple[Job, float]] = {}  # By trial, with the time when it was taken.
+        self._files: dict[Job, str] = {}
         self.taken, self.slots = 0, Counter[Slot]()
         # Waiting trials keep actors alive, and are the demand that an autoscaler answers.
         self.spare = 200 if is_autoscaling() else 8
@@ -99,15 +100,16 @@ class _Feed(Searcher):
         job = self.queue.take(lambda slot: self.slots[slot] < self.cpus / slot.cpus + self.spare)
         if job is None:
             return None
-        with _ending_the_fit():
-            self.folder.put(trial_id, [job])
+        if job not in self._files:  # One that another driver holds comes up again every second.
+            with _ending_the_fit():
+                self.folder.put(self._files.setdefault(job, trial_id), [job])
         self.under_way[trial_id] = job, now
         self.taken += 1
         self.slots[job.slot] += 1
         ours = {
             "store": self.folder.url,
             "launch": self.folder.id,
-            "job": trial_id,
+            "job": self._files[job],
             "title": run_title(job.experiment, job.labels),
             "resources": {"cpu": job.slot.cpus, "gpu": job.slot.gpus},
             "is_watched": self.is_watched,
@@ -165,11 +167,12 @@ class _Follower(tune.Callback):
         """Its worker could not say what happened, so blame the stage that it had come to."""
         job, stages = self.feed.under_way[trial_id][0], self.feed.folder.store.stages
         resolver, failures = Resolver(stages, job.reads), {}
-        for stage in job.stages:
-            if resolver.state(stage.key) == "pending" and (address := resolver.address(stage.key)):
-                stages.note_failure(address, message, details)
-                failures[stage.key] = message
-                break
+        with _ending_the_fit():
+            for stage in job.stages:
+                if resolver.state(stage.key) == "pending" and (address := resolver.address(stage.key)):
+                    stages.note_failure(address, message, details)
+                    failures[stage.key] = message
+                    break
         self.feed.finish(trial_id, Outcome(failures))
 
     def __reduce__(self) -> tuple[type, tuple[()]]:

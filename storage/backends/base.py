@@ -7,14 +7,17 @@ FileNotFoundError; listing, deleting or moving it does nothing.
 import atexit
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..files import StoreError
 
-RECORD = "record.json"
+RECORD, META, RESULTS, WEIGHTS, STATE = "record.json", "meta.json", "results.nc", "weights.npz", "state.npz"
+ENTRY = "entry.txt"  # The name of an index's entry for the result.
+FINAL = (RECORD, META, RESULTS, WEIGHTS, STATE, ENTRY)  # Written as a stage ends, and so no progress to save.
+RESUME = "resume.pt"
 
 UNTIL_EXIT = ExitStack()
 atexit.register(UNTIL_EXIT.close)
@@ -27,13 +30,16 @@ class Claim(ABC):
 
     @abstractmethod
     def save(self) -> None:
-        """Make what is in the folder outlive this machine. That also happens unasked, every few seconds."""
+        """Make what is in the folder outlive this machine. That also happens unasked."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raises if that has been refused, so that the work ends before more of it is at risk."""
 
     @abstractmethod
-    def publish(self, target: str, files: Sequence[str], apart: str | None) -> bool:
+    def publish(self, target: str, files: Sequence[str], apart: str | None, entry: str | None) -> bool:
         """Make the folder's RECORD appear in `target` along with these files, unless something is there.
 
-        Where a back end `keeps_files_apart`, they go under that other name.
+        Where a back end `keeps_files_apart`, they go under that other name. An empty file, `entry`, comes first.
         """
 
     @abstractmethod
@@ -91,6 +97,16 @@ class Backend(ABC):
     @abstractmethod
     def claims(self, parent: str) -> dict[str, bool]:
         """For each of `folders(parent)`, whether a live process has it."""
+
+    def require_fit(self) -> None:  # noqa: B027
+        """Raises if results that are written here might be lost or spoilt."""
+
+    def hand_in(self) -> None:  # noqa: B027
+        """Let every machine see the work that ended processes have left on this one."""
+
+    def together(self, *questions: Callable[[], Any]) -> list[Any]:
+        """Their answers. Where each waits for a server, they wait at the same time."""
+        return [question() for question in questions]
 
     def surveyed(self, keys: Collection[str]) -> "Backend":
         """One that is quicker at finding these stages, and may not see what is written from now on."""

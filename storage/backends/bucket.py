@@ -2,15 +2,19 @@
 
 import json
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from .base import RECORD, Backend, Claim
-from .lease import Lease, is_live, latest_lease
-from .s3 import BucketError, S3Client
+from .lease import Leases
+from .probe import ServerClock, require_fit
+from .refusals import BucketError
+from .s3 import S3Client
+from .workspace import Workspace
 
 SURVEY_FROM = 32  # With fewer stages than this, asking for each is quicker than listing all.
 CACHE_FROM = 100  # Records that have to be fetched, before their cache is written again.
@@ -22,7 +26,8 @@ class Bucket(Backend):
     keeps_files_apart = True
 
     def __init__(self, client: S3Client) -> None:
-        self.client, self.url = client, client.url
+        self.client, self.url, self.clock = client, client.url, ServerClock(client)
+        self._leases, self._is_fit = Leases(client, self.clock), False
 
     def read(self, name: str) -> bytes:
         return self.client.get(name)
@@ -32,7 +37,7 @@ class Bucket(Backend):
 
     def size(self, name: str) -> int | None:
         try:
-            return self.client.size(name)
+            return self.client.about(name)["size"]
         except FileNotFoundError:
             return None
 
@@ -47,6 +52,7 @@ class Bucket(Backend):
 
     def delete(self, name: str) -> None:
         self.client.delete([*self.files(name)] or [name])
+        Workspace(self.client, name).discard()
 
     def move(self, folder: str, target: str) -> None:
         for name in (names := list(self.files(folder))):
@@ -70,19 +76,25 @@ class Bucket(Backend):
     def filling(self, name: str) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="modelsys-") as scratch:
             yield Path(scratch)
-            for file in filter(Path.is_file, Path(scratch).rglob("*")):
-                self.client.put(f"{name}/{file.relative_to(scratch).as_posix()}", file)
+            files = filter(Path.is_file, Path(scratch).rglob("*"))
+            self.client.put_all({f"{name}/{file.relative_to(scratch).as_posix()}": file for file in files})
 
     def claim(self, name: str, owner: str) -> Claim | None:
-        return Lease.take(self.client, name, owner)
+        return self._leases.take(name, owner)
 
     def claims(self, parent: str) -> dict[str, bool]:
-        folders: dict[str, dict] = {}
-        for name, about in self.client.below(parent).items():
-            folder, _, file = name.removeprefix(f"{parent}/").partition("/")
-            if file:
-                folders.setdefault(folder, {})[file] = about
-        return {name: is_live(files.get(latest_lease(files))) for name, files in folders.items()}
+        return self._leases.held(parent)
+
+    def require_fit(self) -> None:
+        if not self._is_fit:
+            require_fit(self.client)
+            self._is_fit = True
+
+    def hand_in(self) -> None:
+        self._leases.hand_in()
+
+    def together(self, *questions: Callable[[], Any]) -> list[Any]:
+        return self.client.together(questions)
 
     def surveyed(self, keys: Collection[str]) -> Backend:
         return self if len(keys) < SURVEY_FROM else _Survey(self.client, keys)

@@ -105,10 +105,10 @@ class Folder(Backend):
                     raise
 
     def claims(self, parent: str) -> dict[str, bool]:
-        return {name: _is_locked(self.root / parent / name) for name in self.folders(parent)}
+        return {name: is_locked(self.root / parent / name) for name in self.folders(parent)}
 
 
-def _is_locked(folder: Path) -> bool:
+def is_locked(folder: Path) -> bool:
     try:
         with (folder / LOCK).open("rb") as handle:
             fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -130,7 +130,9 @@ class _Lock(Claim):
     def save(self) -> None:
         """The folder is in the store."""
 
-    def publish(self, target: str, files: Sequence[str], apart: str | None) -> bool:
+    def publish(self, target: str, files: Sequence[str], apart: str | None, entry: str | None) -> bool:
+        if entry:
+            Folder(self.root).write(entry, b"")
         (place := self.root / target).parent.mkdir(parents=True, exist_ok=True)
         try:
             self.folder.rename(place)

@@ -1,34 +1,29 @@
 """Requests to an S3 server, through obstore. They outlast its absence, and their errors quote no key."""
 
+import math
 import os
 import re
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from ...errors import ModelsysError
 from ..files import StoreError
+from .credentials import NO_EXTRA, find_profile
+from .refusals import STALE_KEYS, BucketError, Refusal, Unavailable
 
 FIRST_SECONDS, LATER_SECONDS = 2, 900  # How long a server may be silent, before and after its first answer.
-KEYS = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-CAUSES = {
-    "NoSuchBucket": "there is no bucket '{bucket}'",
-    "InvalidAccessKeyId": "the server does not know the access key; check AWS_ACCESS_KEY_ID",
-    "SignatureDoesNotMatch": "the secret key is wrong; check AWS_SECRET_ACCESS_KEY",
-    "ExpiredToken": "the credentials have expired; renew AWS_SESSION_TOKEN",
-    "AuthorizationHeaderMalformed": "the bucket is in another region; check AWS_REGION",
-    "AccessDenied": f"access is denied; {KEYS}",
-    "403": f"access is denied; {KEYS}",
-}
+ANSWER_SECONDS = 20  # How long one request may go unanswered. The time to send its body counts too.
+SMALL_BYTES = 2**17  # So anything larger is sent with a longer limit:
+PART_SECONDS, PARTS_AT_ONCE = 600, 4  # These parts of the least size need a line of 0.3 Mbit/s.
+LEAST_PART_BYTES, MOST_PARTS = 5 * 2**20, 10_000  # S3's limits.
 
 T = TypeVar("T")
-
-
-class BucketError(ModelsysError, OSError):
-    """Never to be taken for a file's being absent or damaged."""
 
 
 class S3Client:
@@ -41,30 +36,44 @@ class S3Client:
             raise StoreError(
                 "write a bucket's address as s3://bucket/prefix, with the keys in AWS_* variables"
             )
-        self.url = "/".join([f"s3://{self._bucket}", *parts])
-        self._endpoint = _endpoint()
-        self._store = _connect(self._bucket, "/".join(parts), self._endpoint)
+        self.url, self._prefix = "/".join([f"s3://{self._bucket}", *parts]), "/".join(parts)
+        self._link = _Link(self._bucket, self._prefix)
+        self.server = self._link.endpoint or "Amazon S3"
         self.patience = LATER_SECONDS if is_patient else FIRST_SECONDS
 
     def get(self, name: str) -> bytes:
-        return self._ask(lambda: bytes(self._store.get(name).bytes()))
+        return self._ask("read", lambda: bytes(self._link.usual.get(name).bytes()))
 
     def download(self, name: str, file: Path) -> None:
         def fetch() -> None:
-            response = self._store.get(name)
+            response = self._link.usual.get(name)
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("wb") as handle:
                 handle.writelines(response)
 
-        self._ask(fetch)
+        self._ask("read", fetch)
 
     def put(self, name: str, content: bytes | Path) -> None:
-        self._ask(lambda: self._store.put(name, content))
+        part = max(LEAST_PART_BYTES, math.ceil((size := _size(content)) / MOST_PARTS))
+
+        def send() -> None:
+            store = self._link.usual if size <= SMALL_BYTES else self._link.for_uploads
+            body = _blocks(content) if isinstance(content, Path) and size > part else content
+            store.put(name, body, chunk_size=part, max_concurrency=PARTS_AT_ONCE)
+
+        self._ask("write", send)
+
+    def put_all(self, files: Mapping[str, bytes | Path]) -> None:
+        """In any order. Small files wait for the server together, and large ones have the line in turn."""
+        small = {name for name, file in files.items() if _size(file) <= SMALL_BYTES}
+        self.together([partial(self.put, name, files[name]) for name in small])
+        for name in files.keys() - small:
+            self.put(name, files[name])
 
     def create(self, name: str, content: bytes) -> bool:
         """Write unless the name is taken. `content` must be unique, so that a retry knows its own write."""
         try:
-            self._ask(lambda: self._store.put(name, content, mode="create"))
+            self._ask("create", lambda: self._link.usual.put(name, content, mode="create"))
         except FileExistsError:
             try:
                 return self.get(name) == content
@@ -72,20 +81,34 @@ class S3Client:
                 return False
         return True
 
-    def size(self, name: str) -> int:
-        return self._ask(lambda: self._store.head(name)["size"])
+    def about(self, name: str) -> dict[str, Any]:
+        """As in `below`."""
+        try:
+            return self._ask("read", lambda: self._link.usual.head(name))
+        except Unavailable:
+            raise
+        except BucketError:  # The answer to a HEAD has no body, and so gives no reason.
+            return self._ask("read", lambda: self._link.usual.get(name).meta)
 
     def below(self, folder: str) -> dict[str, dict[str, Any]]:
         """The `size`, `e_tag` and `last_modified` of every object, by name. A request gives a thousand."""
-        return {each["path"]: each for each in self._ask(lambda: self._store.list(folder or None).collect())}
+        listed = self._ask("list", lambda: self._link.usual.list(folder or None).collect())
+        return {each["path"]: each for each in listed}
 
     def children(self, folder: str) -> tuple[list[str], list[str]]:
         """The whole names of its folders, and of its files."""
-        found = self._ask(lambda: self._store.list_with_delimiter(folder or None))
+        found = self._ask("list", lambda: self._link.usual.list_with_delimiter(folder or None))
         return list(found["common_prefixes"]), [each["path"] for each in found["objects"]]
 
     def delete(self, names: Sequence[str]) -> None:
-        self._ask(lambda: self._store.delete(list(names)))
+        self._ask("delete", lambda: self._link.usual.delete(list(names)))
+
+    def together(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        with ThreadPoolExecutor(8) as pool:
+            try:
+                return list(pool.map(lambda call: call(), calls))
+            finally:
+                self.heed_interrupt()
 
     def heed_interrupt(self) -> KeyboardInterrupt | None:
         """While Ctrl-C is ending the program, no thread's request waits long for an absent server."""
@@ -94,73 +117,95 @@ class S3Client:
             return error
         return None
 
-    def _ask(self, request: Callable[[], T]) -> T:
+    def _ask(self, action: str, request: Callable[[], T]) -> T:
         from obstore.exceptions import AlreadyExistsError, BaseError
 
-        began, pause, interrupt = time.monotonic(), 0.05, self.heed_interrupt()
+        began, pause, interrupt, may_reread = time.monotonic(), 0.05, self.heed_interrupt(), True
         while True:
             try:
                 answer = request()
             except (BaseError, FileNotFoundError) as error:
-                # The text stays here: a server's complaint may repeat the access key.
-                status = re.search(r"status code: (\d+)|$", str(error))[1]  # type: ignore[index]
-                code = re.search(r"<Code>(\w+)<|$", str(error))[1]  # type: ignore[index]
-                if (
-                    isinstance(error, AlreadyExistsError) and status != "409"
-                ):  # 409 is a rival's write under way.
+                refusal, profile = Refusal.of(error), self._link.profile
+                if isinstance(error, AlreadyExistsError) and refusal.status != "409":  # A rival is mid-write.
                     raise FileExistsError from None
-                if isinstance(error, FileNotFoundError) and code != "NoSuchBucket":
+                if isinstance(error, FileNotFoundError) and refusal.code != "NoSuchBucket":
                     self.patience = LATER_SECONDS
                     raise FileNotFoundError(f"it is not in {self.url}") from None
-                is_passing = status is None or status in ("408", "409", "429", "500", "502", "503", "504")
-                if not is_passing or time.monotonic() - began > self.patience:
-                    raise interrupt or BucketError(f"{self.url}: {self._cause(status, code)}") from None
-                time.sleep(pause := min(2 * pause, 2))
             else:
                 self.patience = LATER_SECONDS
                 return answer
+            if profile and refusal.code in STALE_KEYS and may_reread:  # A tool may have rewritten its file.
+                self._link, may_reread = _Link(self._bucket, self._prefix), False
+                continue
+            if profile and profile.refusal:
+                raise interrupt or BucketError(f"{self.url}: {profile.refusal}")
+            message = f"{self.url}: {refusal.cause(action, self._bucket, self.server)}"
+            if not refusal.is_passing:
+                raise interrupt or BucketError(message)
+            if time.monotonic() - began > self.patience:
+                self.patience = FIRST_SECONDS  # So that cleaning up does not wait as long again.
+                raise interrupt or Unavailable(message)
+            time.sleep(pause := min(2 * pause, 2))
 
-    def _cause(self, status: str | None, code: str | None) -> str:
-        if status is None:
-            return f"no answer from {self._endpoint or 'Amazon S3'}; check AWS_ENDPOINT_URL and AWS_REGION"
-        known = CAUSES.get(code or status)
-        return known.format(bucket=self._bucket) if known else f"the server answered {status} {code or ''}"
+
+def _size(content: bytes | Path) -> int:
+    return len(content) if isinstance(content, bytes) else content.stat().st_size
 
 
-def _endpoint() -> str | None:
-    names = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
-    if (endpoint := next(filter(None, map(os.environ.get, names)), None)) is None:
-        return None
-    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", endpoint, re.ASCII):
+def _blocks(file: Path) -> Iterator[bytes]:
+    """Given only the path, obstore would keep Ctrl-C waiting for the whole upload."""
+    with file.open("rb") as handle:
+        while block := handle.read(2**20):
+            yield block
+
+
+class _Link:
+    """obstore's clients for one store, with the settings and keys as they are now."""
+
+    def __init__(self, bucket: str, prefix: str) -> None:
+        try:
+            from obstore.store import S3Store
+        except ImportError:
+            raise StoreError(NO_EXTRA) from None
+        names = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+        self.endpoint = _checked(next(filter(None, map(os.environ.get, names)), None))
+        self.profile, bundle = find_profile(), os.environ.get("AWS_CA_BUNDLE")
+        options: dict[str, Any] = {}
+        if self.profile:
+            self.endpoint, bundle = self.endpoint or _checked(self.profile.endpoint), self.profile.ca_bundle
+            options = {"credential_provider": self.profile, "region": self.profile.region}
+        options |= {"endpoint": self.endpoint} if self.endpoint else {}
+        self._open = partial(S3Store, bucket, prefix=prefix or None, **options)
+        self._settings: Any = {
+            "allow_http": urlsplit(self.endpoint or "").scheme == "http",
+            "connect_timeout": "3s",
+            "timeout": "6h",  # For a whole download, however large.
+        } | ({"root_certificate": _certificates(bundle)} if bundle else {})
+        # Its retries leave out conditional writes, so `S3Client` makes its own.
+        self.usual = self._client(ANSWER_SECONDS, {"max_retries": 0})
+
+    @cached_property
+    def for_uploads(self) -> Any:
+        """Only obstore can send one part of a file again."""
+        backoff = {"init_backoff": timedelta(seconds=0.1), "max_backoff": timedelta(seconds=2), "base": 2}
+        patience = timedelta(seconds=LATER_SECONDS)
+        return self._client(PART_SECONDS, {"max_retries": 8, "retry_timeout": patience, "backoff": backoff})
+
+    def _client(self, seconds: float, retries: Any) -> Any:
+        settings = self._settings | {"read_timeout": timedelta(seconds=seconds)}
+        return self._open(client_options=settings, retry_config=retries)
+
+
+def _checked(endpoint: str | None) -> str | None:
+    if endpoint and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", endpoint, re.ASCII):
         raise StoreError(
             "AWS_ENDPOINT_URL must be an address such as https://host:9000, with no password in it"
         )
-    return endpoint.rstrip("/")
+    return endpoint and endpoint.rstrip("/")
 
 
-def _connect(bucket: str, prefix: str, endpoint: str | None) -> Any:
-    try:
-        from obstore.store import S3Store
-    except ImportError:
-        raise StoreError('a bucket needs obstore. In the modelsys checkout: pip install ".[s3]"') from None
-    ways = [("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN")]
-    is_public = os.environ.get("AWS_SKIP_SIGNATURE", "").lower() in ("1", "true")
-    # With none of these, obstore would ask the cloud's metadata address for keys.
-    if not (is_public or any(all(map(os.environ.get, way)) for way in ways)):
-        raise StoreError(
-            "a bucket needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_SKIP_SIGNATURE=true if it is "
-            "public. `aws configure export-credentials --format env` prints those of a profile."
-        )
-    options: dict[str, Any] = {"endpoint": endpoint} if endpoint else {}
-    return S3Store(
-        bucket,
-        prefix=prefix or None,
-        client_options={
-            "allow_http": urlsplit(endpoint or "").scheme == "http",
-            "connect_timeout": "3s",
-            "read_timeout": "20s",
-            "timeout": "6h",  # For a whole download, however large.
-        },
-        retry_config={"max_retries": 0},  # Its retries leave out conditional writes.
-        **options,
-    )
+def _certificates(bundle: str) -> bytes:
+    file = Path(bundle).expanduser()
+    if not (file.is_file() and b"-----BEGIN CERTIFICATE-----" in (certificates := file.read_bytes())):
+        raise StoreError(f"AWS_CA_BUNDLE must name a file of certificates in PEM form, and {file} is not one")
+    return certificates

@@ -7,7 +7,9 @@ import json
 import multiprocessing
 import os
 import shutil
+import sys
 import tempfile
+import traceback
 import warnings
 from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
@@ -70,6 +72,8 @@ class Lab(RuleBasedStateMachine):
         self.set_search(4, True)
 
     def teardown(self):
+        if isinstance(sys.exception(), Exception):  # Hypothesis hides a breach that it cannot repeat.
+            traceback.print_exc()
         self.stack.close()
 
     # What the user writes.

@@ -1,16 +1,22 @@
 """The state machine, on each back end. `make test-laws` lets it hunt for longer, from fresh seeds."""
 
 import os
+import random
+import threading
 import uuid
+from contextlib import suppress
 
 import obstore.store
-import pytest
 from hypothesis import HealthCheck, Phase, settings
-from hypothesis.stateful import run_state_machine_as_test
-from laws.machine import Lab
+from hypothesis import strategies as st
+from hypothesis.stateful import rule, run_state_machine_as_test
+from laws.driver import watched
+from laws.machine import MOMENTS, NAMES, Lab
 from spine.minio import BUCKET
+from spine.proxy import CUT, refusal
 
 import modelsys as ms
+from modelsys.storage.backends.refusals import BucketError
 
 EXAMPLES = int(os.environ.get("MODELSYS_HUNT", 0))
 
@@ -25,14 +31,17 @@ def hunt(machine, examples):
 
 
 class InBucket(Lab):
+    is_elsewhere = False
+
     def new_store(self):
         return f"s3://{BUCKET}/{uuid.uuid4().hex[:8]}"
 
     def outwait_the_dead(self):
-        """As if their leases had run out."""
+        """Every other time, as if they had died on another machine and their leases had run out."""
+        self.is_elsewhere = not self.is_elsewhere
         backend = ms.open_store(self.store).backend
         for name in [*backend.files("attempts"), *backend.files("launches")]:
-            if "/lease-" in name:
+            if "/lease-" in name and self.is_elsewhere:
                 backend.delete(name)
 
 
@@ -56,6 +65,25 @@ def test_the_laws_hold_in_a_bucket_in_memory(monkeypatch):
     hunt(InMemory, 2)
 
 
-@pytest.mark.usefixtures("bucket")
-def test_the_laws_hold_in_a_real_bucket():
-    hunt(InBucket, 4)
+def test_the_laws_hold_in_a_real_bucket_on_a_bad_day(proxy):
+    chance, has_expired = random.Random(0), threading.Event()
+
+    def fault(request):
+        if has_expired.is_set():
+            return refusal(400, "ExpiredToken")
+        if chance.random() > 0.01:
+            return None
+        if chance.random() < 0.5:  # It is done, and the answer is lost.
+            request.pass_on()
+        return chance.choice([CUT, refusal(503, "SlowDown"), refusal(400, "RequestTimeout")])
+
+    class BehindProxy(InBucket):
+        @rule(name=NAMES, refresh=st.booleans(), at=MOMENTS, repeat=st.booleans())
+        def lose_the_keys(self, name, refresh, at, repeat):
+            with watched(at, has_expired.set), suppress(BucketError):
+                self.attempt(name, refresh)
+            has_expired.clear()
+            self.after_a_stop(name, refresh, repeat)
+
+    proxy.fault, proxy.clock = fault, -600
+    hunt(BehindProxy, 4)

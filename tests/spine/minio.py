@@ -25,6 +25,8 @@ class Minio:
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
             "AWS_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": str(self.folder / "no-profiles"),
+            "AWS_SHARED_CREDENTIALS_FILE": str(self.folder / "no-profiles"),
         }
 
     def start(self):

@@ -13,7 +13,7 @@ import psutil
 from lab import COMMAND, finish, wait_for
 
 from modelsys.engine.cluster import loopback_only
-from modelsys.storage.backends.lease import BEAT_SECONDS
+from modelsys.storage.backends.lease import LOOK_SECONDS
 
 scratch = Path(os.environ["SCRATCH"])
 OWN_DISKS = 'mount -t tmpfs none "$PROJECT" && mount -t tmpfs none /mnt && cd / && TMPDIR=/mnt exec "$@"'
@@ -61,7 +61,7 @@ with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as shor
         driver = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         wait_for(lambda: len(held()) == 2, driver)
         assert not any(Path(f"/proc/{pid}/root{Path.cwd()}/toy.yaml").exists() for pid in held())
-        time.sleep(3 * BEAT_SECONDS)
+        time.sleep(3 * LOOK_SECONDS)
         kill_node_of(held()[0])
         (scratch / "stall").touch()
         (scratch / "hold").unlink()

@@ -2,8 +2,10 @@
 
 import errno
 import json
+import math
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,13 +14,18 @@ from pathlib import Path
 import pytest
 import xarray as xr
 from spine.lab import counts, finish, wait_for
-from spine.test_processes import assert_resumed, held_sweep, waiting
+from spine.test_processes import assert_resumed, held_sweep, states, waiting
 
 import modelsys as ms
 from modelsys.storage.attempts import Attempt, Busy
-from modelsys.storage.backends import backend_at, lease
+from modelsys.storage.backends import backend_at, lease, workspace
 from modelsys.storage.backends.s3 import S3Client
 from modelsys.storage.stages import StageStore
+
+
+def move_to_another_machine(monkeypatch):
+    """From here on, this process has a temporary folder that no other has used."""
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=Path.cwd()))
 
 
 def test_every_command_works_and_no_key_is_kept(lab, bucket, minio, cli):
@@ -99,7 +106,9 @@ def test_an_interrupt_does_not_wait_for_an_absent_server(lab, bucket, minio):
     wait_for(lambda: waiting(lab), driver)
     minio.stop()
     try:
-        time.sleep(lease.BEAT_SECONDS + 1)  # So that the lease's own thread is waiting too.
+        time.sleep(
+            lease.FIRST_LOG_SECONDS + 2 * lease.LOOK_SECONDS
+        )  # So that the lease's own thread is waiting too.
         driver.terminate()
         assert driver.wait(60) == 130
     finally:
@@ -108,16 +117,22 @@ def test_an_interrupt_does_not_wait_for_an_absent_server(lab, bucket, minio):
         minio.start()
 
 
-def test_a_killed_driver_s_progress_is_taken_over_when_its_lease_ends(lab, bucket, cli, monkeypatch):
+@pytest.mark.parametrize("is_elsewhere", [False, True])
+def test_a_killed_driver_s_progress_is_taken_over_at_once_here_and_elsewhere_when_its_lease_ends(
+    lab, bucket, cli, monkeypatch, is_elsewhere
+):
     held_sweep(lab)
     driver = lab.start("run", "toy.yaml", "--executor", "local")
     wait_for(lambda: waiting(lab), driver)
     wait_for(lambda: [each["step"] for each in json.loads(cli("status", "--json").out)[0]["running"]] == [12])
-    time.sleep(2 * lease.BEAT_SECONDS)
+    time.sleep(2 * lease.LOOK_SECONDS)
     driver.kill()
     driver.communicate()
     Path("hold").unlink()
-    monkeypatch.setattr(lease, "LEASE_SECONDS", 5)
+    if is_elsewhere:
+        move_to_another_machine(monkeypatch)
+    assert states(cli)["running" if is_elsewhere else "interrupted"] == 1
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 5 if is_elsewhere else math.inf)
     assert ms.run("toy.yaml", store=bucket, executor="local").trained == 2
     assert_resumed(lab)
     assert not lab.files("", "attempts")
@@ -130,7 +145,7 @@ def test_an_upload_cut_short_leaves_no_result(lab, bucket, cli, monkeypatch, upl
 
     def put_or_end(client, name, content):
         if name.startswith("files/"):
-            if len(done) == uploads:
+            if len(done) >= uploads:
                 raise KeyboardInterrupt
             done.append(name)
         real(client, name, content)
@@ -139,13 +154,17 @@ def test_an_upload_cut_short_leaves_no_result(lab, bucket, cli, monkeypatch, upl
         patched.setattr(S3Client, "put", put_or_end)
         lab.run()
     assert lab.store.load("toy", "training")["state"] == "pending"
+    assert cli("gc").out.splitlines()[-1].startswith("0 folders")  # For all it knows, the upload goes on.
+    move_to_another_machine(monkeypatch)
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 0)
     assert counts(lab.run()) == (1, 1, 0)
     assert cli("gc", "--delete").out.splitlines()[-1].startswith("1 folders")
     assert not set(done) & set(lab.files(""))
     lab.assert_same_results("results", "whole")
 
 
-def test_of_many_rivals_one_has_the_claim_and_one_publishes(lab, anywhere):
+def test_of_many_rivals_one_has_the_claim_and_one_publishes(lab, anywhere, monkeypatch):
+    monkeypatch.setattr(workspace, "_top", lambda: lab.folder / f"machine{threading.get_ident()}")
     stages, together = StageStore(backend_at(lab.location)), threading.Barrier(8)
 
     def claim(number):
