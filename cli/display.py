@@ -12,7 +12,7 @@ from rich.text import Text
 if TYPE_CHECKING:
     from ..analyses.overview import TextTable
 
-STYLES = {"holds": "green", "fails": "red", "untested": "yellow"}
+STYLES = {"holds": "green", "ok": "green", "fails": "red", "untested": "yellow", "warning": "yellow"}
 
 
 def say(message: str) -> None:

@@ -26,20 +26,19 @@ def submit(
     keep_stale: KeepStale = False,
     fail_fast: FailFast = False,
 ) -> None:
-    """Hand a sweep to a cluster, through Ray Jobs or Slurm, and print the job's id."""
+    """Hand a sweep or search to a cluster, through Ray Jobs or Slurm, and print the job's id."""
+    from ..engine.mirror import Command
     from ..engine.slurm import sbatch, script
     from ..engine.submit import submit as hand_over
-    from ..engine.work import Work
-    from ..specs.experiment import load_experiments
     from ..storage.store import locate_store
 
     if only_print if slurm is None else address != JOBS_SERVER:
         raise ModelsysError("--print goes with --slurm, and --address does not")
-    experiments, target = load_experiments(spec, scale, settings or ()), locate_store(store)
-    work = Work(experiments, target, refresh or refresh_stages or (), keep_stale)
+    command = Command(spec, scale, settings or [], refresh or refresh_stages or [], keep_stale)
+    work = command.work(target := locate_store(store))
     job, status = None, 0
     if slurm is None:
-        job = hand_over(work, address, fail_fast)
+        job = hand_over(work, command, address, fail_fast)
     else:
         work.refuse_if_stale()
         flags = {"--refresh": refresh, "--keep-stale": keep_stale, "--fail-fast": fail_fast}
@@ -52,7 +51,7 @@ def submit(
         if not (refresh or refresh_stages):  # Those must put nothing aside until the job starts.
             work.begin()
         if work.first_jobs:
-            job, status = sbatch(text)
+            job, status = sbatch(text, slurm)
     if job:
         print(job)
         say("Follow it with `modelsys status`.")

@@ -88,7 +88,7 @@ def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
                 options = {"address": "local", "include_dashboard": False, "_temp_dir": folder, **head}
             stack.callback(_shut_down, ray, set(psutil.Process().children(recursive=True)))
             _init(ray, options)
-            if others:
+            if address == slurm.ADDRESS:
                 stack.enter_context(
                     slurm.joined(others, ray.get_runtime_context().gcs_address, folder, ray.nodes)
                 )

@@ -12,6 +12,7 @@ from .. import __version__
 from ..errors import ModelsysError
 from ..specs.code.reach import COMPUTING
 from ..specs.runs import Resources
+from ..storage.backends.base import Backend
 from ..storage.origins import warn
 from .cluster import allowed_cores
 from .gpus import gpu_fault
@@ -19,6 +20,9 @@ from .jobs import Slot, fitted
 from .node import versions_of
 
 AUTOSCALING = "MODELSYS_AUTOSCALING"
+CLOCK_SECONDS, LEAST_BYTES = 60, 10**9  # A clock that is further out, or less free space, gets a warning.
+SILENT = "gave no answer in time. See whether it is overloaded, or its way to the store hangs."
+GPU_REMEDY = "Mend that node, or start its Ray with --num-gpus=0."
 
 
 @attrs.frozen(kw_only=True)
@@ -29,6 +33,7 @@ class Node:
     gpu_fault: str | None = None
     versions: dict[str, str] = attrs.Factory(dict)
     scratch: tuple[str, int] | None = None  # Its temporary folder, and the bytes that are free there.
+    clock: float | None = None  # Seconds by which it is ahead of the store's.
 
     @property
     def usable(self) -> Slot:
@@ -45,6 +50,26 @@ class Node:
                 f"has {'; '.join(others)}. Its results may differ, so install the same versions everywhere."
             )
         return None
+
+    def wrong_clock(self) -> str | None:
+        if self.clock is None or abs(self.clock) < CLOCK_SECONDS:
+            return None
+        return (
+            f"has a clock that is {abs(self.clock):.0f} s {'ahead of' if self.clock > 0 else 'behind'} the store's. "
+            "Submissions are ordered by it, and S3 refuses one that is 15 minutes out. Set both by NTP."
+        )
+
+    def little_scratch(self) -> str | None:
+        if self.scratch is None or self.scratch[1] >= LEAST_BYTES:
+            return None
+        folder, free = self.scratch
+        return f"has only {free / 1e9:.1f} GB free in {folder}. Make room, or set TMPDIR to another folder."
+
+
+def little_room(backend: Backend) -> str | None:
+    if (free := backend.free_bytes()) is None or free >= LEAST_BYTES:
+        return None
+    return f"the disk of {backend.url} has only {free / 1e9:.1f} GB free. `modelsys gc` lists what can go."
 
 
 def is_autoscaling() -> bool:
@@ -88,8 +113,8 @@ def check_cluster(
     for node in nodes:
         if node.fault:
             raise ModelsysError(f"the node {node.name} {node.fault}")
-        if others := node.other_versions():
-            warn(f"the node {node.name} {others}")
+        cautions = node.other_versions(), node.wrong_clock(), node.little_scratch()
+        warn(*(f"the node {node.name} {each}" for each in cautions if each))
     sizes, no_gpu = (
         [node.usable for node in nodes],
         None if is_joined or torch.cuda.device_count() else gpu_fault(),
@@ -97,13 +122,15 @@ def check_cluster(
     if unusable := next((node for node in nodes if node.gpu_fault), None):
         no_gpu = f"on the node {unusable.name}, {unusable.gpu_fault}"
         if is_autoscaling() or any(size.gpus for size in sizes):  # Ray would send runs there all the same.
-            raise ModelsysError(f"{no_gpu}. Mend that node, or start its Ray with --num-gpus=0.")
+            raise ModelsysError(f"{no_gpu}. {GPU_REMEDY}")
     check_resources(requests, sizes, no_gpu or "no node has one", may_grow=is_autoscaling())
     return [] if is_autoscaling() else sizes
 
 
-def examine_nodes(url: str, launch: str, tries_gpus: bool, is_joined: bool = True) -> list[Node]:
-    """Those that can take runs. Ray must be up, and this process must hold the launch."""
+def examine_nodes(
+    url: str, launch: str, tries_gpus: bool, is_joined: bool = True, seconds: float | None = None
+) -> list[Node]:
+    """Those that can take runs, which have `seconds` to answer. This process must hold the launch."""
     import ray
     from ray.exceptions import NodeDiedError, TaskUnschedulableError
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -121,7 +148,7 @@ def examine_nodes(url: str, launch: str, tries_gpus: bool, is_joined: bool = Tru
             return {
                 "fault": f"has modelsys {modelsys.__version__}, not {version}. Install the same everywhere."
             }
-        return import_module("modelsys.engine.node").examine(url, launch, libraries, tries_gpu)
+        return import_module("modelsys.engine.node").examine((url, launch), libraries, tries_gpu)
 
     listed = [node for node in ray.nodes() if node["Alive"]]
     is_only_here = len(listed) == 1 and not is_joined  # Then the driver has already answered for the store.
@@ -137,10 +164,12 @@ def examine_nodes(url: str, launch: str, tries_gpus: bool, is_joined: bool = Tru
             task = ray.remote(num_cpus=0, max_calls=int(tries_gpu), scheduling_strategy=there)(examine)
             answer = task.remote(tries_gpu)
         asked.append((f"{node['NodeManagerHostname']} ({node['NodeManagerAddress']})", size, answer))
-    nodes = []
+    answers = [answer for *_, answer in asked if answer]
+    nodes, (_, late) = [], ray.wait(answers, num_returns=len(answers), timeout=seconds)
     for name, size, answer in asked:
         try:
-            nodes.append(Node(name=name, size=size, **(ray.get(answer) if answer else {})))
+            found = {"fault": SILENT} if answer in late else ray.get(answer) if answer else {}
+            nodes.append(Node(name=name, size=size, **found))
         except (TaskUnschedulableError, NodeDiedError):  # A lost node stays listed for some seconds.
             continue
     return nodes

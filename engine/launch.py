@@ -16,10 +16,12 @@ from ..specs.code.live import ignoring_side_effects
 from ..specs.experiment import load_experiments
 from ..specs.source import Reference, Settings
 from ..storage.files import refuse_url
+from ..storage.origins import warn
 from ..storage.store import Store, locate_store
 from .executors.base import Executor
 from .executors.local import LocalExecutor
 from .executors.ray import RayExecutor
+from .fitness import little_room
 from .jobs import Job, JobQueue, Outcome
 from .progress import Tally
 from .provenance import git_commit
@@ -114,9 +116,11 @@ class Options:
         return LocalExecutor(work.store, launch, self.cpus)
 
 
-def execute(work: Work, options: Options) -> Summary:
+def execute(work: Work, options: Options, executor: Executor | None = None) -> Summary:
     work.refuse_if_stale()
-    executor, jobs = options.executor_for(work), work.first_jobs
+    executor, jobs = executor or options.executor_for(work), work.first_jobs
+    if jobs and (caution := little_room(work.store.backend)):
+        warn(caution)
 
     def on_outcome(job: Job, outcome: Outcome) -> None:
         tally.report(job, outcome)
@@ -127,7 +131,7 @@ def execute(work: Work, options: Options) -> Summary:
 
     with _terminable(), executor.open(work.experiments, jobs) as nodes:
         queue = JobQueue(on_outcome, nodes)
-        is_held = isinstance(executor, RayExecutor)
+        is_held = not isinstance(executor, LocalExecutor)
         with Tally(queue.add(jobs), options.progress and bool(jobs)) as tally, work.under_way(is_held):
             executor.work(queue)
     summary = work.end(tally.failures, queue.is_abandoned)

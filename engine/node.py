@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,13 +15,11 @@ from ..storage.backends.folder import LOCK_REMEDY
 from ..storage.launches import LAUNCHES, MANIFEST, launch_folder
 
 
-def examine(url: str, launch: str, libraries: Iterable[str], tries_gpu: bool) -> dict[str, Any]:
-    """The fields of a `Node` that only the node itself can fill in."""
-    found = {
-        "fault": store_fault(url, launch),
-        "versions": versions_of(libraries),
-        "scratch": scratch_space(),
-    }
+def examine(launch: tuple[str, str] | None, libraries: Iterable[str], tries_gpu: bool) -> dict[str, Any]:
+    """The fields of a `Node` that only the node itself can fill in. `launch` is a store's URL and a launch's id."""
+    found = {"versions": versions_of(libraries), "scratch": scratch_space()} | (
+        try_store(*launch) if launch else {}
+    )
     if tries_gpu:
         from .gpus import gpu_fault
 
@@ -47,18 +46,19 @@ def sight_fault(url: str, launch: str) -> str | None:
     return None
 
 
-def store_fault(url: str, launch: str) -> str | None:
-    """Why this node cannot work on a launch, which its driver must be holding."""
+def try_store(url: str, launch: str) -> dict[str, Any]:
+    """Any `fault` that keeps this node from a launch, which its driver must be holding, and its `clock`."""
     try:
         if fault := sight_fault(url, launch):
-            return fault
+            return {"fault": fault}
         (backend := backend_at(url)).write(name := f"{launch_folder(launch)}/nodes/{uuid.uuid4().hex}", b"")
+        clock = time.time() - backend.written_at(name)
         backend.delete(name)
         backend.hand_in()
         sees_claim = backend.claims(LAUNCHES)[launch]
     except (OSError, ModelsysError) as error:
-        return f"cannot use the store: {error}"
+        return {"fault": f"cannot use the store: {error}"}
     if not sees_claim:
         remedy = "Can the driver still reach it?" if backend.keeps_files_apart else LOCK_REMEDY
-        return f"does not see the driver's claim in {url}. {remedy}"
-    return None
+        return {"fault": f"does not see the driver's claim in {url}. {remedy}"}
+    return {"clock": clock}

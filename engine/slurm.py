@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,16 +23,23 @@ from ..errors import ModelsysError
 ADDRESS = "slurm"  # As `--address`, it means the nodes of the job that this process runs in.
 JOIN_SECONDS, LEAVE_SECONDS = 600, 20
 OBJECT_STORE_BYTES = 2**28  # Results go through the store. Ray's default would be 30% of a shared node.
+# srun would take these, which describe the job's tasks, for a request of its own.
+OF_TASKS = re.compile(r"(SLURM|SRUN)_(GPUS(_PER_\w+)?|(CPUS|TRES|NTASKS)_PER_\w+|GRES)")
 
 
-def script(arguments: Sequence[str], options: str) -> str:
-    """`arguments` are those of `modelsys run`. It holds no secret: the job makes its own token."""
+def _words(options: str) -> list[str]:
     try:
         words = shlex.split(options)
     except ValueError as error:
         raise ModelsysError(f"--slurm: {error}") from error
     if any("\n" in word for word in words) or (words and not words[0].startswith("-")):
         raise ModelsysError('--slurm takes options of sbatch, as in --slurm "--nodes=4 --gres=gpu:2"')
+    return words
+
+
+def script(arguments: Sequence[str], options: str) -> str:
+    """`arguments` are those of `modelsys run`. It holds no secret: the job makes its own token."""
+    words = _words(options)
     command = [sys.executable, "-m", "modelsys", "run", *arguments, "--address", ADDRESS]
     lines = [
         "#!/bin/sh",
@@ -43,11 +51,12 @@ def script(arguments: Sequence[str], options: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def sbatch(text: str) -> tuple[str, int]:
+def sbatch(text: str, options: str) -> tuple[str, int]:
     """The job's id, and sbatch's exit status, which under `--wait` is the job's."""
     if shutil.which("sbatch") is None:
         raise ModelsysError("there is no sbatch here. Submit from a login node, or use --print.")
-    answer = subprocess.run(["sbatch", "--parsable"], input=text, stdout=subprocess.PIPE, text=True)
+    command = ["sbatch", "--parsable", *_words(options)]  # In the script, they rank below SBATCH_* variables.
+    answer = subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True)
     if not (job := answer.stdout.strip().partition(";")[0]):
         raise ModelsysError("sbatch did not take the job")
     return job, answer.returncode
@@ -88,26 +97,58 @@ def _ask(*question: str) -> str:
     return answer.stdout
 
 
-@contextmanager
-def joined(nodes: Sequence[str], head: str, folder: str, listed: Callable[[], list[Any]]) -> Iterator[None]:
-    """Ray on the other nodes, as one step of the job. Ending that step ends nothing of anyone else's."""
+def gpus_by_node(job: str) -> dict[str, str]:
+    """Each node's share as srun's `--gres` takes it, from what `scontrol --details show job` prints."""
+    shares: dict[str, str] = {}
+    for nodes, gres in re.findall(r"^\s+Nodes=(\S+) CPU_IDs=.* GRES=(\S*)", job, re.MULTILINE):
+        gpus = re.findall(r"(?:^|,)(gpu(?::[^:,(]+)*)", gres)  # Of `gpu:a100:2(IDX:0,3),gpu:t4:1(IDX:1)`.
+        shares |= dict.fromkeys(_ask("show", "hostnames", nodes).split(), ",".join(gpus) or "none")
+    return shares
+
+
+def _start_step(nodes: Sequence[str], gres: str, head: str, folder: str) -> subprocess.Popen[bytes]:
+    """Unless it names its GPUs, a step asks for those of the whole job, or of one task."""
     count = len(nodes)
     options = f"--nodes={count} --ntasks={count} --ntasks-per-node=1 --nodelist={','.join(nodes)} --whole"
-    options += " --export=ALL --input=all --kill-on-bad-exit=0 --wait=0"
+    options += f" --gres={gres} --export=ALL --input=all --kill-on-bad-exit=0 --wait=0"
     command = ["srun", *options.split(), sys.executable, "-m", __name__, head, folder]
-    step = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+    settings = {name: value for name, value in os.environ.items() if not OF_TASKS.fullmatch(name)}
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=settings)
+
+
+@contextmanager
+def joined(nodes: Sequence[str], head: str, folder: str, listed: Callable[[], list[Any]]) -> Iterator[None]:
+    """Ray on the other nodes, as steps of the job. Ending those ends nothing of anyone else's."""
+    shares, alike = (
+        gpus_by_node(_ask("--details", "show", "job", os.environ["SLURM_JOB_ID"])),
+        defaultdict(list),
+    )
+    for node in nodes:
+        alike[shares[node]].append(node)
+    steps = []
     try:
+        for gres, group in alike.items():
+            steps.append(_start_step(group, gres, head, folder))
         deadline = time.monotonic() + JOIN_SECONDS
-        while (missing := count + 1 - len(listed())) > 0:
-            if step.poll() is not None or time.monotonic() > deadline:
-                raise ModelsysError(f"Ray did not start on {missing} of the job's {count + 1} nodes")
+        while (missing := len(nodes) + 1 - len(listed())) > 0:
+            if any(step.poll() is not None for step in steps) or time.monotonic() > deadline:
+                raise ModelsysError(f"Ray did not start on {missing} of the job's {len(nodes) + 1} nodes")
             time.sleep(0.5)
+        print(_in_words([each["Resources"] for each in listed()]), file=sys.stderr)
         yield
     finally:
-        try:
-            step.communicate(timeout=LEAVE_SECONDS)  # The nodes leave when their input ends.
-        except subprocess.TimeoutExpired:
-            step.terminate()
+        for step in steps:
+            try:
+                step.communicate(timeout=LEAVE_SECONDS)  # The nodes leave when their input ends.
+            except subprocess.TimeoutExpired:
+                step.terminate()
+
+
+def _in_words(nodes: Sequence[dict[str, float]]) -> str:
+    sizes = Counter((each.get("CPU", 0), each.get("GPU", 0)) for each in nodes)
+    cpus, gpus = (sum(size[kind] for size in sizes.elements()) for kind in (0, 1))
+    kinds = ", ".join(f"{count} with {c:g} CPUs and {g:g} GPUs" for (c, g), count in sorted(sizes.items()))
+    return f"The job has {cpus:g} CPUs and {gpus:g} GPUs. Its nodes: {kinds}."
 
 
 def _serve(head: str, folder: str) -> None:

@@ -3,7 +3,9 @@
 import faulthandler
 import os
 import signal
+import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -44,12 +46,17 @@ def exiting(seconds: float, file: Path, save: Callable[[], None]) -> Iterator[No
         error = _timed_out(seconds)
         error.add_note(stacks)
         raise error
+    thread = threading.get_ident()
     with file.open("w") as handle:
 
         def end() -> None:
-            faulthandler.dump_traceback(handle)
-            save()
-            os._exit(1)
+            try:
+                # faulthandler gives only the last 100 calls, which an import alone can fill.
+                traceback.print_stack(sys._current_frames()[thread], file=handle)
+                handle.flush()
+                save()
+            finally:
+                os._exit(1)
 
         (timer := threading.Timer(seconds, end)).start()
         # For compiled code that lets no Python thread run.

@@ -48,9 +48,10 @@ class Work:
         store: Store,
         refresh: bool | Collection[str] = False,
         keep_stale: bool = False,
+        launch: str | None = None,
     ) -> None:
         self.experiments, self.store, self.keep_stale = experiments, store, keep_stale
-        self.id = uuid.uuid4().hex[:12]
+        self.id = launch or uuid.uuid4().hex[:12]
         names = stages_to_refresh(experiments, refresh)
         self.agendas: list[Agenda] = [
             Search(each, store, names, self.id) for each in experiments if each.trials

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -147,7 +148,22 @@ def parse_argument(text: str, origin: Place) -> Any:
     return value
 
 
+_noted: list[set[Path]] = []
+
+
+@contextmanager
+def noting_files() -> Iterator[set[Path]]:
+    """Gathers the specs that are read within the block."""
+    _noted.append(set())
+    try:
+        yield _noted[-1]
+    finally:
+        _noted.pop()
+
+
 def read(file: Path) -> Block:
+    for files in _noted:
+        files.add(file)
     shown = os.path.relpath(file) if file.is_relative_to(Path.cwd()) else str(file)
     if file.stat().st_size > MAX_BYTES:
         raise SpecError([Problem(shown, (), f"a spec may be at most 1 MB ({MAX_BYTES:,} bytes)")])

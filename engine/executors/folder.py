@@ -1,5 +1,6 @@
 """A launch as files in the store, which every node can read: its settings, jobs and input files."""
 
+import json
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,7 @@ def refuse_unlisted(experiments: Sequence[Experiment]) -> None:
 class LaunchFolder:
     url: str  # The store's.
     id: str
+    mirror: str = ""  # The folder below which the driver has copies of the project's files, if it does.
 
     @property
     def store(self) -> Store:
@@ -95,15 +97,20 @@ class LaunchFolder:
     def has(self, file: str) -> bool:
         return self.store.backend.size(f"{self.name}/{file}") is not None
 
+    def read(self, file: str) -> Any:
+        return self.store.backend.read_json(f"{self.name}/{file}")
+
     def write(self, file: str, data: Any) -> None:
         with self.store.backend.writing():
             self.store.backend.write_json(f"{self.name}/{file}", data)
 
     def put(self, name: str, jobs: Sequence[Job]) -> None:
-        self.write(f"jobs/{name}.json", [job.to_json() for job in jobs])
+        written = json.dumps([job.to_json() for job in jobs]).replace(self.mirror, "")
+        with self.store.backend.writing():
+            self.store.backend.write(f"{self.name}/jobs/{name}.json", written.encode())
 
     def get(self, name: str) -> list[Job]:
-        return list(map(Job.from_json, self.store.backend.read_json(f"{self.name}/jobs/{name}.json")))
+        return list(map(Job.from_json, self.read(f"jobs/{name}.json")))
 
     def launch(self) -> Launch:
         """For a worker."""

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..files import StoreError
+from .refusals import BucketError
 
 RECORD, META, RESULTS, WEIGHTS, STATE = "record.json", "meta.json", "results.nc", "weights.npz", "state.npz"
 ENTRY = "entry.txt"  # The name of an index's entry for the result.
@@ -64,6 +65,10 @@ class Backend(ABC):
         """A file's bytes, or None if there is none."""
 
     @abstractmethod
+    def written_at(self, name: str) -> float:
+        """By the clock of the machine that holds the file, as `time.time` counts."""
+
+    @abstractmethod
     def files(self, below: str) -> dict[str, int]:
         """Each file's bytes, by its whole name, however deep."""
 
@@ -98,6 +103,10 @@ class Backend(ABC):
     def claims(self, parent: str) -> dict[str, bool]:
         """For each of `folders(parent)`, whether a live process has it."""
 
+    def free_bytes(self) -> int | None:
+        """None if it has no limit that can be seen."""
+        return None
+
     def require_fit(self) -> None:  # noqa: B027
         """Raises if results that are written here might be lost or spoilt."""
 
@@ -131,5 +140,7 @@ class Backend(ABC):
     def writing(self) -> Iterator[None]:
         try:
             yield
+        except BucketError:
+            raise
         except OSError as error:
             raise StoreError(f"cannot write to the store at {self.url}: {error.strerror or error}") from error

@@ -26,8 +26,8 @@ class Bucket(Backend):
     keeps_files_apart = True
 
     def __init__(self, client: S3Client) -> None:
-        self.client, self.url, self.clock = client, client.url, ServerClock(client)
-        self._leases, self._is_fit = Leases(client, self.clock), False
+        self.client, self.url = client, client.url
+        self._leases, self._is_fit = Leases(client, ServerClock(client)), False
 
     def read(self, name: str) -> bytes:
         return self.client.get(name)
@@ -40,6 +40,9 @@ class Bucket(Backend):
             return self.client.about(name)["size"]
         except FileNotFoundError:
             return None
+
+    def written_at(self, name: str) -> float:
+        return self.client.about(name)["last_modified"].timestamp()
 
     def files(self, below: str) -> dict[str, int]:
         return {name: about["size"] for name, about in self.client.below(below).items()}

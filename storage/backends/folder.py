@@ -47,6 +47,12 @@ class Folder(Backend):
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def written_at(self, name: str) -> float:
+        return (self.root / name).stat().st_mtime
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(next(filter(Path.exists, [self.root, *self.root.parents]))).free
+
     def files(self, below: str) -> dict[str, int]:
         names = (
             f"{folder}/{file}".removeprefix(f"{self._top}/")

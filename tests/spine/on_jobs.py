@@ -1,5 +1,6 @@
-"""Submits toy.yaml to Ray Jobs. Only for a network namespace that has loopback alone."""
+"""Submits search.yaml and toy.yaml to Ray Jobs. Only for a network namespace that has loopback alone."""
 
+import json
 import os
 import secrets
 import socket
@@ -12,6 +13,18 @@ from lab import COMMAND, wait_for
 
 import modelsys as ms
 from modelsys.engine.cluster import LOOPBACK, QUIET
+
+
+def command(*words):
+    outcome = subprocess.run([*COMMAND, *words, "--address", address], capture_output=True, text=True)
+    assert outcome.returncode == 0, outcome.stderr + outcome.stdout
+    return outcome.stdout
+
+
+def finish(job):
+    wait_for(lambda: client.get_job_status(job).is_terminal())
+    assert client.get_job_status(job) == "SUCCEEDED", client.get_job_logs(job)
+
 
 assert [name for _, name in socket.if_nameindex() if not name.startswith(("sit", "tunl"))] == ["lo"]
 with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home:
@@ -26,16 +39,14 @@ with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home
 
     address = f"http://{ray.init(address='local', num_cpus=1, include_dashboard=True).dashboard_url}"
     try:
-        submitted = subprocess.run(
-            [*COMMAND, "submit", "toy.yaml", "--address", address], capture_output=True, text=True
-        )
-        assert submitted.returncode == 0, submitted.stderr
+        client, findings = JobSubmissionClient(address), json.loads(command("doctor", "--json"))
+        assert [each["verdict"] for each in findings if each["check"] == "readiness"] == ["ok", "ok"]
+        finish(command("submit", "search.yaml").strip())
+        job = command("submit", "toy.yaml").strip()
         assert "pending" in ms.open_store("results").load("toy", "score")["state"]
         for name in ("two.txt", "toy_parts.py"):  # The sweep has copies of its own.
             Path(name).unlink()
-        client, job = JobSubmissionClient(address), submitted.stdout.strip()
-        wait_for(lambda: client.get_job_status(job).is_terminal())
-        assert client.get_job_status(job) == "SUCCEEDED", client.get_job_logs(job)
+        finish(job)
         assert not list(Path("results/launches").iterdir())
     finally:
         ray.shutdown()

@@ -18,6 +18,13 @@ from spine.lab import COMMAND, finish, wait_for
 import modelsys as ms
 
 HERE = Path(__file__).parent
+SEARCH = {
+    "over": {"training.optimizer.lr": {"loguniform": [1e-3, 0.1]}},
+    "minimize": "training.loss",
+    "samples": 3,
+    "sampler": "random",
+    "stopping": {"first": 4, "factor": 2},
+}
 
 
 def held_sweep(lab):
@@ -187,17 +194,19 @@ def test_a_cluster_of_several_nodes_survives_the_loss_of_one(lab):
 
 
 @pytest.mark.system
-def test_submit_hands_a_sweep_to_ray_jobs_with_its_files(lab):
+def test_submit_hands_a_sweep_and_a_search_to_ray_jobs_with_their_files(lab, cli):
     if subprocess.run("unshare -rn ip link set lo up", shell=True, capture_output=True).returncode:
         pytest.skip("this needs a Linux network namespace, and `ip`")
     Path("two.txt").write_text("2")
     lab.run("task: {data: two.txt}\nsweep: {seed: [0, 1]}", store="whole")
+    lab.run({"task": {"data": "two.txt"}, "search": SEARCH}, "search", store="whole")
     isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     outcome = subprocess.run(
         [*isolated, sys.executable, HERE / "on_jobs.py"], capture_output=True, text=True, timeout=900
     )
     assert outcome.returncode == 0, outcome.stderr
-    lab.assert_same_results("results", "whole")
+    for name in ("toy", "search"):
+        lab.assert_same_results("results", "whole", name)
 
 
 @pytest.mark.system

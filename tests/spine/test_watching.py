@@ -1,6 +1,8 @@
 """Following trainings as they run, and keeping the workers busy."""
 
 import json
+import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 from tensorboard.util.tensor_util import make_ndarray
 
 import modelsys as ms
+from modelsys.engine.timeouts import exiting
+from modelsys.errors import ModelsysError
 from modelsys.storage.backends.folder import Folder
 from modelsys.storage.live import Line, Reports
 
@@ -92,8 +96,25 @@ def test_a_timeout_ends_a_run_that_hangs_and_no_other(lab, cli, executor):
     assert sum(line[:2] == (1, 12) for line in lab.steps()) <= 1
     status = cli("status").out
     assert "it took over 8 s" in status
-    has_hung = any(line[:2] == (1, 12) for line in lab.steps())  # A busy machine may not get that far.
-    assert ("toy_parts.py" if has_hung else "compute.py") in status
+    assert "compute.py" in status  # A busy machine may still be importing, and not yet in the task.
+
+
+def test_a_timeout_notes_the_whole_stack_however_deep(tmp_path, monkeypatch):
+    has_exited, note = threading.Event(), tmp_path / "note"
+    monkeypatch.setattr("os._exit", lambda _: has_exited.set())
+
+    def hang(depth):
+        return hang(depth - 1) if depth else (is_deep.set(), has_exited.wait(60))
+
+    is_deep = threading.Event()
+    with monkeypatch.context() as patched:
+        real = sys._current_frames
+        patched.setattr(sys, "_current_frames", lambda: is_deep.wait() and real())
+        with exiting(0.01, note, lambda: None):
+            hang(150)
+    with pytest.raises(ModelsysError, match="it took over") as caught, exiting(0.01, note, lambda: None):
+        pass
+    assert all(f"in {name}" in caught.value.__notes__[0] for name in ("hang", "test_a_timeout_notes"))
 
 
 @pytest.mark.system
