@@ -19,6 +19,7 @@ from modelsys.registry.native.library import Unavailable, load
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true")
 
 
 def pytest_addoption(parser):

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 from unittest.mock import patch
 
-from ..files import StoreError
+from .refusals import BucketError
 
 MACHINE_ROLE = "MODELSYS_MACHINE_ROLE"
 FIXED = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
@@ -32,7 +32,7 @@ def find_profile() -> "Profile | None":
     if _is_on("AWS_SKIP_SIGNATURE") or any(all(map(os.environ.get, way)) for way in (FIXED, WEB_IDENTITY)):
         return None
     if any(map(os.environ.get, FIXED)):
-        raise StoreError(NO_KEYS)
+        raise BucketError(NO_KEYS)
     return Profile()
 
 
@@ -43,43 +43,47 @@ class Profile:
         try:
             import boto3
             from botocore.exceptions import BotoCoreError
+            from botocore.session import Session
             from obstore.auth.boto3 import Boto3CredentialProvider
         except ImportError:
-            raise StoreError(NO_EXTRA) from None
-        with _changing_environment, patch.dict(os.environ, AWS_DEFAULTS_MODE="legacy"):  # `auto` would ask.
+            raise BucketError(NO_EXTRA) from None
+        with _changing_environment, patch.dict(os.environ):
             if not _is_on(MACHINE_ROLE):
                 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
                 for name in CONTAINER_ROLE:
                     os.environ.pop(name, None)
             try:
-                session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
+                (core := Session()).set_config_variable("defaults_mode", "legacy")  # `auto` would ask too.
+                session = boto3.Session(botocore_session=core, region_name=os.environ.get("AWS_REGION"))
                 if session.get_credentials() is None:
-                    raise StoreError(
+                    raise BucketError(
                         f"this machine has no role, and {NO_KEYS}" if _is_on(MACHINE_ROLE) else NO_KEYS
                     )
                 self._provider = Boto3CredentialProvider(session, ttl=TRUSTED_FOR)
                 settings = session.client("s3").meta
-            except (BotoCoreError, ValueError) as error:
-                raise StoreError(f"cannot get the keys of a bucket: {error}") from None
+            except (BotoCoreError, OSError, ValueError) as error:
+                raise BucketError(f"cannot get the keys of a bucket: {error}") from None
         self.region: str = session.region_name or "us-east-1"
         self.endpoint: str = settings.endpoint_url
-        self.ca_bundle: str | None = session._session.get_config_variable("ca_bundle")
-        self.fault: Exception | None = None  # Why the last call failed, which obstore does not pass on.
+        self.ca_bundle: str | None = core.get_config_variable("ca_bundle")
+        self.fault: BaseException | None = None  # Why the last call failed, which obstore does not pass on.
 
     def __call__(self) -> Any:
         try:
             keys = self._provider()
-        except Exception as error:
+        except BaseException as error:
             self.fault = error
             raise
         self.fault = None
         return keys
 
-    @property
     def refusal(self) -> str | None:
         """Why it has no keys, unless their source is only out of reach."""
         from botocore.exceptions import ConnectionError, HTTPClientError
 
+        if isinstance(interrupt := self.fault, KeyboardInterrupt):
+            self.fault = None
+            raise interrupt
         if self.fault is None or isinstance(self.fault, ConnectionError | HTTPClientError):
             return None
         return f"cannot renew the keys: {str(self.fault).strip().rstrip('.')}"

@@ -137,8 +137,8 @@ class S3Client:
             if profile and refusal.code in STALE_KEYS and may_reread:  # A tool may have rewritten its file.
                 self._link, may_reread = _Link(self._bucket, self._prefix), False
                 continue
-            if profile and profile.refusal:
-                raise interrupt or BucketError(f"{self.url}: {profile.refusal}")
+            if profile and (no_keys := profile.refusal()):
+                raise interrupt or BucketError(f"{self.url}: {no_keys}")
             message = f"{self.url}: {refusal.cause(action, self._bucket, self.server)}"
             if not refusal.is_passing:
                 raise interrupt or BucketError(message)

@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import re
+import signal
 import subprocess
 import tempfile
 import threading
@@ -136,6 +137,21 @@ def test_a_large_file_gets_through_a_slow_line_and_a_refused_part_is_sent_alone(
     backend.client.put("large", file)
     assert len(content) < proxy.received < len(content) + 1.1 * s3.LEAST_PART_BYTES
     assert backend.read("large") == content
+
+
+def test_an_interrupt_ends_an_upload(lab, proxy):
+    (file := Path("weights.npz")).write_bytes(bytes(60_000_000))
+    parts, backend = itertools.count(), backend_at(lab.location)
+    proxy.fault = lambda it: (
+        "partNumber" in it.path and next(parts) == 0 and os.kill(os.getpid(), signal.SIGINT)
+    )
+    outer = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            backend.client.put("large", file)
+    finally:
+        signal.signal(signal.SIGINT, outer)
+    assert proxy.received < 40_000_000
 
 
 def test_parts_grow_with_the_file(lab, proxy, monkeypatch):

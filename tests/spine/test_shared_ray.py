@@ -79,8 +79,7 @@ def test_each_warning_of_the_workers_is_shown_once_and_before_its_run_ends(lab):
 
 
 def test_mlflow_gets_true_steps_names_and_states_and_the_store_gets_no_key(lab, monkeypatch):
-    for name in ("MLFLOW_DISABLE_TELEMETRY", "DO_NOT_TRACK", "MLFLOW_ALLOW_FILE_STORE"):
-        monkeypatch.setenv(name, "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", token := "made-up-token")
     import mlflow
     from ray import tune
