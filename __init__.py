@@ -23,7 +23,7 @@ _PUBLIC = {
     "Task": "registry.tasks.base",
     "Signals": "registry.tasks.base",
     "Step": "registry.tasks.base",
-    "Observation": "registry.tasks.base",
+    "Observation": "registry.tasks.observation",
     "LanguageTask": "registry.tasks.language",
     "Tokens": "registry.tasks.language",
     "document_batch": "registry.tasks.language",

@@ -23,6 +23,7 @@ _RENAMED = {
     "GaussianCells": ("registry.tasks.navigation.place_cells", "Gaussian"),
 }
 _FUNCTIONS = {
+    "analyses.general.nwb": ("read_nwb",),
     "analyses.general.similarity": ("linear_cka", "procrustes_disparity"),
     "analyses.grids.fields": ("border_score",),
     "analyses.grids.maps": ("rate_maps", "square_edges"),

@@ -89,6 +89,9 @@ class Analysis(Component, kind="analysis"):
     def check_readings(self, variables: dict[str, Variables]) -> None:
         """The same for the stages that it reads, given each one's variables, where `needs` cannot say it."""
 
+    def check_under(self, intervention: Any) -> None:
+        """The same for each intervention that it is to run under."""
+
     def prerequisites(self, model: Any) -> "dict[str, Analysis]":
         """For `reads` fields that are unset, by name: analyses of the same model that a spec gains as stages."""
         return {}

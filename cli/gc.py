@@ -17,6 +17,7 @@ def gc(
     delete: Annotated[bool, Option("--delete", help="Delete what is listed.")] = False,
 ) -> None:
     """List what the store no longer needs. Nothing is deleted without --delete."""
+    from ..storage.alike import prune_alike
     from ..storage.garbage import find_garbage
     from ..storage.prefixes import prune_prefixes
     from ..storage.store import open_store
@@ -30,6 +31,7 @@ def gc(
         for each in sizes:
             opened.backend.delete(each.name)
         prune_prefixes(opened.stages)
+        prune_alike(opened.stages)
     outcome = "deleted" if delete else "can be deleted with --delete"
     print(
         f"{len(sizes)} {'folders and files' if states else 'folders'} ({sum(sizes.values()) / 1e6:.1f} MB) {outcome}"

@@ -17,6 +17,7 @@ from ..registry.training.base import Fitting, Training
 from ..registry.variables import labelled
 from ..specs.stages import AnalysisStage, Subject, TrainingStage
 from ..specs.structure import rebuild
+from ..storage.alike import note_alike
 from ..storage.attempts import Attempt
 from ..storage.files import StoreError, replacing
 from ..storage.origins import warn
@@ -30,6 +31,7 @@ from .jobs import Job
 from .outside import Outside
 from .provenance import setting
 from .restore import StoredModel, seeded_task
+from .reuse import Given, WatchedRun
 from .watching import Watch
 
 
@@ -38,7 +40,10 @@ class Computation:
     job: Job
     resolver: Resolver
     attempt: Attempt
+    reading: Reading
     partial: xr.Dataset | None = None  # The curves of a training that failed.
+    given: dict[str, Any] | None = None  # What a later analysis must be given to take over these results.
+    same_as: str | None = None  # The id of the result that was taken over.
 
     @property
     def device(self) -> str:
@@ -55,7 +60,6 @@ class Computation:
 class TrainingComputation(Computation):
     stage: TrainingStage
     watch: Watch
-    reading: Reading
 
     def results(self) -> xr.Dataset:
         stage, attempt = self.stage, self.attempt
@@ -140,8 +144,27 @@ class TrainingComputation(Computation):
 class AnalysisComputation(Computation):
     stage: AnalysisStage
     intervening: Intervening = attrs.Factory(Intervening)
+    looks: list[str] = attrs.Factory(list)  # At the checkpoints, by the analysis itself.
 
     def results(self) -> xr.Dataset:
+        if not self.stage.reads():
+            return self._computed()
+        given = Given.to(self.stage, self.job, self.resolver, setting(self.device))
+        donor = None if self.job.is_refreshing else given.donor(self.job, self.resolver)
+        results = self._taken_from(donor) if donor else self._computed()
+        if not self.looks:
+            self.given = given.to_json()
+            note_alike(self.resolver.stages, given.signature, self.attempt.address)
+        return results
+
+    def _taken_from(self, donor: Result) -> xr.Dataset:
+        if (weights := donor.weights()) is not None:
+            self.attempt.save_weights(weights)
+        self.reading.take_over(donor.observed())
+        self.same_as = donor.same_as or donor.id
+        return donor.dataset()
+
+    def _computed(self) -> xr.Dataset:
         analysis = rebuild(self.stage.component, Analysis)
         measured = [self._measure(analysis, step) for step in self.stage.at or [None]]
         self.intervening.require_effect(analysis.type_name)
@@ -177,7 +200,7 @@ class AnalysisComputation(Computation):
                 "this analysis `makes` a model and returned none. Subclass ModelMaker, and write `make`."
             )
         if self.stage.subjects[0].under and isinstance(made, Network):
-            made.edits = {}  # They were for this stage alone.
+            made.edits, made.clock = {}, None  # They were for this stage alone.
         if architecture.is_pretrained and not self.stage.code.is_users:
             self.attempt.save_weights(architecture.weights(made))
             return
@@ -188,13 +211,20 @@ class AnalysisComputation(Computation):
         self.attempt.save_weights(weights)
 
     def _run(self, subject: Subject, step: int | None, purpose: tuple[str, str]) -> Run[Any, Any]:
+        step = step if subject.step is None else subject.step
         results = {name: self._read(key).dataset() for name, key in subject.results.items()}
         results |= {name: results[name].sel(step=step, drop=True) for name in subject.stepped}
         task = seeded_task(subject.task, subject.seed) if subject.task else None
-        run: Run[Any, Any] = Run(task=task, results=results, rng=stream(subject.seed, *purpose), step=step)
+        run = WatchedRun(task=task, results=results, rng=stream(subject.seed, *purpose), step=step)
         if subject.maker:
             stored = StoredModel(self._read(subject.maker), self.job.makers[subject.maker], self.device)
-            run.architecture, run.model_at = stored.architecture, stored.at
+            run.architecture = stored.architecture
+
+            def model_at(step: int) -> Any:  # An intervention's copy of the run is not watched.
+                self.looks.append("model_at")
+                return stored.at(step)
+
+            run.model_at = model_at
             run.checkpoints, run.initial_model = stored.checkpoints, lambda: stored.initial(self.resolver)
             run.model = stored.at(step if step in run.checkpoints else None)  # Otherwise it is the last step.
         elif subject.pretrained:
@@ -202,4 +232,5 @@ class AnalysisComputation(Computation):
             run.model = run.architecture.build(None).to(self.device).eval()
         if subject.under:
             self.intervening.upon(run, subject)
+        run.looks = self.looks
         return run

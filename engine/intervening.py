@@ -14,7 +14,8 @@ from ..specs.structure import rebuild
 
 @attrs.define
 class Intervening:
-    _idle: list[set[str]] = attrs.Factory(list)  # For each model, the sites at which no edit has acted yet.
+    _idle: list[set[str]] = attrs.Factory(list)  # For each model, the sites at which no edit has acted yet,
+    _unmet: list[set[str]] = attrs.Factory(list)  # and the timings that no step has met.
 
     def upon(self, run: Run[Any, Any], subject: Subject) -> None:
         """Each has random streams of its own, so stages that differ only in `under` see the same trials."""
@@ -29,6 +30,7 @@ class Intervening:
             if model is not None:
                 self._idle.append(model.idle_sites)
                 model.idle_sites.update(model.edits)  # An intervention may have run the network itself.
+                self._unmet += [model.clock.idle] if model.clock else []
             return model
 
         run.model = changed(run.model)
@@ -40,3 +42,5 @@ class Intervening:
             raise Invalid(
                 f"'{analysis}' ran no pass through the site '{min(sites)}', so `under` changed nothing"
             )
+        if self._unmet and (timings := set.intersection(*self._unmet)):
+            raise Invalid(f"no step of any trial met {min(timings)}, so that part of `under` changed nothing")

@@ -46,6 +46,7 @@ class Job:
     home: str = ""  # The spec's folder.
     launches: list[str] = attrs.Factory(list)  # This one, and any interrupted ones that it goes on from.
     afresh: bool = False  # If so, it goes on only from trainings that those made.
+    is_refreshing: bool = False  # If so, its analyses take over no others' results.
     may_diverge: bool = False  # If so, a loss that is not finite is a finding and no failure.
     parameters: Callable[[], dict[str, Any]] = dict  # The run's, for the driver alone.
 

@@ -85,6 +85,7 @@ class Plan:
             home=experiment.home,
             launches=list(self.refresh.launches),
             afresh=training in self.refreshed,
+            is_refreshing=bool(self.refresh.names),
             may_diverge=self.may_diverge,
             parameters=partial(submission.parameters, run),
         )

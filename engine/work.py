@@ -136,7 +136,11 @@ class Work:
             for submission in agenda.submissions():
                 view = View(self.store.stages, submission)
                 for key in self.missing.keys() & submission.reads.keys():
-                    if (result := view.result_behind(key)) and result.launch == self.id:
+                    if (
+                        (result := view.result_behind(key))
+                        and result.launch == self.id
+                        and not result.same_as
+                    ):
                         made = trained if isinstance(self.missing[key], TrainingStage) else analysed
                         made.add(submission.whole_of.get(key, key))
                 lines += self._failures(agenda, view, reported, None if was_cut_short else UNFINISHED)

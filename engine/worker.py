@@ -183,6 +183,7 @@ class _StageWork:
             **machine(),
             "read": {key: result.id for key in stage.reads() if (result := self.resolver.result(key))},
             "observed": (observed := reading.record()),
+            "given": computation.given,
             "started": started,
             "finished": now(),
             "device": computation.device,
@@ -195,6 +196,7 @@ class _StageWork:
             "observed_digest": digest(observed) if observed else "",
             "setting": setting(computation.device) | comparable(paths),
             "launch": launch.id,
+            "same_as": computation.same_as,
         }
         attempt.commit(results, meta, about)
 
@@ -202,10 +204,15 @@ class _StageWork:
         self, stage: Stage, job: Job, attempt: Attempt, clock: CpuClock, stack: ExitStack
     ) -> TrainingComputation | AnalysisComputation:
         launch = self.launch
-        shared: dict[str, Any] = {"job": job, "resolver": self.resolver, "attempt": attempt}
+        shared: dict[str, Any] = {
+            "job": job,
+            "resolver": self.resolver,
+            "attempt": attempt,
+            "reading": self.reading,
+        }
         if isinstance(stage, AnalysisStage):
             return AnalysisComputation(stage=stage, **shared)
-        assert isinstance(stage, TrainingStage) and self.reading
+        assert isinstance(stage, TrainingStage)
         listeners = [self.listener] if self.listener and stage.key == job.training else []
         if launch.tensorboard and stage.key == job.training:
             events = event_writer(
@@ -213,7 +220,7 @@ class _StageWork:
             )
             listeners.append(stack.enter_context(events))
         watch = stack.enter_context(Watch(attempt, stage.updates, clock, listeners))
-        return TrainingComputation(stage=stage, watch=watch, reading=self.reading, **shared)
+        return TrainingComputation(stage=stage, watch=watch, **shared)
 
 
 def _message(error: BaseException) -> str:

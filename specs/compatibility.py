@@ -29,6 +29,7 @@ class Outline:
     variables: Variables
     model: Part[Model] | None = None  # The architecture of the model that it leaves.
     steps: tuple[int, ...] | None = None  # Under `at`.
+    compared_steps: tuple[int, ...] = ()  # Under `over: [step]`, in their place.
 
 
 def outline_run(run: RunSpec, data: Block, problems: Problems) -> dict[str, Outline] | None:
@@ -144,6 +145,8 @@ def _outline(
         raise Invalid("an analysis that makes a model cannot be used with `at` or `over`")
     variables = analysis.variables(task if analysis.needs_task else None)
     require_storable_names(variables)
+    if spec.is_over_steps:
+        return Outline(variables, compared_steps=steps or ())
     if steps:
         if any("step" in (name, *variable.dims) for name, variable in variables.items()):
             raise Invalid(f"'{analysis.type_name}' has a `step` of its own, so it takes no `at`", "at")
@@ -161,6 +164,7 @@ def _check_interventions(spec: AnalysisSpec, model: Model | None, earlier: dict[
         )
     for number, intervention in enumerate(spec.options.under):
         try:
+            analysis.check_under(intervention)
             intervention.check(spec.task.component, model)
             intervention.check_readings({each.stage: earlier[each.stage].variables for each in spec.readings})
         except Invalid as error:
@@ -183,16 +187,20 @@ def _named(name: str, field: str, run: RunSpec, earlier: dict[str, Outline]) -> 
 
 
 def _steps(spec: AnalysisSpec, run: RunSpec) -> tuple[int, ...] | None:
-    at, training = spec.options.at, run.training.component
+    at, training = (
+        spec.options.at or ("checkpoints" if spec.is_over_steps else spec.options.at),
+        run.training.component,
+    )
+    field = "over" if spec.options.at is None else "at"
     if at is None:
         return None
     if spec.options.model != "training":
-        raise Invalid("only the training's model has checkpoints", "at")
+        raise Invalid("only the training's model has checkpoints", field)
     steps = run.checkpoints() if at == "checkpoints" else tuple(sorted(set(at)))
     missing = set(steps) - {*run.checkpoints(), training.last_step()}
     if missing or not steps:
         wanted = f"steps {sorted(missing)}" if missing else "some steps"
-        raise Invalid(f"there are no weights to measure; list {wanted} in training.checkpoints", "at")
+        raise Invalid(f"there are no weights to measure; list {wanted} in training.checkpoints", field)
     return steps
 
 

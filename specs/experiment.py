@@ -225,6 +225,7 @@ class _Loader:
 
     def _read_runs(self, trials: WrittenAxis | None) -> tuple[Sweep, list[Position], list[Member]]:
         sweep, positions, members = Sweep(self.data, trials), [], []
+        self.reader.axes = sweep.by_name.keys()
         settings = SettingsWatch(self.source, sweep, self.problems)
         for position, data in sweep.runs(self.data):
             settings.see(data)

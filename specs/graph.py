@@ -9,7 +9,7 @@ import attrs
 from ..analyses.base import GroupAnalysis
 from ..errors import suggest
 from ..registry.component import Invalid
-from ..storage.submission import RESERVED, Position, StageColumn
+from ..storage.submission import RESERVED, STEP, Position, StageColumn
 from .problems import Block, Problems
 from .stages import Member, Stage, analysis_stage, training_stage
 from .structure import locate_error
@@ -60,12 +60,12 @@ class Graph:
         specs = dict.fromkeys(self.members[run].run.analyses[name] for run in having)
         blocks = {"seed", *(f"analyses.{spec.added_for or name}" for spec in specs)}
         blocks |= {"task" for spec in specs if spec.needs_task}
-        blocks |= {"training" for spec in specs if spec.options.at == "checkpoints"}
+        blocks |= {"training" for spec in specs if spec.options.at == "checkpoints" or spec.is_over_steps}
         axes = self._axes_touching(blocks)
         axes.update(axis for spec in specs for source in spec.sources() for axis in self.columns[source].axes)
-        overs = {spec.options.over for spec in specs}
+        overs = {(spec.over_axes, spec.is_over_steps) for spec in specs}
         pooled = {axis for spec in specs for source in spec.sources() for axis in self.columns[source].over}
-        if overs == {()}:
+        if overs == {((), False)}:
             for run in having:
                 self._add(self.members[run], analysis_stage(name, [({}, self.members[run])]))
         else:
@@ -76,16 +76,18 @@ class Graph:
         run_dims = {dim for spec in specs for dim in getattr(spec.part.component, "run_dims", ())}
         self._add_column(name, axes, pooled, sorted(run_dims))
 
-    def _checked_over(self, name: str, overs: set[tuple[str, ...]], axes: set[str]) -> set[str]:
+    def _checked_over(self, name: str, overs: set[tuple[tuple[str, ...], bool]], axes: set[str]) -> set[str]:
         path = ("analyses", name, "over")
         if len(overs) > 1:
             self.problems.add(self.data, path, "`over` must be the same in every run")
-        for axis in {axis for over in overs for axis in over} - axes:
+        for axis in {axis for over, _ in overs for axis in over} - axes:
             self.problems.add(
-                self.data, path, f"no axis '{axis}' affects this stage. {suggest(axis, sorted(axes))}"
+                self.data,
+                path,
+                f"no axis '{axis}' affects this stage. {suggest(axis, sorted({*axes, STEP}))}",
             )
         self.problems.raise_any()
-        return {inner for axis in overs.pop() for inner in self.sweep.inside(axis)} & axes
+        return {inner for axis in overs.pop()[0] for inner in self.sweep.inside(axis)} & axes
 
     def _add_groups(self, name: str, having: list[int], over: set[str], kept: set[str]) -> None:
         axes = self.sweep.axes
@@ -99,10 +101,12 @@ class Graph:
         for group in groups.values():
             labelled: list[tuple[dict[str, Any], Member]] = [
                 (
-                    {a.name: None if i is None else a.labels[i] for a, i in zip(compared, at, strict=True)},
+                    {a.name: None if i is None else a.labels[i] for a, i in zip(compared, at, strict=True)}
+                    | step,
                     twins[0],
                 )
                 for at, twins in group.items()
+                for step in [{STEP: each} for each in twins[0].outlines[name].compared_steps] or [{}]
             ]
             if len({(m.run.analyses[name].part.digest, m.outlines[name].steps) for _, m in labelled}) > 1:
                 message = "its parameters and steps cannot vary along the axes that it is `over`"
@@ -168,4 +172,5 @@ class Graph:
             keys=keys,
             over=[axis for axis in self.sweep.by_name if axis in pooled and axis not in axes],
             run_dims=list(run_dims),
+            steps=sorted({step for each in outlines.values() if each for step in each.compared_steps}),
         )

@@ -1,7 +1,7 @@
 """One point of a sweep as validated components."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, TypeVar
 
 import attrs
@@ -12,6 +12,7 @@ from ..registry.component import REQUIRED, Component, Invalid, param, schema, sp
 from ..registry.models.base import Model
 from ..registry.tasks.base import Task
 from ..registry.training.base import Training
+from ..storage.submission import STEP
 from .keys import Part, make_part, stage_names, walk
 from .merge import apply, present, value_at
 from .problems import Block, KeyPath, Problems
@@ -76,7 +77,7 @@ class StageOptions:
 
     at: Literal["checkpoints"] | tuple[int, ...] | None = param(None, "Measure at these steps.", at_least=0)
     model: str = param("training", "The stage whose model is analysed.")
-    over: tuple[str, ...] = param((), "The axes along which runs are compared.")
+    over: tuple[str, ...] = param((), "The axes along which runs are compared. `step` compares checkpoints.")
     under: tuple[Intervention, ...] = param((), "Changes to the network that are in force, applied in order.")
 
 
@@ -98,6 +99,11 @@ class AnalysisSpec:
     readings: list[Reading]
     added_for: str | None = None  # The stage whose prerequisite this is, if the spec does not write it.
     under: tuple[Part[Intervention], ...] = ()
+    is_over_steps: bool = False  # Whether it compares checkpoints.
+
+    @property
+    def over_axes(self) -> tuple[str, ...]:
+        return tuple(name for name in self.options.over if not (self.is_over_steps and name == STEP))
 
     @property
     def needs_task(self) -> bool:
@@ -137,6 +143,7 @@ class RunReader:
 
     def __init__(self, problems: Problems, snapshots: tuple[str, ...]) -> None:
         self.problems, self.snapshots = problems, snapshots
+        self.axes: Collection[str] = ()  # Those of the sweep.
         self._memo: dict[Any, Any] = {}
 
     def read(self, data: Block, start: Parent | None) -> RunSpec | None:
@@ -212,8 +219,12 @@ class RunReader:
             if not (part and task and options):
                 return block, None
             under = tuple(make_part(each.pinned()) for each in options.under)
+            readings, is_over_steps = (
+                _readings(part.component, *options.under),
+                STEP in {*options.over} - {*self.axes},
+            )
             return block, AnalysisSpec(
-                part, task, options, _readings(part.component, *options.under), under=under
+                part, task, options, readings, under=under, is_over_steps=is_over_steps
             )
 
         # The memo holds the block too, so that no other object can take over its id.

@@ -7,6 +7,7 @@ from typing import Any, Self, cast
 import attrs
 
 from ..storage.stages import bare_key, variant_key
+from ..storage.submission import STEP
 from .code.origins import Fingerprints
 from .compatibility import Outline
 from .inputs import digest
@@ -28,6 +29,7 @@ class Subject:
     stepped: list[str]  # The results to take at the step being measured.
     pretrained: Description | None = None  # In place of `maker`, for a result that many runs share.
     under: list[Description] = attrs.Factory(list)  # Interventions.
+    step: int | None = None  # Its checkpoint, in a group of checkpoints.
 
 
 @attrs.frozen(kw_only=True)
@@ -73,6 +75,7 @@ class TrainingStage(Stage):
 class AnalysisStage(Stage):
     subjects: list[Subject]
     at: tuple[int, ...] = ()
+    setup: str = ""  # A digest of all that is in the key but the stages that it reads.
 
     def makers(self) -> list[str]:
         return [subject.maker for subject in self.subjects if subject.maker]
@@ -145,13 +148,13 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> A
     """One analysis of one run, or of several, each with its labels on the axes that it is `over`."""
     first = members[0][1]
     spec, outline = first.run.analyses[name], first.outlines[name]
-    subjects, identities = [], []
+    subjects, identities, setups = [], [], []
     parts: list[Part[Any] | None] = [spec.part, outline.model]
     for labels, member in members:
         own: AnalysisSpec = member.run.analyses[name]
         analysis = own.part.component
         task = own.task if own.needs_task else None
-        is_plain = own.options.model == "training" and not (outline.steps or own.under)
+        is_plain = own.options.model == "training" and not (outline.steps or own.under or own.is_over_steps)
         is_shared = analysis.is_of_model_alone and is_plain
         pretrained = member.run.untouched_model() if is_shared else None
         subject = Subject(
@@ -163,6 +166,7 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> A
             under=[part.description for part in own.under],
             results={reading.stage: member.keys[reading.stage] for reading in own.readings},
             stepped=[r.stage for r in own.readings if member.outlines[r.stage].steps and not r.over_steps],
+            step=labels[STEP] if own.is_over_steps else None,
         )
         read = [bare_key(member.keys[reading.stage]) for reading in own.readings]
         subjects.append(subject)
@@ -171,6 +175,7 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> A
         identities.append(
             [*identity, {"under": [part.digest for part in own.under]}] if own.under else identity
         )
+        setups.append([*identity[:3], pretrained and model, *identities[-1][5:]])
         parts += [*own.under, task, member.outlines[own.options.model].model if model else None]
     code = code_behind(*parts)
     key = digest(["analysis", spec.part.digest, outline.steps, identities, code.defining])
@@ -183,6 +188,7 @@ def analysis_stage(name: str, members: list[tuple[dict[str, Any], Member]]) -> A
         architecture=outline.model.description if outline.model else None,
         subjects=subjects,
         at=outline.steps or (),
+        setup=digest([spec.part.digest, outline.steps, setups, outline.model and outline.model.digest]),
         code=code,
         snapshots=first.run.snapshots,
         files={path: content for part in parts if part for path, content in part.files.items()},

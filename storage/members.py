@@ -7,17 +7,17 @@ import numpy as np
 import xarray as xr
 
 from .labels import column, locate, plain, same
-from .submission import StageColumn, Submission
+from .submission import STEP, Axis, StageColumn, Submission
+
+
+def _pooled(submission: Submission, stage: StageColumn) -> list[Axis]:
+    steps = [Axis(name=STEP, labels=stage.steps)] if stage.steps else []
+    return [*(axis for axis in submission.axes if axis.name in stage.over), *steps]
 
 
 def member_columns(submission: Submission, stage: StageColumn) -> dict[str, list[Any]]:
     """The labels of each axis that the stage pools, and of each path that such an axis sets."""
-    return {
-        name: labels
-        for axis in submission.axes
-        if axis.name in stage.over
-        for name, labels in axis.columns().items()
-    }
+    return {name: labels for axis in _pooled(submission, stage) for name, labels in axis.columns().items()}
 
 
 def coordinate_names(submission: Submission, stage: StageColumn, dims: list[str]) -> dict[str, list[str]]:
@@ -37,7 +37,7 @@ def with_members(
     """One group's results with those coordinates. `members` are its runs' labels, in order."""
     run_dims = [dim for dim in stage.run_dims if dim in dataset.dims]
     coords: dict[str, Any] = {}
-    for axis in (axis for axis in submission.axes if axis.name in stage.over):
+    for axis in _pooled(submission, stage):
         own = [member.get(axis.name) for member in members]
         indices = [None if each is None else locate(axis.name, axis.labels, each)[0][0] for each in own]
         for name, labels in axis.columns().items():

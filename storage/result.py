@@ -52,6 +52,7 @@ class Result:
     setting: dict[str, str]  # The device, any choice of path, and the versions of modelsys and its libraries.
     observed_digest: str = ""  # Of `observed()`, so that results which read the same are compared once.
     launch: str | None = None  # The id of the `run` that computed it.
+    same_as: str | None = None  # The id of an equal result that this one was copied from.
     state: list[int] | None = None  # [bytes, CRC-32] of a training's state. It is not missed if it has gone.
     files_in: str | None = None  # The folder of its files, if they do not lie beside the record.
 

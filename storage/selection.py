@@ -9,7 +9,7 @@ from ..errors import suggest
 from .files import StoreError
 from .labels import coordinate, locate
 from .members import coordinate_names, member_columns
-from .submission import Axis, Position, StageColumn, Submission
+from .submission import STEP, Axis, Position, StageColumn, Submission
 
 Where = Mapping[str, Any]
 
@@ -103,8 +103,9 @@ def _of_members(submission: Submission, stage: str, variables: Sequence[str], wh
                 continue
             meant = [f"{dim}_{name}" for dim in dims] if name in pooled else [name]
             if own.keys().isdisjoint(meant):
+                over = column.over + [STEP] * bool(column.steps)
                 raise StoreError(
-                    f"{stage}.{variable} is taken over {', '.join(column.over)} as a whole, so it cannot be "
+                    f"{stage}.{variable} is taken over {', '.join(over)} as a whole, so it cannot be "
                     f"narrowed by '{name}'. Choose another variable, or sweep only those runs."
                 )
             axis = (

@@ -10,6 +10,7 @@ from .labels import text
 from .trials import SearchLog
 
 Position = tuple[int | None, ...]  # A run's index on each axis; None where its case lacks the axis.
+STEP = "step"  # The name under which a group pools checkpoints, as if they were an axis.
 RESERVED = ("experiment", "scale", "run", "state")  # Coordinates that the store adds.
 
 
@@ -32,6 +33,7 @@ class StageColumn:
     keys: list[str | None]  # By run; None where the run lacks the stage.
     over: list[str] = attrs.Factory(list)  # The axes that it pools, or that a stage which it reads pools.
     run_dims: list[str] = attrs.Factory(list)  # Its dimensions that have an entry for each run pooled.
+    steps: list[int] = attrs.Factory(list)  # The checkpoints that it pools.
 
 
 @attrs.frozen(kw_only=True, slots=False)

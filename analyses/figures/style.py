@@ -33,6 +33,16 @@ def colours(count: int) -> list[Any]:
     return PALETTE[:count] if count <= len(PALETTE) else list(colormaps["viridis"](np.linspace(0, 1, count)))
 
 
+def colours_for(labels: Sequence[Any]) -> list[Any]:
+    """Three or more numbers run from dark to light in their order. Other labels get colours that stand apart."""
+    is_numeric = all(
+        isinstance(each, int | float | np.number) and not isinstance(each, bool) for each in labels
+    )
+    if len(labels) < 3 or not is_numeric:
+        return colours(len(labels))
+    return list(colormaps["viridis"](0.9 * np.argsort(np.argsort(labels)) / (len(labels) - 1)))
+
+
 def panels(canvas: Canvas, count: int, size: tuple[float, float] = (4.2, 3.2), **sharing: Any) -> list[Axes]:
     """Axes in rows of up to four, each of `size` inches."""
     columns = min(count, 4)

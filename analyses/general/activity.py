@@ -1,120 +1,109 @@
-"""Activity at a site: what its analyses share, and the activity itself by trial or condition."""
+"""The activity at a site, by trial or as the means of conditions."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ...errors import suggest
-from ...registry.component import Invalid, param, register, schema
+from ...registry.component import register
 from ...registry.models.base import NeuralModel
-from ...registry.tasks.base import Observation, Signals, Task
+from ...registry.periods import first_steps
+from ...registry.tasks.base import Observation, Task
 from ...registry.variables import Results, Variable, Variables
 from ..base import Run
-from .sites import SITE, SiteAnalysis, check_site
+from .observing import (
+    TIME,
+    Grid,
+    Tally,
+    TrialAnalysis,
+    check_choice,
+    columns_of,
+    dimensions,
+    require_steps,
+    selected,
+    steps_of,
+)
+from .sites import SITE
 
-Alignment = Literal["start", "end"]
-MAX_VALUES = 2**27  # Half a gigabyte in one result.
-
-
-@schema
-class ActivityAnalysis(SiteAnalysis):
-    trials: int = param(512, "Fresh trials to observe.", at_least=2)
-
-    def check(self, task: Any, model: NeuralModel) -> None:
-        task.check_observable()
-        check_site(task, model, self.site)
-
-    def observe(self, run: Run[Any, Any], rng: np.random.Generator, trials: int | None = None) -> Observation:
-        return run.task.observe(run.model, self.site_in(run.architecture), trials or self.trials, rng)
-
-    def named(self, run: Run[Any, Any]) -> dict[str, Any]:
-        """The result that names the site."""
-        return {"site_read": self.site_in(run.architecture)}
-
-
-def check_conditions(task: Task, model: NeuralModel, names: Sequence[str], user: str) -> None:
-    """Raise `Invalid` unless activity can be laid out in time, and sorted by these conditions."""
-    if isinstance(task.interface(), Signals):
-        model.require_contract(task, user)
-    if unknown := [name for name in names if name not in task.trial_conditions]:
-        advice = suggest(unknown[0], task.trial_conditions)
-        raise Invalid(f"the task '{task.type_name}' has no condition '{unknown[0]}'. {advice}", "by")
-    if len(set(names)) < len(names):
-        raise Invalid("a condition is listed twice", "by")
-
-
-def placed(seen: Observation, align: Alignment) -> tuple[np.ndarray, np.ndarray]:
-    """Each sample's trial and step. Aligned at the end, a trial's last step is -1."""
-    if seen.trial is None or seen.time is None:
-        raise Invalid("the task's `observe` does not say which trial and step each sample comes from")
-    if align == "start":
-        return seen.trial, seen.time
-    return seen.trial, seen.time - pd.Series(seen.time).groupby(seen.trial).transform("max").to_numpy() - 1
-
-
-def condition_means(seen: Observation, by: Sequence[str], align: Alignment = "start") -> pd.DataFrame:
-    """Mean activity, with a column for each unit, and a row for each condition and step that occur."""
-    keys = [pd.Index(seen.conditions[name], name=name) for name in by]
-    keys.append(pd.Index(placed(seen, align)[1], name="time"))
-    means, gaps = (
-        pd.DataFrame(each).groupby(keys, dropna=False) for each in (seen.activity, np.isnan(seen.activity))
-    )
-    return means.mean().mask(gaps.any())
+TRIAL = "test_trial"
 
 
 @register("activity")
-class Activity(ActivityAnalysis):
+class Activity(TrialAnalysis):
     """The activity at one site, by trial, time and unit, with each trial's conditions.
 
     With `by`, it is the mean over the trials of each condition, and each name in `by` is a dimension in
-    place of `test_trial`. Steps that a trial lacks, and conditions that never occur, are NaN.
+    place of `test_trial`. Steps that a trial lacks, and conditions that never occur, are NaN. So is the speed
+    at a step where trials join or leave a mean.
     """
 
+    version = 2
     outputs = {
-        "time": Variable("step of the trial", "time"),
+        TIME: Variable("step of the trial", TIME),
         "activity": Variable("activity", "test_trial time unit"),
+        "trajectory_speed": Variable("distance moved since the step before", "test_trial time"),
+        "task_period": Variable("period", "task_period"),
+        "period_onset": Variable("time at which the period begins", "test_trial task_period"),
     }
-
-    by: tuple[str, ...] = param((), "The task's conditions to average within.")
-    align: Alignment = param("start", "Number the steps from 0 at a trial's start, or up to -1 at its end.")
 
     def check(self, task: Task, model: NeuralModel) -> None:
         super().check(task, model)
-        check_conditions(task, model, self.by, "activity over time")
+        check_choice(self, (), task, model, in_time=True)
 
     def variables(self, task: Task) -> Variables:
+        timed = ("task_period", "period_onset")
+        own = {name: each for name, each in self.outputs.items() if task.period_names or name not in timed}
         if not self.by:
-            return (
-                {name: Variable(name, "test_trial") for name in task.trial_conditions} | self.outputs | SITE
-            )
-        return {name: Variable(name, (name,)) for name in self.by} | {
-            "time": self.outputs["time"],
-            "activity": Variable("mean activity", (*self.by, "time", "unit")),
-            "count": Variable("trials in the mean", (*self.by, "time")),
+            return {name: Variable(name, TRIAL) for name in task.trial_conditions} | own | SITE
+        means = {
+            name: Variable(each.long_name, (*self.by, *each.dims[1:])) if TRIAL in each.dims else each
+            for name, each in own.items()
+        }
+        return {
+            **dimensions(self.by),
+            **means,
+            "activity": Variable("mean activity", means["activity"].dims),
+            "count": Variable("trials in the mean", (*self.by, TIME)),
             **SITE,
         }
 
     def measure(self, run: Run[Task, Any]) -> Results:
-        seen = self.observe(run, run.rng)
-        trial, time = placed(seen, self.align)
-        keys = [seen.conditions[name] for name in self.by] or [trial]
-        labels, places = zip(*(np.unique(each, return_inverse=True) for each in (*keys, time)), strict=True)
-        shape = [*map(len, labels), seen.activity.shape[1]]
-        if np.prod(shape, dtype=float) > MAX_VALUES:
-            raise Invalid(f"the activity would have the shape {shape}. Use fewer trials or conditions")
-        total, count = np.zeros(shape), np.zeros(shape[:-1], int)
-        np.add.at(total, places, seen.activity)
-        np.add.at(count, places, 1)
-        mean = (total / np.where(count, count, np.nan)[..., None]).astype(np.float32)
-        if self.by:
-            return {
-                **dict(zip((*self.by, "time"), labels, strict=True)),
-                "activity": mean,
-                "count": count,
-                **self.named(run),
+        activity, onsets, results = Tally(), Tally(), self.named(run)
+        for part in self.parts(run, run.rng) if self.by else [self.observe(run, run.rng)]:
+            firsts = np.unique(steps_of(part)[0], return_index=True)[1]
+            seen, trials = selected(part, self, may_be_empty=True), part.only(firsts)
+            activity.add(self._keys(seen) | columns_of(seen, [TIME]), seen.activity)
+            times = self._onsets(part, run.task.period_names)[trials.trial]
+            onsets.add(self._keys(trials), np.column_stack([np.nan_to_num(times), np.isfinite(times)]))
+            if not self.by:
+                results |= {name: trials.conditions[name] for name in run.task.trial_conditions}
+        require_steps(len(activity.keys), self)
+        grid = Grid(Grid.of(onsets.keys).labels | Grid.of(activity.keys[[TIME]], timing=self).labels)
+        mean, count = (
+            grid.filled(activity.keys, activity.means),
+            grid.filled(activity.keys, activity.counts, 0),
+        )
+        moved = np.linalg.norm(np.diff(mean, axis=-2, prepend=np.nan), axis=-1)
+        is_steady = (np.diff(count, prepend=0) == 0) & (np.diff(grid.labels[TIME], prepend=np.nan) == 1)
+        results |= {name: labels for name, labels in grid.labels.items() if name != TRIAL}
+        results |= {
+            "activity": mean.astype(np.float32),
+            "trajectory_speed": np.where(is_steady, moved, np.nan),
+        }
+        if run.task.period_names:
+            total, share = np.split(grid.filled(onsets.keys, onsets.means), 2, -1)
+            results |= {
+                "task_period": run.task.period_names,
+                "period_onset": total / np.where(share, share, np.nan),
             }
-        firsts = np.unique(trial, return_index=True)[1]
-        conditions = {name: seen.conditions[name][firsts] for name in run.task.trial_conditions}
-        return {**conditions, "time": labels[-1], "activity": mean, **self.named(run)}
+        return results | ({"count": count} if self.by else {})
+
+    def _keys(self, seen: Observation) -> dict[str, np.ndarray]:
+        return columns_of(seen, self.by) or {TRIAL: steps_of(seen)[0]}
+
+    def _onsets(self, seen: Observation, periods: tuple[str, ...]) -> np.ndarray:
+        """(trial, period), in aligned time."""
+        trial, time = steps_of(seen)
+        origins = self.origins(trial, time, seen.periods)
+        never = np.zeros(len(trial), bool)  # For a task whose own `observe` marks no periods.
+        onsets = [first_steps(trial, time, seen.periods.get(name, never)) - origins for name in periods]
+        return np.reshape(onsets, (len(periods), len(origins))).T

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.decomposition import PCA
 
-from ...registry.component import param, register
-from ...registry.variables import Results, Variable
+from ...registry.component import Invalid, param, register
+from ...registry.models.base import NeuralModel
+from ...registry.tasks.base import Observation, Task
+from ...registry.variables import Results, Variable, Variables
 from ..base import Run
-from .activity import ActivityAnalysis
+from .observing import TIME, Grid, Tally, TrialAnalysis, check_choice, columns_of, dimensions, require_room
 
 
 def principal_components(activity: np.ndarray, count: int | None = None) -> PCA:
@@ -28,8 +30,12 @@ def participation_ratio(pca: PCA) -> float:
 
 
 @register("dimensionality")
-class Dimensionality(ActivityAnalysis):
-    """PCA of the activity at one site, over all steps of fresh trials, with its participation ratio."""
+class Dimensionality(TrialAnalysis):
+    """PCA of the activity at one site, over the steps of fresh trials, with its participation ratio.
+
+    With `by` or `in_time`, each condition or step has a PCA of its own. `participation_ratio_of_means` then
+    describes the trajectories of the conditions' means, or with both options those means at each step.
+    """
 
     outputs = {
         "component": Variable("principal component", "component"),
@@ -41,23 +47,91 @@ class Dimensionality(ActivityAnalysis):
         "leading": Variable("principal component", "leading"),
     }
 
+    by: tuple[str, ...] = param((), "The task's conditions to analyse apart.", absent_at=())
+    in_time: bool = param(False, "Analyse each step apart, across trials.", absent_at=False)
+    directions: int = param(
+        0, "Leading components to keep as `direction`, for a `push`.", at_least=0, absent_at=0
+    )
     projected: int = param(0, "Samples whose projection on the first three components is kept.", at_least=0)
 
+    def __attrs_post_init__(self) -> None:
+        if self.projected and self._dims:
+            raise Invalid(
+                "a projection needs one set of components, so it takes no `by` or `in_time`", "projected"
+            )
+
+    @property
+    def _dims(self) -> tuple[str, ...]:
+        return (*self.by, *[TIME] * self.in_time)
+
+    @property
+    def _dims_of_means(self) -> tuple[str, ...]:
+        return (TIME,) if self.by and self.in_time else ()
+
+    def check(self, task: Task, model: NeuralModel) -> None:
+        super().check(task, model)
+        check_choice(self, (), task, model, self.in_time)
+
+    def variables(self, task: Any) -> Variables:
+        declared = dict(super().variables(task))
+        if self.directions:
+            declared["direction"] = Variable("principal axis", "leading unit")
+        if not self._dims:
+            return declared
+        del declared["projection"]
+        shared = ("component", "leading", "site_read")
+        return {
+            **dimensions(self._dims),
+            **{name: each if name in shared else each.along(*self._dims) for name, each in declared.items()},
+            "participation_ratio_of_means": Variable("participation ratio of the means", self._dims_of_means),
+        }
+
     def measure(self, run: Run[Any, Any]) -> Results:
-        activity = self.observe(run, run.rng).activity
-        if not np.isfinite(activity).all():  # Nothing that varies gives NaN in the same shapes.
-            activity = np.zeros_like(activity)
-        pca = principal_components(activity)
-        cumulative = pca.explained_variance_ratio_.cumsum()
+        seen = self.chosen(run, run.rng)
+        grid = Grid.of(table := columns_of(seen, self._dims), timing=self)
+        cells, units = grid.cells(table), seen.activity.shape[1]
+        count = min(units, max(len(seen.activity[rows]) for rows in cells.values()))
+        leading = min(count, self.directions or 3)
+        require_room([*grid.shape, count + units * self.directions])
+        shares = np.full((*grid.shape, count), np.nan)
+        axes = np.full((*grid.shape, leading, units if self.directions else 0), np.nan)
+        for cell, rows in cells.items():
+            pca = _of_finite(seen.activity[rows])
+            if np.isfinite(found := pca.explained_variance_ratio_).all():
+                shares[cell] = np.pad(found, (0, count - len(found)))
+                axes[cell][: len(found)] = pca.components_[:leading, : axes.shape[-1]]
+        cumulative = shares.cumsum(-1)
         results = {
             **self.named(run),
-            "component": np.arange(1, len(cumulative) + 1),
-            "variance_share": pca.explained_variance_ratio_,
+            **grid.labels,
+            "component": np.arange(1, count + 1),
+            "variance_share": shares,
             "cumulative_share": cumulative,
-            "participation_ratio": participation_ratio(pca),
-            "components_90": np.searchsorted(cumulative, 0.9) + 1.0 if np.isfinite(cumulative[0]) else np.nan,
+            "participation_ratio": 1 / np.square(shares).sum(-1),
+            "components_90": np.where(np.isnan(shares[..., 0]), np.nan, (cumulative < 0.9).sum(-1) + 1.0),
         }
+        if self.directions or self.projected:
+            results |= {"leading": np.arange(1, leading + 1)} | (
+                {"direction": axes} if self.directions else {}
+            )
         if self.projected:
-            projection = pca.transform(activity[: self.projected])[:, :3] * (cumulative[0] > 0 or np.nan)
-            results |= {"projection": projection, "leading": np.arange(1, projection.shape[1] + 1)}
+            projection = (seen.activity[: self.projected] - pca.mean_) @ pca.components_[:leading].T
+            results["projection"] = projection * (cumulative[0] > 0 or np.nan)
+        if self._dims:
+            results["participation_ratio_of_means"] = self._of_means(seen, grid)
         return results
+
+    def _of_means(self, seen: Observation, whole: Grid) -> np.ndarray:
+        tally = Tally()
+        tally.add(columns_of(seen, (*self.by, TIME)), seen.activity)
+        grid = Grid({name: whole.labels[name] for name in self._dims_of_means})
+        ratios = np.full(grid.shape, np.nan)
+        for cell, rows in grid.cells(tally.keys).items():
+            ratios[cell] = participation_ratio(_of_finite(tally.means[rows]))
+        return ratios
+
+
+def _of_finite(activity: np.ndarray) -> PCA:
+    """One sample, or any that is not finite, gives NaN as activity does that never varies."""
+    is_defined = len(activity) > 1 and np.isfinite(activity).all()
+    return principal_components(activity if is_defined else np.zeros((2, activity.shape[1])))

@@ -10,17 +10,19 @@ from ...errors import suggest
 from ...registry.component import REQUIRED, Invalid, param, register
 from ...registry.models.base import NeuralModel
 from ...registry.models.recurrent import RNN
+from ...registry.periods import Timing
 from ...registry.tasks.base import Task
 from ...registry.variables import Results, Variable, Variables, stack, stacked
 from ..base import Run, reads
-from ..interventions.base import only_at
+from ..interventions.base import check_timed, only_at, only_when
 from ..interventions.units import Units
+from .observing import require_steps
 from .performance import metrics_of
 from .sites import SITE, SiteAnalysis
 
 
 @register("lesions")
-class Lesions(SiteAnalysis):
+class Lesions(SiteAnalysis, Timing):
     """Silence sets of units, and random sets of the same size. Every condition sees the same trials.
 
     Each metric `m` of the task gives `m`, `m_random` and `m_intact`. A set may be empty, as `size` shows.
@@ -41,6 +43,7 @@ class Lesions(SiteAnalysis):
                 "a gated network has two layers of units; say `site: cell` or `site: hidden`", "site"
             )
         model.check_editable(model.site_named(self.site))
+        check_timed(self, task, model)
         if not task.metrics:
             raise Invalid(f"the task '{task.type_name}' declares no metrics", "type")
 
@@ -77,7 +80,9 @@ class Lesions(SiteAnalysis):
         def metrics(masks: list[np.ndarray]) -> dict[str, Any]:
             rows = []
             for silent in masks:
-                with run.model.editing({site: only_at(silent, torch.zeros_like, site)}):
+                with run.model.editing(
+                    {site: only_when(self, only_at(silent, torch.zeros_like, site), site, run)}
+                ):
                     rows.append(metrics_of(run.task, run.model, np.random.default_rng(trials_seed)))
             return stack(rows, run.task.metrics)
 
@@ -92,4 +97,6 @@ class Lesions(SiteAnalysis):
             if run.task.metrics[name].dims != (name,):
                 results[f"{name}_intact"] = intact[0]
                 results[f"{name}_random"] = random[name].reshape(len(sets), -1, *intact.shape[1:]).mean(1)
+        if self.is_timed:
+            require_steps(self.in_words() not in run.model.clock.idle, self)
         return results

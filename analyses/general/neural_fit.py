@@ -1,18 +1,20 @@
 """How well a network's activity accounts for recorded neurons."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 
 from ...errors import suggest
 from ...registry.component import REQUIRED, Invalid, param, register
 from ...registry.models.base import NeuralModel
-from ...registry.tasks.base import Observation, Task
+from ...registry.tasks.base import Task
 from ...registry.variables import Results, Variable
 from ..base import Run
-from .activity import ActivityAnalysis, Alignment, check_conditions, condition_means
+from .nwb import read_nwb
+from .observing import TrialAnalysis
 from .recordings import Recording, in_words, read_recording
 from .similarity import Comparison, Distance, agreement, dissimilarities
 
@@ -68,15 +70,16 @@ def onto_bins(activity: np.ndarray, bins: int) -> np.ndarray:
 
 
 @register("neural_fit")
-class NeuralFit(ActivityAnalysis):
+class NeuralFit(TrialAnalysis):
     """Compare the mean activity in each condition with recorded neurons, by regression and by RSA.
 
     Ridge regression predicts the neurons from the units, and is scored on whole conditions that it has not
     seen. The control is the same network before training. Ceilings say what the neurons' true means would
     score against the measured ones; they are NaN unless every condition was recorded at least twice.
+    A unit of an NWB file that was never observed in some bin of some condition is left out, and its scores are NaN.
     """
 
-    version = 2
+    at_once = 2048
     outputs = {
         "neuron": Variable("neuron", "neuron"),
         "r_squared": Variable("held-out R²"),
@@ -90,18 +93,40 @@ class NeuralFit(ActivityAnalysis):
         "rsa_ceiling": Variable("noise ceiling of the agreement"),
     }
 
-    file: Path = param(REQUIRED, "The recording: netCDF, .npz or .mat.")
-    by: tuple[str, ...] = param(REQUIRED, "The task's conditions. The file has an array of each name.")
+    file: Path = param(REQUIRED, "The recording: NWB, netCDF, .npz or .mat.")
+    by: tuple[str, ...] = param(
+        REQUIRED, "The task's conditions. The file has an array or a column of each name."
+    )
     array: str = param(
         "activity", "The file's array (condition, time, neuron), in which conditions may repeat."
     )
-    axes: tuple[Literal["trial", "repeat", "time", "neuron"], ...] = param(
-        (), "The order of that array's axes, if the file does not name them.", absent_at=()
+    axes: tuple[str, ...] = param(
+        (),
+        "That array's axes, if the file does not name them: time, neuron, and trial, repeat or conditions.",
+        absent_at=(),
+    )
+    levels: dict[str, tuple[float | str, ...]] = param(
+        attrs.Factory(dict),
+        "The task's values along a condition's axis, if the file lacks them.",
+        absent_at={},
+    )
+    event: str | None = param(
+        None, "NWB: the column of the trials that holds the moment of time 0.", absent_at=None
+    )
+    columns: dict[str, str] = param(
+        attrs.Factory(dict), "NWB: the column of each condition that has another name there.", absent_at={}
+    )
+    dt: float | None = param(None, "NWB: the seconds that one step stands for.", above=0, absent_at=None)
+    bins: int | None = param(
+        None, "NWB: time bins in the window; one for each step if unset.", at_least=1, absent_at=None
     )
     steps: tuple[int, int] | None = param(
-        None, "The first and last step of a trial that the recording spans. If unset, each bin is one step."
+        None, "Another name for `window`, the steps that the recording spans. If unset, each bin is one step."
     )
-    align: Alignment = param("start", "Number the steps from 0 at a trial's start, or up to -1 at its end.")
+    align: str = param(
+        "start",
+        "Time 0 is a trial's `start`, or the first step of a period. With `end`, the last step is -1.",
+    )
     trials: int = param(2048, "Fresh trials from which the network's means are taken.", at_least=2)
     folds: int = param(5, "Sets of conditions that are held out in turn.", at_least=2)
     distance: Distance = param("euclidean", "Between two patterns, for RSA. `euclidean` is squared.")
@@ -110,19 +135,58 @@ class NeuralFit(ActivityAnalysis):
     def __attrs_post_init__(self) -> None:
         if not self.by:
             raise Invalid("name at least one condition", "by")
-        if self.axes and sorted(set(self.axes) - {"repeat"}) != ["neuron", "time", "trial"]:
-            raise Invalid("axes must name trial, time and neuron, and may name repeat", "axes")
+        rows = self.by if set(self.by) & set(self.axes) else ("trial",)
+        needed, named = {"time", "neuron", *rows}, set(self.axes)
+        if named and not (needed <= named <= needed | {"trial", "repeat"} and len(named) == len(self.axes)):
+            raise Invalid(
+                "axes must name trial, time and neuron, and may name repeat. In place of trial they may name every "
+                "condition",
+                "axes",
+            )
+        for field, known in (("levels", named & {*self.by}), ("columns", self.by)):
+            if strays := [name for name in getattr(self, field) if name not in known]:
+                raise Invalid(
+                    f"'{strays[0]}' is none of these conditions. {suggest(strays[0], known)}", field
+                )
         if self.steps is not None and self.steps[0] > self.steps[1]:
             raise Invalid(f"steps must run from first to last, not {list(self.steps)}", "steps")
+        if self.steps and self.window:
+            raise Invalid("`steps` and `window` say the same, so give one of them", "steps")
+        for field in ("axes",) if self._is_nwb else ("event", "columns", "dt", "bins"):
+            if getattr(self, field):
+                raise Invalid(f"{field} is {'not' if self._is_nwb else 'only'} for an NWB file", field)
+        given = {"event": self.event, "dt": self.dt, "window": self.window or self.steps}
+        if self._is_nwb and (lacking := [field for field, value in given.items() if not value]):
+            raise Invalid("binning spike times takes an `event`, a `window` and `dt`", lacking[0])
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """Version 2 drew all the trials at once."""
+        return 3 if self.trials > self.at_once else 2
+
+    @property
+    def _is_nwb(self) -> bool:
+        return self.file.suffix.lower() == ".nwb"
 
     def check(self, task: Task, model: NeuralModel) -> None:
         super().check(task, model)
-        check_conditions(task, model, self.by, "a fit to neurons")
         untrained = Run(task=task, model=model.create(task), architecture=model)
-        self._matched(self.observe(untrained, untrained.rng), self._recording())
+        self._matched(self.condition_means(untrained, untrained.rng), self._usable(self.recording()))
 
-    def _recording(self) -> Recording:
-        recording = read_recording(self.file, self.array, self.by, self.axes)
+    def recording(self) -> Recording:
+        if not (self.event and self.dt and (span := self.window or self.steps)):
+            return read_recording(self.file, self.array, self.by, self.axes, self.levels)
+        edges = self.dt * np.linspace(span[0], span[1] + 1, (self.bins or span[1] - span[0] + 1) + 1)
+        return read_nwb(
+            self.file, {name: self.columns.get(name, name) for name in self.by}, self.event, edges
+        )
+
+    def _usable(self, whole: Recording) -> Recording:
+        recording = whole.of_neurons(whole.is_complete)
+        if not len(recording.neurons):
+            raise Invalid(
+                "no unit was observed in every bin of every condition. Try a shorter window", "window"
+            )
         if len(recording.conditions) < 4:
             raise Invalid(f"holding conditions out takes 4, and there are {len(recording.conditions)}", "by")
         if not recording.means.var((0, 1)).any():
@@ -130,7 +194,7 @@ class NeuralFit(ActivityAnalysis):
         return recording
 
     def measure(self, run: Run[Task, Any]) -> Results:
-        recording, trials_seed = self._recording(), run.rng.integers(2**63)
+        recording, trials_seed = self._usable(everyone := self.recording()), run.rng.integers(2**63)
         order, means = run.rng.permutation(len(recording.conditions)), recording.means
         chosen = run.rng.permutation(means[..., 0].size)[:MAX_PATTERNS]
 
@@ -138,10 +202,12 @@ class NeuralFit(ActivityAnalysis):
             return dissimilarities(activity.reshape(-1, activity.shape[-1])[chosen], self.distance)
 
         untrained = run.architecture.create(run.task, run.model.device)
-        results: dict[str, Any] = {"neuron": recording.neurons, **self.named(run)}
+        results: dict[str, Any] = self.named(run)
         for suffix, network in (("", run.model), ("_untrained", untrained)):
             subject = Run(task=run.task, model=network, architecture=run.architecture)
-            activity = self._matched(self.observe(subject, np.random.default_rng(trials_seed)), recording)
+            activity = self._matched(
+                self.condition_means(subject, np.random.default_rng(trials_seed)), recording
+            )
             missed = np.full(means.shape, np.nan)
             if np.isfinite(activity).all():
                 missed = held_out_predictions(activity[order], means[order], self.folds) - means[order]
@@ -154,29 +220,29 @@ class NeuralFit(ActivityAnalysis):
             shared = np.mean([agreement(x, y, self.comparison) for x, y in halves])
             if shared > 0:  # Spearman-Brown then gives the reliability of all repeats.
                 rsa = np.sqrt(2 * shared / (1 + shared))
-        return results | {
-            "r_squared_ceiling": whole,
-            "neuron_r_squared_ceiling": by_neuron,
-            "rsa_ceiling": rsa,
-        }
+        results |= {"r_squared_ceiling": whole, "neuron_r_squared_ceiling": by_neuron, "rsa_ceiling": rsa}
+        for name in [name for name in results if name.startswith("neuron_")]:
+            results[name], scores = np.full(len(everyone.neurons), np.nan), results[name]
+            results[name][everyone.is_complete] = scores
+        return results | {"neuron": everyone.neurons}
 
-    def _matched(self, seen: Observation, recording: Recording) -> np.ndarray:
+    def _matched(self, means: pd.DataFrame, recording: Recording) -> np.ndarray:
         """The network's mean activity (condition, bin, unit), in the recording's conditions and bins."""
-        means, bins = condition_means(seen, self.by, self.align), recording.repeats.shape[2]
+        span, bins = self.window or self.steps, recording.repeats.shape[2]
         wanted = pd.DataFrame(
             {name: _as_in_task(recording.conditions[name], means.index.unique(name)) for name in self.by}
         )
         if wanted.duplicated().any():
             raise Invalid("two of the recording's conditions differ only by rounding", "by")
         times = means.index.unique("time")
-        if self.steps is None and len(times) != bins:
+        if span is None and len(times) != bins:
             raise Invalid(
                 f"the recording has {bins} time bins, and trials have up to {len(times)} steps. Say which steps "
-                f"it spans, as in `steps: [{times.min()}, {times.max()}]`. "
+                f"it spans, as in `window: [{times.min()}, {times.max()}]`. "
                 "If those are neurons, give the order of its `axes`",
-                "steps",
+                "window",
             )
-        first, last = self.steps or (times.min(), times.max())
+        first, last = span or (times.min(), times.max())
         if not recording.is_order_known and bins != last - first + 1 == len(recording.neurons):
             raise Invalid(
                 f"the recording's last axis is as long as the {last - first + 1} steps, so it may be time. Say "
@@ -194,7 +260,8 @@ class NeuralFit(ActivityAnalysis):
                         "by",
                     )
                 raise Invalid(
-                    f"no trial of the condition {in_words(condition)} has a step {lacking[0]}", "steps"
+                    f"no trial of the condition {in_words(condition)} has a step {lacking[0]}",
+                    "steps" if self.steps else "window",
                 )
             found.append(means.loc[rows].to_numpy(float))
         return onto_bins(np.stack(found), bins)

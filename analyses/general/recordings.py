@@ -1,7 +1,8 @@
 """Reading recorded neurons: trials or condition means, over time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
@@ -27,23 +28,52 @@ class Recording:
         return np.isfinite(self.repeats).sum(1)
 
     @property
+    def is_complete(self) -> np.ndarray:
+        """For each neuron, whether it has a value in every bin of every condition."""
+        return self.counts.min((0, 1)) > 0
+
+    @property
     def means(self) -> np.ndarray:
         return np.nanmean(self.repeats, 1)
+
+    @classmethod
+    def of_trials(
+        cls, values: np.ndarray, table: pd.DataFrame, neurons: np.ndarray, is_order_known: bool = True
+    ) -> "Recording":
+        """From (row, time, neuron). Rows whose conditions in `table` are equal are repeats."""
+        groups = table.groupby(list(table))
+        condition, repeat = groups.ngroup().to_numpy(), groups.cumcount().to_numpy()
+        repeats = np.full((condition.max() + 1, repeat.max() + 1, *values.shape[1:]), np.nan)
+        repeats[condition, repeat] = values
+        return cls(groups.size().index.to_frame(index=False), repeats, neurons, is_order_known)
+
+    def of_neurons(self, chosen: np.ndarray) -> "Recording":
+        return attrs.evolve(self, repeats=self.repeats[..., chosen], neurons=self.neurons[chosen])
 
 
 def in_words(condition: pd.Series) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in condition.to_dict().items())
 
 
-def read_recording(file: Path, array: str, by: Sequence[str], axes: Sequence[str] = ()) -> Recording:
+def read_recording(
+    file: Path,
+    array: str,
+    by: Sequence[str],
+    axes: Sequence[str] = (),
+    levels: Mapping[str, Sequence[Any]] | None = None,
+) -> Recording:
     """Rows of `array` whose conditions are equal are repeats, and so are those along a second axis of four."""
     activity = read_as_saved(file, array, "array")
     if activity.dtype.kind not in "biuf":
         raise Invalid(f"'{array}' must hold numbers", "array")
-    labels = [read_as_saved(file, name, "by") for name in by]
+    if axes and "time" in activity.dims:
+        raise Invalid(f"'{array}' names its own dimensions", "axes")
+    if set(by) & set(axes):
+        activity = _with_axes(activity, axes, {name: (levels or {}).get(name) for name in by}, file)
+        labels = [activity[name] for name in by]
+    else:
+        labels = [read_as_saved(file, name, "by") for name in by]
     if "time" in activity.dims:
-        if axes:
-            raise Invalid(f"'{array}' names its own dimensions", "axes")
         (values, columns), is_known = _named(activity, labels), True
         cell = next(dim for dim in activity.dims if dim in CELLS)
         neurons = read_if_present(file, [str(cell), *LABELS])
@@ -58,11 +88,7 @@ def read_recording(file: Path, array: str, by: Sequence[str], axes: Sequence[str
     values, table = values[is_recorded], table[is_recorded]
     if np.isinf(values).any() or table.isna().any(axis=None) or not len(values):
         raise Invalid(f"'{array}' must have finite activity, and each of its rows a condition", "file")
-    groups = table.groupby(list(by))
-    condition, repeat = groups.ngroup().to_numpy(), groups.cumcount().to_numpy()
-    repeats = np.full((condition.max() + 1, repeat.max() + 1, *values.shape[1:]), np.nan)
-    repeats[condition, repeat] = values
-    recording = Recording(groups.size().index.to_frame(index=False), repeats, neurons, is_known)
+    recording = Recording.of_trials(values, table, neurons, is_known)
     if not recording.counts.all():
         row, time, neuron = np.argwhere(recording.counts == 0)[0]
         where = in_words(recording.conditions.astype(object).iloc[row])
@@ -70,6 +96,25 @@ def read_recording(file: Path, array: str, by: Sequence[str], axes: Sequence[str
             f"neuron {neurons[neuron]} has no value in time bin {time} of the condition {where}", "file"
         )
     return recording
+
+
+def _with_axes(
+    activity: xr.DataArray, axes: Sequence[str], levels: Mapping[str, Any], file: Path
+) -> xr.DataArray:
+    """The layout of demixed PCA, in which each condition has an axis. `levels` has None for labels in the file."""
+    if len(axes) != activity.ndim:
+        raise Invalid(f"'{activity.name}' has {activity.ndim} axes, and {len(axes)} are named", "axes")
+    named = xr.DataArray(activity.values, dims=list(axes), name=activity.name)
+    for name, given in levels.items():
+        labels = read_if_present(file, [name]) if given is None else np.array(given)
+        if labels is None or len(labels) != named.sizes[name]:
+            raise Invalid(
+                f"the axis '{name}' has {named.sizes[name]} entries. Give the task's value for each under `levels`, "
+                "or in an array of that name",
+                "levels",
+            )
+        named[name] = labels
+    return named
 
 
 def _in_order(

@@ -8,13 +8,11 @@ from scipy.spatial.distance import pdist
 from scipy.stats import rankdata
 
 from ...registry.component import Invalid, param, register, schema
-from ...registry.models.base import NeuralModel
-from ...registry.tasks.base import Observation
 from ...registry.unwritten import unwritten
 from ...registry.variables import Results, Variable, Variables
 from ...storage.labels import text
 from ..base import Group, GroupAnalysis, Run
-from .activity import ActivityAnalysis, check_conditions, condition_means
+from .observing import TrialAnalysis
 
 Distance = Literal["correlation", "euclidean"]
 Comparison = Literal["spearman", "pearson", "cosine"]
@@ -50,7 +48,7 @@ def agreement(first: np.ndarray, second: np.ndarray, comparison: Comparison) -> 
     return float(x @ y / scale) if scale > 0 else np.nan
 
 
-def _pairwise(name: str, meaning: str) -> Variables:
+def pairwise(name: str, meaning: str) -> Variables:
     return {
         "first": Variable("run", "first"),
         "second": Variable("run", "second"),
@@ -60,7 +58,7 @@ def _pairwise(name: str, meaning: str) -> Variables:
 
 
 @schema
-class Similarity(GroupAnalysis, ActivityAnalysis):
+class Similarity(GroupAnalysis, TrialAnalysis):
     """A measure between every two runs, whose result is named after the analysis. Write `between`."""
 
     run_dims = ("first", "second")
@@ -69,24 +67,39 @@ class Similarity(GroupAnalysis, ActivityAnalysis):
         (), "Compare the means of these conditions at each step, in place of single trials.", absent_at=()
     )
 
-    def check(self, task: Any, model: NeuralModel) -> None:
-        super().check(task, model)
-        if self.by:
-            check_conditions(task, model, self.by, "a mean over trials")
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """Version 1 drew all the trials of the means at once."""
+        return 2 if self.by and self.trials > self.at_once else 1
 
-    def summaries(self, activities: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
-        """What `between` is given of each run's activity (samples, units)."""
-        return activities
+    def observed(self, run: Run[Any, Any], rng: np.random.Generator) -> Any:
+        """What is kept of each run."""
+        return self.condition_means(run, rng) if self.by else self.chosen(run, rng).activity
+
+    def summaries(self, observed: list[Any], rng: np.random.Generator) -> list[np.ndarray]:
+        """What `between` is given of each run: by default its activity (samples, units), paired with the others'."""
+        if self.by:
+            shared = [key for key in observed[0].index if all(key in each.index for each in observed)]
+            if len(shared) < 3:
+                raise Invalid("these runs share fewer than three conditions and steps; give them one `task`")
+            observed = [each.loc[shared].to_numpy() for each in observed]
+        if len(counts := {len(activity) for activity in observed}) > 1:
+            raise Invalid(
+                f"{self.type_name} pairs samples, and these runs give {sorted(counts)}. Give them one `task`, "
+                "or compare the means of conditions with `by`"
+            )
+        # Activity that is not finite is as undefined as activity that never varies.
+        return [each if np.isfinite(each).all() else np.zeros_like(each) for each in observed]
 
     def between(self, first: np.ndarray, second: np.ndarray) -> float:
         raise unwritten(self, "between")
 
     def compare(self, group: Group) -> Results:
-        sites: list[str] = []
-        activities = self._paired_activities(group, sites)
-        # Activity that is not finite is as undefined as activity that never varies.
-        activities = [each if np.isfinite(each).all() else np.zeros_like(each) for each in activities]
-        summaries = self.summaries(activities, group.rng)
+        trials_seed, sites, observed = group.rng.integers(2**63), [], []
+        for _, run in group:
+            sites.append(self.site_in(run.architecture))
+            observed.append(self.observed(run, np.random.default_rng(trials_seed)))
+        summaries = self.summaries(observed, group.rng)
         matrix = np.empty((len(summaries), len(summaries)))
         for i, j in combinations_with_replacement(range(len(summaries)), 2):
             matrix[i, j] = matrix[j, i] = self.between(summaries[i], summaries[j])
@@ -104,35 +117,12 @@ class Similarity(GroupAnalysis, ActivityAnalysis):
             mean_name: pairs.mean() if len(pairs) else np.nan,
         }
 
-    def _paired_activities(self, group: Group, sites: list[str]) -> list[np.ndarray]:
-        """Each run's site is added to `sites`."""
-        trials_seed = group.rng.integers(2**63)
-
-        def observe(run: Run[Any, Any]) -> Observation:
-            sites.append(self.site_in(run.architecture))
-            return self.observe(run, np.random.default_rng(trials_seed))
-
-        observations = (observe(run) for _, run in group)
-        if self.by:
-            means = [condition_means(seen, self.by) for seen in observations]
-            shared = [key for key in means[0].index if all(key in each.index for each in means)]
-            if len(shared) < 3:
-                raise Invalid("these runs share fewer than three conditions and steps; give them one `task`")
-            return [each.loc[shared].to_numpy() for each in means]
-        activities = [seen.activity for seen in observations]
-        if len(counts := {len(activity) for activity in activities}) > 1:
-            raise Invalid(
-                f"{self.type_name} pairs samples, and these runs give {sorted(counts)}. Give them one `task`, "
-                "or compare the means of conditions with `by`"
-            )
-        return activities
-
 
 @register("cka")
 class CKA(Similarity):
     """Linear centred kernel alignment between every two runs, on trials drawn from one random stream."""
 
-    outputs = _pairwise("cka", "linear CKA")
+    outputs = pairwise("cka", "linear CKA")
 
     def between(self, first: np.ndarray, second: np.ndarray) -> float:
         return linear_cka(first, second)
@@ -145,7 +135,7 @@ class Procrustes(Similarity):
     It is SciPy's disparity: 0 for the same shape, and at most 1. A narrower network gains silent units.
     """
 
-    outputs = _pairwise("procrustes", "Procrustes disparity")
+    outputs = pairwise("procrustes", "Procrustes disparity")
 
     def between(self, first: np.ndarray, second: np.ndarray) -> float:
         return procrustes_disparity(first, second)
@@ -155,7 +145,7 @@ class Procrustes(Similarity):
 class RSA(Similarity):
     """Representational similarity (Kriegeskorte et al., 2008): do two runs find the same samples alike?"""
 
-    outputs = _pairwise("rsa", "agreement of dissimilarities")
+    outputs = pairwise("rsa", "agreement of dissimilarities")
 
     distance: Distance = param(
         "euclidean",
@@ -166,7 +156,8 @@ class RSA(Similarity):
         500, "The most samples to use. If there are more, they are drawn at random.", at_least=3
     )
 
-    def summaries(self, activities: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    def summaries(self, observed: list[Any], rng: np.random.Generator) -> list[np.ndarray]:
+        activities = super().summaries(observed, rng)
         chosen = rng.permutation(len(activities[0]))[: self.samples]
         return [dissimilarities(activity[chosen], self.distance) for activity in activities]
 

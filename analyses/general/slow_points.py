@@ -17,6 +17,7 @@ from ...registry.component import Invalid, param, register, schema
 from ...registry.models.base import NeuralModel
 from ...registry.models.recurrent import RNN
 from ...registry.models.sequence import SequenceNetwork
+from ...registry.periods import Timing
 from ...registry.streams import global_streams
 from ...registry.tasks.base import Signals, Task
 from ...registry.variables import Results, Variable, stack
@@ -112,6 +113,13 @@ class HeldInputs(Analysis):
                 )
         if not isinstance(model, RNN):
             self._check_map(model.create(task), signals)
+
+    def check_under(self, intervention: Any) -> None:
+        if intervention.is_noisy or (isinstance(intervention, Timing) and intervention.is_timed):
+            raise Invalid(
+                f"'{self.type_name}' needs one map from each state to the next, so a change under it can neither be "
+                "noisy nor act at some steps alone"
+            )
 
     @torch.no_grad()
     def _check_map(self, built: SequenceNetwork, signals: Signals) -> None:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ...errors import suggest
 from ...registry.component import REQUIRED, Invalid, param, register, schema
 from ...registry.models.base import NeuralModel
+from ...registry.models.recurrent import RecurrentNetwork
 from ...registry.variables import Results, Variable, Variables
 from ..base import Analysis, Run
 
@@ -55,10 +56,10 @@ def weights_in_use(network: nn.Module) -> dict[str, Tensor]:
                 free = {f"{path}.{name}" for name, _ in module.named_parameters() if "bias" not in name}
                 weights = {name: each for name, each in weights.items() if name not in free}
                 weights[f"{path}.weight"] = computed
-    if "recurrent.weight" in weights and callable(wired := getattr(network, "recurrent_weight", None)):
-        weight = wired()  # With its mask. Where units reach only themselves, it is each gate's diagonal.
+    if isinstance(network, RecurrentNetwork):  # Its free parameter includes the synapses that do not exist.
+        weight = network.recurrent_weight()  # Where units reach only themselves, it is each gate's diagonal.
         if weight.ndim == 1:
-            weight = weight.view(-1, network.get_submodule("readout").in_features).diag_embed().flatten(0, 1)
+            weight = weight.view(-1, network.options.units).diag_embed().flatten(0, 1)
         weights["recurrent.weight"] = weight
     return weights
 

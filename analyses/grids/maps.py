@@ -15,7 +15,7 @@ from ...registry.tasks.navigation.base import Navigation
 from ...registry.tasks.navigation.walks import bin_centres
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run, reads
-from ..general.activity import ActivityAnalysis
+from ..general.observing import ActivityAnalysis
 
 MAPS = {
     "x": Variable("x", "x", "m"),

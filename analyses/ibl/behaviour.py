@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import logit
 
 from ...registry.component import Invalid, param, register
+from ...registry.models.base import NeuralModel
 from ...registry.models.ibl_players import IBLPlayer, RecordedTrials
-from ...registry.models.recurrent import RNN
 from ...registry.tasks.ibl import bayes
 from ...registry.tasks.ibl.loop import BLANKS
 from ...registry.tasks.ibl.task import IBL, SHORTEST_BLOCK
@@ -27,7 +27,7 @@ class Behaviour(Analysis):
     """
 
     needs_task = IBL
-    needs_model = (RNN, IBLPlayer)
+    needs_model = (NeuralModel, IBLPlayer)
     outputs = {
         "contrast": Variable("signed contrast, right positive", "contrast"),
         "block": Variable("block", "block"),

@@ -8,10 +8,11 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from ...registry.component import Invalid, register
-from ...registry.models.recurrent import RNN, RecurrentNetwork
+from ...registry.models.base import NeuralModel
+from ...registry.models.sequence import SequenceNetwork
 from ...registry.tasks.ibl.bayes import block_beliefs
 from ...registry.tasks.ibl.loop import Rollout
 from ...registry.tasks.ibl.networks import replay
@@ -102,14 +103,18 @@ def _decode(features: np.ndarray, samples: pd.DataFrame, column: str) -> tuple[n
     return decoder.coef_[0], decoder.score(features[split:], sides[split:])
 
 
-def network_plane(network: RecurrentNetwork, rollout: Rollout) -> BeliefPlane:
-    hidden = rollout.rows(replay(network, rollout).hidden.double().cpu().numpy())
-    left, right = network.readout.weight.detach().cpu().numpy()
-    return belief_plane(hidden, rollout.table(), rollout.trial_of_rows(), right - left)
+def network_plane(network: SequenceNetwork, rollout: Rollout) -> BeliefPlane:
+    """The readout is found by regression, so the network may compute its outputs as it likes."""
+    logits, hidden = (
+        rollout.rows(each.detach().double().cpu().numpy()) for each in replay(network, rollout)[:2]
+    )
+    readout = LinearRegression().fit(hidden, logits[:, 1] - logits[:, 0]).coef_
+    return belief_plane(hidden, rollout.table(), rollout.trial_of_rows(), readout)
 
 
-def check_has_plane(model: RNN) -> None:
-    if model.units < 2:
+def check_has_plane(task: IBL, model: NeuralModel) -> None:
+    network = model.create(task)
+    if network(network.as_input(np.zeros((1, 1, task.interface().inputs)))).hidden.shape[-1] < 2:
         raise Invalid("a belief plane needs a network of at least 2 units", "type")
 
 
@@ -122,7 +127,7 @@ class Beliefs(Analysis):
     """
 
     needs_task = IBL
-    needs_model = RNN
+    needs_model = NeuralModel
     outputs = {
         "variance_share": Variable("variance in the first two components"),
         "angle": Variable("angle between the stimulus and block axes", units="degrees"),
@@ -140,11 +145,11 @@ class Beliefs(Analysis):
         "observer_belief": Variable("the observer's P(right block)", "time"),
     }
 
-    def check(self, task: Any, model: RNN) -> None:
-        check_has_plane(model)
+    def check(self, task: Any, model: NeuralModel) -> None:
+        check_has_plane(task, model)
 
     @undefined_results()
-    def measure(self, run: Run[IBL, RecurrentNetwork]) -> Results:
+    def measure(self, run: Run[IBL, SequenceNetwork]) -> Results:
         rollout = run.task.test(run.model, run.rng)
         plane, trials, trial = network_plane(run.model, rollout), rollout.table(), rollout.trial_of_rows()
         before, after = block_beliefs(trials, run.task.concordance)

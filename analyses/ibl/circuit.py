@@ -7,7 +7,8 @@ from scipy.cluster.hierarchy import cut_tree, leaves_list, ward
 from scipy.spatial.distance import pdist
 
 from ...registry.component import Invalid, param, register
-from ...registry.models.recurrent import RNN, RecurrentNetwork
+from ...registry.models.base import NeuralModel
+from ...registry.models.sequence import SequenceNetwork
 from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
@@ -20,7 +21,7 @@ class TwoPopulations(Analysis):
     Autapses are left out of the means.
     """
 
-    needs_model = RNN
+    needs_model = NeuralModel
     outputs = {
         "population": Variable("population", "unit"),
         "correlation": Variable("correlation of activity, units in order of cluster", "target source"),
@@ -32,13 +33,14 @@ class TwoPopulations(Analysis):
 
     trials: int = param(2000, "Trials to observe.", at_least=2)
 
-    def check(self, task: Any, model: RNN) -> None:
-        if model.cell != "plain" or model.units < 3:
-            raise Invalid("populations are found in a network of the plain cell with 3 or more units", "type")
+    def check(self, task: Any, model: NeuralModel) -> None:
+        task.check_observable()
+        if model.require_recurrent_weight(task, "'two_populations'") < 3:
+            raise Invalid("populations are found in a network of 3 or more units", "type")
 
     @undefined_results()
-    def measure(self, run: Run[Any, RecurrentNetwork]) -> Results:
-        activity = run.task.observe(run.model, "hidden", self.trials, run.rng).activity
+    def measure(self, run: Run[Any, SequenceNetwork]) -> Results:
+        activity = run.task.observe(run.model, "state", self.trials, run.rng).activity
         with np.errstate(invalid="ignore"):  # A silent unit correlates with nothing.
             correlation = np.nan_to_num(np.corrcoef(activity.T))
         tree = ward(pdist(correlation))

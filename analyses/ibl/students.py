@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 from torch.nn.functional import cross_entropy
 
 from ...registry.component import param, register, schema
+from ...registry.models.base import NeuralModel
 from ...registry.models.recurrent import RNN, RecurrentNetwork
 from ...registry.models.sequence import SequenceNetwork
 from ...registry.tasks.base import Losses, Step
@@ -31,7 +32,7 @@ FIDELITY = {
 }
 
 
-def fidelity(run: Run[IBL, RecurrentNetwork], made: RecurrentNetwork) -> Results:
+def fidelity(run: Run[IBL, SequenceNetwork], made: RecurrentNetwork) -> Results:
     """Compare the student with its teacher on the same fresh trials."""
     seed = run.rng.integers(2**32)
     teacher, student = (behaviour(run.task.trials(m, np.random.default_rng(seed))) for m in (run.model, made))
@@ -50,7 +51,7 @@ class RADD(ModelMaker):
     """
 
     needs_task = IBL
-    needs_model = RNN
+    needs_model = NeuralModel
     outputs = {
         "belief": Variable("unit of the student", "belief"),
         "source": Variable("what feeds it", "source"),
@@ -61,13 +62,13 @@ class RADD(ModelMaker):
         **FIDELITY,
     }
 
-    def check(self, task: Any, model: RNN) -> None:
-        check_has_plane(model)
+    def check(self, task: Any, model: NeuralModel) -> None:
+        check_has_plane(task, model)
 
     def makes(self, task: Any, model: Any) -> RNN:
         return TWO_UNITS
 
-    def make(self, run: Run[IBL, RecurrentNetwork]) -> tuple[Results, RecurrentNetwork]:
+    def make(self, run: Run[IBL, SequenceNetwork]) -> tuple[Results, RecurrentNetwork]:
         require_finite(run.model)
         rollout = run.task.test(run.model, run.rng)
         coordinates = network_plane(run.model, rollout).coordinates
@@ -104,7 +105,7 @@ def fit_dynamics(z: np.ndarray, rollout: Rollout) -> tuple[np.ndarray, np.ndarra
 class Imitation(IBL):
     """The teacher plays, and the loss is the student's cross-entropy to its outputs at every step."""
 
-    teacher: RecurrentNetwork
+    teacher: SequenceNetwork
 
     def training_loss(self, network: SequenceNetwork, step: Step) -> Losses:
         with torch.no_grad():
@@ -119,7 +120,7 @@ class TrainedStudent(ModelMaker):
     """RADD's rivals: two units trained by gradient, on the teacher's outputs or on the task itself."""
 
     needs_task = IBL
-    needs_model = RNN
+    needs_model = NeuralModel
     outputs = FIDELITY
 
     target: Literal["teacher", "task"] = param("teacher", "`teacher` is ordinary distillation.")
@@ -133,7 +134,7 @@ class TrainedStudent(ModelMaker):
     def makes(self, task: Any, model: Any) -> RNN:
         return TWO_UNITS
 
-    def make(self, run: Run[IBL, RecurrentNetwork]) -> tuple[Results, RecurrentNetwork]:
+    def make(self, run: Run[IBL, SequenceNetwork]) -> tuple[Results, RecurrentNetwork]:
         require_finite(run.model)
         lesson = run.task
         if self.target == "teacher":

@@ -2,23 +2,24 @@
 
 from typing import Any, Literal
 
-import attrs
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...registry.component import REQUIRED, Invalid, param, register
 from ...registry.models.base import NeuralModel
-from ...registry.models.network import Edit
+from ...registry.models.clock import Edit
 from ...registry.tasks.base import Task
 from ...registry.variables import Variables
 from ..base import Run, reads_result
+from ..general.observing import selected
 from .base import SiteIntervention, width_at
+from .slices import Slice
 
 
 @register("silence")
 class Silence(SiteIntervention):
-    """Hold units at zero, or each at its mean over the task's trials."""
+    """Hold units at zero, or each at its mean over those steps of the task's trials."""
 
     to: Literal["zero", "mean"] = param("zero", "The value that they are held at.")
     trials: int = param(256, "Trials that a mean is taken over.", at_least=1)
@@ -31,25 +32,26 @@ class Silence(SiteIntervention):
     def edit(self, run: Run[Any, Any], site: str) -> Edit:
         if self.to == "zero":
             return torch.zeros_like
-        mean = run.task.observe(run.model, site, self.trials, run.rng).activity.mean(0, dtype=float)
+        seen = selected(run.task.observe(run.model, site, self.trials, run.rng), self)
+        mean = seen.activity.mean(0, dtype=float)
         held = torch.from_numpy(mean).to(run.model.device)
         return lambda activity: held.to(activity.dtype).expand_as(activity).clone()
 
 
 @register("push")
-class Push(SiteIntervention):
+class Push(SiteIntervention, Slice):
     """Add `scale` times a direction to the activity."""
 
     direction: tuple[float, ...] | str = reads_result(
         "random", "A number for each unit of the site; `random`, of length 1; or a result, as stage.variable."
     )
-    where: dict[str, Any] = param(attrs.Factory(dict), "A label for each other dimension of that result.")
+    normalise: bool = param(False, "Give the direction a length of 1 first.")
     scale: float = param(1.0, "What the direction is multiplied by.")
 
     def __attrs_post_init__(self) -> None:
         if isinstance(self.direction, str) and self.direction != "random" and not self._is_read:
             raise Invalid("give numbers, `random`, or a result as stage.variable", "direction")
-        if self.where and not self._is_read:
+        if (self.where or self.minus) and not self._is_read:
             raise Invalid("this is only for a direction that an earlier stage gives", "where")
 
     @property
@@ -67,10 +69,9 @@ class Push(SiteIntervention):
         super().check_readings(variables)
         if self._is_read:
             stage, _, name = str(self.direction).partition(".")
-            dims = [dim for dim in variables[stage][name].dims if dim != "step"]
-            if not self.where.keys() <= set(dims) or len(dims) != len(self.where) + 1:
+            if len(dims := self.dims_left(str(self.direction), variables[stage][name].dims)) != 1:
                 raise Invalid(
-                    f"{self.direction} has the dimensions {dims}; give a label for all but the units'",
+                    f"{self.direction} is left with the dimensions {list(dims)}; give a label for all but the units'",
                     "where",
                 )
 
@@ -80,6 +81,7 @@ class Push(SiteIntervention):
         def pushed(activity: Tensor) -> Tensor:
             if not steps:
                 direction = self._direction(run, activity.shape[-1])
+                direction = direction / (np.linalg.norm(direction) or np.nan) if self.normalise else direction
                 _require_width(len(direction), activity.shape[-1], site)
                 steps.append(torch.from_numpy(self.scale * direction).to(activity))
             return activity + steps[0]
@@ -89,7 +91,7 @@ class Push(SiteIntervention):
     def _direction(self, run: Run[Any, Any], width: int) -> np.ndarray:
         if self._is_read:
             stage, _, name = str(self.direction).partition(".")
-            return run.results[stage][name].sel(self.where).values.astype(float)
+            return self.sliced(run.results[stage][name]).values.astype(float)
         if self.direction != "random":
             return np.array(self.direction)
         drawn = run.rng.normal(size=width)
@@ -106,6 +108,8 @@ def _require_width(numbers: int, width: int, site: str) -> None:
 @register("activity_noise")
 class ActivityNoise(SiteIntervention):
     """Add Gaussian noise to the activity, afresh for each unit, trial and step."""
+
+    is_noisy = True
 
     sd: float = param(REQUIRED, "Its standard deviation.", at_least=0)
 

@@ -1,6 +1,6 @@
 """What an intervention promises, and the part that those on activity share."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -8,8 +8,9 @@ from torch import Tensor
 
 from ...registry.component import Component, Invalid, param, schema
 from ...registry.models.base import NeuralModel
-from ...registry.models.network import Edit
-from ...registry.tasks.base import Task
+from ...registry.models.clock import Clock, Edit
+from ...registry.periods import Timing
+from ...registry.tasks.base import Signals, Task
 from ...registry.unwritten import unwritten
 from ...registry.variables import Variables
 from ..base import Run
@@ -18,6 +19,8 @@ from .units import Picked
 
 class Intervention(Component, kind="intervention"):
     """A change to a network. Write `apply`."""
+
+    is_noisy: ClassVar[bool] = False  # True if the same state and inputs may lead to different states.
 
     def check(self, task: Task, model: NeuralModel) -> None:
         """Raise `Invalid` if it cannot be done to this model. Runs before any work."""
@@ -31,8 +34,8 @@ class Intervention(Component, kind="intervention"):
 
 
 @schema
-class SiteIntervention(Intervention):
-    """A change to the activity of some units, at every step. Write `edit`."""
+class SiteIntervention(Intervention, Timing):
+    """A change to the activity of some units, at every step or at some. Write `edit`."""
 
     site: str | None = param(None, "Where the units are; the model's default site if unset.")
     units: tuple[int, ...] | Picked | None = param(
@@ -44,6 +47,7 @@ class SiteIntervention(Intervention):
         raise unwritten(self, "edit")
 
     def check(self, task: Task, model: NeuralModel) -> None:
+        check_timed(self, task, model)
         if isinstance(self.units, Picked) and self.site is None:
             return  # The stage that picks says where.
         model.check_editable(site := model.site_named(self.site))
@@ -63,7 +67,31 @@ class SiteIntervention(Intervention):
         edits = {site: only_at(units, self.edit(run, site), site) for site, units in chosen.items()}
         for site, edit in edits.items():
             run.architecture.check_editable(site)
-            run.model.keep_edited(site, edit)
+            run.model.keep_edited(site, only_when(self, edit, site, run))
+
+
+def check_timed(timing: Timing, task: Task, model: NeuralModel) -> None:
+    """Raise `Invalid` unless an edit can be limited to these steps."""
+    if not timing.is_timed:
+        return
+    if not isinstance(task.interface(), Signals):
+        raise Invalid(
+            f"steps can be chosen in trials of signals, and '{task.type_name}' gives none", "during"
+        )
+    if timing.align == "end":
+        raise Invalid("a change cannot count back from a trial's end; align it to a period", "align")
+    timing.check_timing(task.type_name, task.period_names)
+    model.require_contract(task, "a change at some steps")
+    task.check_periods()
+
+
+def only_when(timing: Timing, edit: Edit, site: str, run: Run[Any, Any]) -> Edit:
+    """An edit that leaves the other steps alone. It gives the run's network a clock."""
+    if not timing.is_timed:
+        return edit
+    run.task.drawing.is_noting = True
+    run.model.clock = run.model.clock or Clock(run.task.drawing.timeline_of)
+    return run.model.clock.limited(edit, timing, site)
 
 
 def only_at(units: tuple[int, ...] | np.ndarray | None, edit: Edit, site: str) -> Edit:

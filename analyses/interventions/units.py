@@ -7,6 +7,7 @@ import numpy as np
 from ...registry.component import REQUIRED, Invalid, param, schema
 from ...registry.variables import Variables
 from ..base import Run, reads_result
+from .slices import Slice
 
 
 @schema
@@ -31,55 +32,80 @@ class Units:
 
 
 @schema
-class Picked(Units):
+class Picked(Units, Slice):
     """The units, or the attention heads, whose value meets every condition given. With none, those marked true."""
 
     of: str = reads_result(REQUIRED, "A value for each unit or head, as stage.variable.")
     equal: float | None = param(None, "The value, such as a cluster's number.")
+    best_of: str | None = reads_result(
+        None, "A group for each unit, such as its cluster. Chooses the group with the highest mean value."
+    )
     shuffled: bool = param(
         False, "In their place, as many chosen at random from all. It is the usual control."
     )
 
     def __attrs_post_init__(self) -> None:
-        if "." not in self.of:
-            raise Invalid(
-                f"'{self.of}' names no result; write stage.variable, such as clusters.cluster", "of"
-            )
+        for field in ("of", "best_of"):
+            if (name := getattr(self, field)) is not None and "." not in name:
+                raise Invalid(
+                    f"'{name}' names no result; write stage.variable, such as clusters.cluster", field
+                )
+        if self.best_of and (self._has_limits or self.equal is not None):
+            raise Invalid("best_of chooses a whole group, so it takes no other condition", "best_of")
+
+    @property
+    def _has_limits(self) -> bool:
+        return (self.above, self.below, self.highest, self.lowest) != (None,) * 4
 
     def check(self, variables: dict[str, Variables], site: str | None) -> None:
         stage, _, name = self.of.partition(".")
-        dims, sites = _without_step(variables[stage][name].dims), variables[stage].get("site")
+        dims, sites = self.dims_left(self.of, variables[stage][name].dims), variables[stage].get("site")
         is_of_sites = sites is not None and _without_step(sites.dims) == dims
         if is_of_sites and site is not None:
             raise Invalid(f"{self.of} picks whole sites, so no `site` can be named too", "site")
         if not is_of_sites and dims != ("unit",):
             raise Invalid(
-                f"{self.of} must have one value for each unit or head, and has {list(dims)}", "units"
+                f"{self.of} must have one value for each unit or head, and has {list(dims)}. Give a label for each "
+                "other dimension under `where`",
+                "units",
             )
+        if self.best_of:
+            stage, _, name = self.best_of.partition(".")
+            if _without_step(variables[stage][name].dims) != dims:
+                raise Invalid(f"{self.best_of} must have the dimensions {list(dims)}", "units")
 
     def by_site(self, run: Run[Any, Any], site: str | None) -> dict[str, np.ndarray | None]:
         """For each site, a mask of its units, or None for all of them."""
         stage, _, name = self.of.partition(".")
         results = run.results[stage]
-        if results[name].isnull().all() or (name == "picked" and results["picked_count"].isnull().all()):
+        values = self.sliced(results[name])
+        if values.isnull().all() or (name == "picked" and results["picked_count"].isnull().all()):
             raise Invalid(f"the scores behind {self.of} are all undefined, so they can choose nothing")
-        chosen = self._chosen(results[name].values.ravel(), run.rng)
-        if results[name].dims != ("unit",):
+        chosen = self._chosen(values.values.ravel().astype(float), run)
+        chosen = run.rng.permutation(chosen) if self.shuffled else chosen
+        if values.dims != ("unit",):
             return dict.fromkeys(map(str, results["site"].values.ravel()[chosen]))
         read = str(results["site_read"].item()) if "site_read" in results else None
         return {site or read or run.architecture.site_named(None): chosen}
 
-    def _chosen(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        chosen = self.among(numbers := values.astype(float))
+    def _chosen(self, numbers: np.ndarray, run: Run[Any, Any]) -> np.ndarray:
+        chosen = self.among(numbers)
+        if self.best_of:
+            stage, _, name = self.best_of.partition(".")
+            groups = run.results[stage][name].values.ravel()
+            known = np.unique(groups[chosen & (groups >= 0)])  # A negative number marks a unit of no group.
+            if not len(known):
+                raise Invalid(f"{self.best_of} puts no unit in a group")
+            return groups == max(known, key=lambda each: np.nanmean(numbers[groups == each]))
         if self.equal is not None:
             chosen &= numbers == self.equal
-        elif (self.above, self.below, self.highest, self.lowest) == (None,) * 4:
+        elif not self._has_limits:
             if not np.isin(numbers[chosen], (0, 1)).all():
                 raise Invalid(
                     f"{self.of} is not true or false, so give `equal`, `above`, `below`, `highest` or `lowest`"
                 )
             chosen &= numbers == 1
-        return rng.permutation(chosen) if self.shuffled else chosen
+        return chosen
 
 
 def _without_step(dims: tuple[str, ...]) -> tuple[str, ...]:

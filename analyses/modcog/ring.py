@@ -6,7 +6,9 @@ import numpy as np
 import torch
 
 from ...registry.component import Invalid, param, register
-from ...registry.models.recurrent import RNN, RecurrentNetwork
+from ...registry.models.base import NeuralModel
+from ...registry.models.sequence import SequenceNetwork
+from ...registry.periods import Timing
 from ...registry.tasks.modcog.rendering import render
 from ...registry.tasks.modcog.rules import parse_rule
 from ...registry.tasks.modcog.task import ModCog
@@ -26,7 +28,7 @@ class RingAttractor(Analysis):
     """
 
     needs_task = ModCog
-    needs_model = RNN
+    needs_model = NeuralModel
     outputs = {
         "rule": Variable("task", "rule"),
         "delay": Variable("delay", "delay", units="steps"),
@@ -45,19 +47,24 @@ class RingAttractor(Analysis):
     positions: int = param(64, "Evenly spaced stimuli.", at_least=4)
     longest: int = param(30, "Longest delay, in steps.", above=LONGEST_DELAY)
 
-    def check(self, task: ModCog, model: Any) -> None:
+    def check(self, task: ModCog, model: NeuralModel) -> None:
+        model.require_contract(task, "'ring_attractor'", state=True)
         if task.variant != "corrected":
             raise Invalid("the ring is probed on the corrected tasks, whose answers turn with the delay")
         for name in self.rules:
             if name not in task.names or not name.startswith(("dlygo", "dlyanti")) or "seq" in name:
                 raise Invalid(f"'{name}' must be dlygo, dlyanti or an int form, and in the battery", "rules")
 
-    def measure(self, run: Run[ModCog, RecurrentNetwork]) -> Results:
+    def check_under(self, intervention: Any) -> None:
+        if isinstance(intervention, Timing) and intervention.is_timed:
+            raise Invalid("the ring is probed on trials of its own, so a change must act at every step")
+
+    def measure(self, run: Run[ModCog, SequenceNetwork]) -> Results:
         delays = np.arange(self.longest + 1)
         results = stack([self._probe(run, name, delays) for name in self.rules], {})
         return {"rule": self.rules, "delay": delays, **results}
 
-    def _probe(self, run: Run[ModCog, RecurrentNetwork], name: str, delays: np.ndarray) -> Results:
+    def _probe(self, run: Run[ModCog, SequenceNetwork], name: str, delays: np.ndarray) -> Results:
         places, interval = np.arange(self.positions) * RING / self.positions, parse_rule(name).interval
         states, logits = self._respond(run, name, places)
         chances = logits[..., 1:].softmax(-1).double().cpu().numpy()  # (delay, position, class)
@@ -70,7 +77,7 @@ class RingAttractor(Analysis):
         return {"drift": drift, **scores, **shape}
 
     def _respond(
-        self, run: Run[ModCog, RecurrentNetwork], name: str, places: np.ndarray
+        self, run: Run[ModCog, SequenceNetwork], name: str, places: np.ndarray
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """For each delay and position: the state at the go cue, and the logits at the last step."""
         task, network = run.task, run.model

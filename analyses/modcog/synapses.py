@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...registry.component import Invalid, register
-from ...registry.models.recurrent import RNN, RecurrentNetwork
+from ...registry.component import register
+from ...registry.models.base import NeuralModel
+from ...registry.models.recurrent import RecurrentNetwork
+from ...registry.models.sequence import SequenceNetwork
 from ...registry.variables import Results, Variable
 from ..base import Analysis, Run
 
@@ -16,10 +18,11 @@ class Synapses(Analysis):
 
     While it is active, a ReLU unit with 0 < w < 1 forgets with time constant -1 / ln w. At w = 1 it
     integrates, and above that it grows. In a network with a time constant τ, read 1 + (w - 1) / τ for w.
+    In a network of your own, a synapse is a weight that is not 0, and τ is taken to be 1.
     """
 
     needs_task = None
-    needs_model = RNN
+    needs_model = NeuralModel
     outputs = {
         "count": Variable("recurrent synapses"),
         "density": Variable("share of the possible recurrent synapses"),
@@ -27,14 +30,16 @@ class Synapses(Analysis):
         "time_constant": Variable("time constant of the autapse, if it decays", "unit", units="steps"),
     }
 
-    def check(self, task: Any, model: RNN) -> None:
-        if model.cell != "plain":
-            raise Invalid(f"self-weights are defined for the plain cell, not for {model.cell}", "type")
+    def check(self, task: Any, model: NeuralModel) -> None:
+        model.require_recurrent_weight(task, "'synapses'")
 
-    def measure(self, run: Run[None, RecurrentNetwork]) -> Results:
-        weight, count = run.model.recurrent_weight().cpu().numpy(), run.model.synapses()
+    def measure(self, run: Run[None, SequenceNetwork]) -> Results:
+        weight = (network := run.model).recurrent_weight().cpu().numpy()
+        count, tau = int(np.count_nonzero(weight)), 1.0
+        if isinstance(network, RecurrentNetwork):  # It knows which synapses exist, whatever their weights.
+            count, tau = network.synapses(), network.options.time_constant
         own = weight if weight.ndim == 1 else weight.diagonal()
-        kept = 1 + (own - 1) / tau if (tau := run.model.options.time_constant) > 1 else own  # In each step.
+        kept = 1 + (own - 1) / tau if tau > 1 else own  # In each step.
         return {
             "count": count,
             "density": count / len(own) ** 2,

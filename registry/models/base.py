@@ -93,6 +93,16 @@ class NeuralModel(Model):
         with global_streams(0, "trial pass"):
             check_contract(network, signals.inputs, signals.outputs, signals.start)
 
+    def require_recurrent_weight(self, task: Task, user: str) -> int:
+        """The same for a network whose state feeds itself through one matrix. Returns the number of its units."""
+        self.require_contract(task, user, state=True)
+        network = self.create(task)
+        if network.recurrent_weight().shape != (network.state_size,) * 2:
+            raise Invalid(
+                f"{user} needs a recurrent matrix with a row and a column for each unit of the state", "type"
+            )
+        return network.state_size
+
     def sites(self) -> tuple[str, ...]:
         """The network's activation sites. Analyses read the last unless told otherwise."""
         raise unwritten(self, "sites")

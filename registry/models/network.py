@@ -1,6 +1,6 @@
 """The torch module that neural models build: one with named sites to read and to edit."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -10,8 +10,7 @@ from torch import Tensor, nn
 
 from ...errors import suggest
 from ..component import Invalid
-
-Edit = Callable[[Tensor], Tensor]
+from .clock import Clock, Edit
 
 
 class Network(nn.Module):
@@ -23,6 +22,7 @@ class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.edits: dict[str, Edit] = {}
+        self.clock: Clock | None = None  # Only while an edit acts at some steps and not at others.
         self.idle_sites: set[str] = set()  # Those at which an edit that was to be kept has not acted yet.
         self._recordings: list[tuple[tuple[str, ...], dict[str, Tensor]]] = []
         self._met: dict[

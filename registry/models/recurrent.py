@@ -45,6 +45,8 @@ class RNN(NeuralModel):
     connectivity: Connectivity = param(Dense(), "Which recurrent synapses exist.")
     init: Initialiser = param("glorot_uniform", "Initial weights; `uniform` is ±1/√units, biases included.")
     recurrent_init: Initialiser | None = param(None, "Initial recurrent weights, if not as `init`.")
+    input_gain: float = param(1.0, "Multiplies the initial input weights.", above=0, absent_at=1.0)
+    recurrent_gain: float = param(1.0, "Multiplies the initial recurrent weights.", at_least=0, absent_at=1.0)
     self_init: tuple[float, float] | None = param(
         None, "Range of each unit's initial weight onto itself, if not as the other recurrent weights."
     )
@@ -86,6 +88,11 @@ class RNN(NeuralModel):
     def require_contract(self, task: Task, user: str, state: bool = False) -> None:
         """It meets all of it, so nothing need be built."""
 
+    def require_recurrent_weight(self, task: Task, user: str) -> int:
+        if self.cell != "plain":
+            raise Invalid(f"{user} needs the one recurrent matrix of the plain cell, not {self.cell}", "type")
+        return self.units
+
     def sites(self) -> tuple[str, ...]:
         return ("state", "hidden") if self.cell == "plain" else ("state", "cell", "hidden")
 
@@ -116,6 +123,8 @@ class RecurrentNetwork(SequenceNetwork):
         for layer in self.children():
             chosen = options.recurrent_init if layer is self.recurrent else None
             _initialise(layer, chosen or options.init, units)
+        self.input.weight.data *= options.input_gain
+        self.recurrent.weight.data *= options.recurrent_gain
         self._wire(options.connectivity.mask(units), gates)
         if options.rank is not None or options.excitatory is not None:
             self._structure()
@@ -159,11 +168,15 @@ class RecurrentNetwork(SequenceNetwork):
 
     def forward_packed(self, inputs: Tensor, sizes: Sequence[int]) -> Tensor:
         """No padding is computed."""
+        if self.clock:
+            return super().forward_packed(inputs, sizes)
         if found := self._natively(inputs, sizes, None, None, with_states=False):
             return found[0]
         return self.read(self.unroll(inputs, sizes, None, None, self.drive_noise(inputs)))[0]
 
     def step(self, inputs: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
+        if self.clock:
+            return super().step(inputs, state)
         state = self.advance(
             inputs.new_zeros(len(inputs), self.state_size) if state is None else state, inputs
         )

@@ -1,6 +1,7 @@
 """The contract between tasks that give signals and the networks that take them."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -41,10 +42,28 @@ class SequenceNetwork(Network):
         raise unwritten(self, "forward")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Trace:
-        trace = super().__call__(*args, **kwargs)
-        if self.is_watched("state"):
-            self._record_states(*args, **kwargs)
+        with self._passing(*args, **kwargs) if self.clock else nullcontext():
+            trace = super().__call__(*args, **kwargs)
+            if self.is_watched("state"):
+                self._record_states(*args, **kwargs)
         return trace
+
+    def _passing(
+        self, inputs: Tensor, start: Tensor | None = None, state: Tensor | None = None, **_: Any
+    ) -> AbstractContextManager[None]:
+        return self.clock.passing(inputs, state) if self.clock else nullcontext()
+
+    def _part(self, steps: slice, trials: Any = slice(None)) -> AbstractContextManager[None]:
+        """A block that computes these steps and trials of the pass that is under way."""
+        return self.clock.narrowed(steps, trials) if self.clock else nullcontext()
+
+    def recurrent_weight(self) -> Tensor:
+        """The weights (to, from) by which the units feed themselves, for a network that has one such matrix."""
+        raise Invalid(
+            f"this needs the recurrent matrix, and {type(self).__name__} has no method `recurrent_weight()` that "
+            "returns it as (to, from)",
+            "type",
+        )
 
     def _record_states(
         self, inputs: Tensor, start: Tensor | None = None, state: Tensor | None = None
@@ -52,8 +71,9 @@ class SequenceNetwork(Network):
         """`forward` returns only the last, so run it again a step at a time."""
         watching, self._recordings, states = self._recordings, [], []
         try:
-            for now in inputs:
-                start, state = None, self.forward(now[None], start, state).state
+            for time, now in enumerate(inputs):
+                with self._part(slice(time, time + 1)):
+                    start, state = None, self.forward(now[None], start, state).state
                 states.append(state)
         finally:
             self._recordings = watching
@@ -97,7 +117,9 @@ class SequenceNetwork(Network):
         order, outputs, seen = torch.cat(groups).argsort(), [], []
         for trials in groups:
             self._pass = None  # Each counts as a pass by itself.
-            outputs.append(self(inputs[: lengths[trials[0]], trials]).output)
+            steps = slice(int(lengths[trials[0]]))
+            with self._passing(inputs), self._part(steps, trials.cpu().numpy()):
+                outputs.append(self(inputs[steps, trials]).output)
             seen.append(
                 {name: each[name] for _, each in self._recordings for name in each if each[name].ndim == 3}
             )

@@ -218,6 +218,22 @@ class ModuleNetwork(SequenceNetwork):
     def is_causal(self, channels: int) -> bool:
         return self.survey.is_causal
 
+    def recurrent_weight(self) -> Tensor:
+        """What the module's own method of this name returns, or else the matrix of its one plain recurrent layer."""
+        if callable(own := getattr(self.module, "recurrent_weight", None)):
+            return own()
+        layers = [each for each in self.module.modules() if isinstance(each, nn.RNNBase | nn.RNNCellBase)]
+        matrices = [
+            each for layer in layers for name, each in layer.named_parameters() if "weight_hh" in name
+        ]
+        if [each.shape for each in matrices] != [(self.state_size, self.state_size)]:
+            raise Invalid(
+                f"this needs the recurrent matrix, and {self.options.name} has neither one nn.RNN or nn.RNNCell that "
+                "holds its whole state, nor a method `recurrent_weight()` that returns the matrix as (to, from)",
+                "type",
+            )
+        return matrices[0]
+
     def train(self, mode: bool = True) -> Self:
         self.training = mode
         set_mode(self.module, mode)
@@ -254,14 +270,15 @@ class ModuleNetwork(SequenceNetwork):
     ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
         """A step at a time, so that an edit of the sites in `fed`, or of the state, is there at the next."""
         outputs, steps = [], []
-        for now in inputs.split(1):
+        for time, now in enumerate(inputs.split(1)):
             edits, whole = self.edits, None
-            if "state" in edits:  # The readout must see it too, which takes a second pass.
-                whole = edits["state"](self._pass_through(now, state, edits)[2])
-                edits = edits | {
-                    name: partial(_instead, whole[:, at]) for name, at in self.survey.places.items()
-                }
-            output, activity, state = self._pass_through(now, state, edits)
+            with self._part(slice(time, time + 1)):
+                if "state" in edits:  # The readout must see it too, which takes a second pass.
+                    whole = edits["state"](self._pass_through(now, state, edits)[2])
+                    edits = edits | {
+                        name: partial(_instead, whole[:, at]) for name, at in self.survey.places.items()
+                    }
+                output, activity, state = self._pass_through(now, state, edits)
             state = state if whole is None else whole
             for name in fed:
                 place = self.survey.places[name]

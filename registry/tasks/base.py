@@ -1,8 +1,10 @@
 """What a task component promises."""
 
 import filecmp
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from copy import deepcopy
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
@@ -14,15 +16,19 @@ from torch import Tensor
 from ..component import RELATIONS, Component, Invalid, param, schema
 from ..models.network import Network
 from ..models.sequence import SequenceNetwork
+from ..periods import Timeline
 from ..streams import stream
 from ..unwritten import unwritten
 from ..variables import Results, Variables
+from .drawing import Absent, Condition, Drawing, Pools
+from .observation import Observation
 
 if TYPE_CHECKING:
     from ..models.base import NeuralModel
 
 N = TypeVar("N", bound=Network)
 Batch = dict[str, Tensor]
+Scored = tuple[Condition, int, Results]  # A condition, its number of trials, and their metrics.
 Losses = Mapping[str, Tensor]  # "loss" is minimised; any other entry is a term to log.
 
 
@@ -49,23 +55,6 @@ class Step:
     batches: list[Batch] = attrs.Factory(
         list
     )  # Those given to `counted_loss`. Their trials and tokens are counted.
-
-
-@attrs.frozen
-class Observation:
-    """Activity of shape (samples, units), beside the task's latents of shape (samples, ...).
-
-    Where trials can recur, `sources` (samples,) is equal for the samples of identical trials, in any draw.
-    Where samples are steps of trials, `trial` and `time` (samples,) number those from 0, and `conditions`
-    gives each sample its trial's value of each of the task's conditions.
-    """
-
-    activity: np.ndarray
-    latents: Mapping[str, np.ndarray]
-    sources: np.ndarray | None = None
-    trial: np.ndarray | None = None
-    time: np.ndarray | None = None
-    conditions: Mapping[str, np.ndarray] = attrs.Factory(dict)
 
 
 def in_full(values: Tensor) -> Tensor:
@@ -103,6 +92,7 @@ class Task(Component, Generic[N], kind="task"):
     latents: ClassVar[
         tuple[str, ...]
     ] = ()  # Batch entries, by step or by trial, that activity can be decoded into.
+    periods: ClassVar[tuple[str, ...]] = ()  # Batch entries (time, batch) that mark the parts of a trial.
     # The batch entry (time, batch) that is false once a trial is over, if trials are filled out to one length.
     running: ClassVar[str | None] = None
     takes_logits: ClassVar[bool] = False  # Whether the loss applies softmax to the outputs.
@@ -111,6 +101,21 @@ class Task(Component, Generic[N], kind="task"):
     split_fields: ClassVar[Mapping[str, str]] = {"held_out": "equal", "split_seed": "equal"}
 
     seed: int = param(0, "The run's seed, which the spec sets at its top level.", internal=True)
+
+    def changed(self, **fields: Any) -> Self:
+        copy = super().changed(**fields)
+        if "drawing" in vars(self):
+            copy._draw_through(self.drawing)
+        return copy
+
+    @cached_property
+    def drawing(self) -> Drawing:
+        """Once this has been asked for, `sample` goes through it."""
+        return self._draw_through(Drawing())
+
+    def _draw_through(self, drawing: Drawing) -> Drawing:
+        vars(self).update(drawing=drawing, sample=partial(drawing.sample, self))
+        return drawing
 
     def structure_rng(self, *purpose: str | int) -> np.random.Generator:
         return stream(self.seed, "structure", *purpose)
@@ -144,6 +149,18 @@ class Task(Component, Generic[N], kind="task"):
             )
         if not (self._writes("observe") or self._declares("running")):
             self._running(self.sample(32, self.structure_rng("padding")))
+
+    def check_periods(self) -> None:
+        """Raise `Invalid` unless a batch marks the periods that the task names."""
+        if not (self._writes("sample") and self.period_names):
+            return
+        marked = self.timeline(self.sample(3, self.structure_rng("periods"))).periods
+        if lacking := [name for name in self.period_names if name not in marked]:
+            raise Invalid(
+                f"the task '{self.type_name}' names the period '{lacking[0]}', so its batch needs an entry of that "
+                "name, with true or false for each (time, batch)",
+                "type",
+            )
 
     def check_held_out(self) -> None:
         """Raise `Invalid` if `observe` would show a network what it was trained on."""
@@ -208,6 +225,14 @@ class Task(Component, Generic[N], kind="task"):
             if all(each[name].shape == (size,) for size, each in batches.items())
         )
 
+    @property
+    def period_names(self) -> tuple[str, ...]:
+        """`periods`, unless the task uses that word for something else, such as durations."""
+        is_names = isinstance(self.periods, tuple | list) and all(
+            isinstance(each, str) for each in self.periods
+        )
+        return tuple(self.periods) if is_names else ()
+
     def least_steps(self) -> int:
         """The updates that a training must make for the task to be what it says, as with a timetable."""
         return 0
@@ -236,13 +261,64 @@ class Task(Component, Generic[N], kind="task"):
         """The `metrics`, on fresh data. Called without gradients."""
         return {}
 
+    def condition_metrics(self) -> Variables:
+        """What `evaluate_by` gives for each condition."""
+        return self.metrics
+
+    def evaluate_by(self, network: N, by: Sequence[str], rng: np.random.Generator) -> Iterator[Scored]:
+        """For each condition that occurs. By default this calls `evaluate`, with `sample` held to that one."""
+        with self.drawing.taking_from(pools := Pools(self, by, rng)):
+            for condition in pools.conditions:
+                pools.choose(condition)
+                with suppress(Absent):
+                    metrics = self.evaluate(network, deepcopy(rng))
+                    if not pools.count:
+                        raise Invalid(
+                            f"metrics by condition need the task '{self.type_name}' to take the trials of `evaluate` "
+                            "from `self.sample`, or to write `evaluate_by`",
+                            "by",
+                        )
+                    yield condition, pools.count, metrics
+
+    def timeline(self, batch: Batch) -> Timeline:
+        """The periods of a batch."""
+        entries = {
+            name: torch.as_tensor(batch[name]).cpu().numpy() for name in self.period_names if name in batch
+        }
+        periods = {
+            name: x.astype(bool) for name, x in entries.items() if x.ndim == 2 and np.isin(x, (0, 1)).all()
+        }
+        channels = (getattr(self.interface(), "inputs", None),)
+        shapes = (each.shape for each in batch.values() if isinstance(each, Tensor))
+        return Timeline(
+            periods, extent=next((tuple(each[:2]) for each in shapes if each[2:] == channels), ())
+        )
+
+    def timed(self, network: N, batch: Batch) -> AbstractContextManager[None]:
+        """A block in which the network is run on this batch, so that interventions can tell its periods."""
+        return network.clock.following(self.timeline(batch)) if network.clock else nullcontext()
+
+    def observations(
+        self, network: N, site: str, size: int, at_once: int, rng: np.random.Generator
+    ) -> Iterator[Observation]:
+        """`observe` in parts of `at_once` trials. A part that has fewer than were asked for is the last."""
+        for left in range(size, 0, -at_once):
+            yield (seen := self.observe(network, site, min(left, at_once), rng))
+            if seen.trial is not None and len(np.unique(seen.trial)) < at_once:
+                return
+
     def observe(self, network: N, site: str, size: int, rng: np.random.Generator) -> Observation:
         """Activity at `site` over `size` fresh trials."""
         return self.observe_batch(network, site, self.sample(size, rng))
 
     def observe_batch(self, network: N, site: str, batch: Batch) -> Observation:
         """A latent has the activation's leading shape, such as (time, batch), or else a value for each trial."""
-        with torch.no_grad(), network.recording(site) as recorded, network.one_pass():
+        with (
+            torch.no_grad(),
+            network.recording(site) as recorded,
+            network.one_pass(),
+            self.timed(network, batch),
+        ):
             self.loss(network, to_device(batch, network.device))
         activity = recorded[site].float().cpu().numpy()
         shape = activity.shape[:-1]
@@ -264,4 +340,10 @@ class Task(Component, Generic[N], kind="task"):
         if not (is_in_time and isinstance(network, SequenceNetwork)):  # Only its axes are known.
             return Observation(activity[keep], latents)
         conditions = {name: each for name, each in latents.items() if batch[name].ndim == 1}
-        return Observation(activity[keep], latents, trial=trial, time=time, conditions=conditions)
+        periods = self.timeline(batch).periods
+        if uneven := [name for name, each in periods.items() if each.shape != shape]:
+            raise Invalid(
+                f"the period '{uneven[0]}' has the shape {periods[uneven[0]].shape}, and the trials {shape}"
+            )
+        periods = {name: each[keep] for name, each in periods.items()}
+        return Observation(activity[keep], latents, None, trial, time, conditions, periods)

@@ -42,3 +42,17 @@ neurogym:
   model: *rnn
   training: *short
   analyses: {performance: {type: performance}}
+timed:
+  task: {type: interval_production, intervals: [4, 6], wait: [1, 2], test_trials: 8}
+  model: {<<: *rnn, input_gain: 2, recurrent_gain: 0.5}
+  training: {<<: *short, checkpoints: [0, 6]}
+  analyses:
+    pushed: {type: performance, by: [interval], under: [{type: push, during: timing}]}
+    means: {type: activity, by: [interval], align: timing, trials: 8}
+    across: {type: linear_decoding, latents: [progress], during: timing, across: [interval], trials: 16}
+    drift: {type: dsa, over: [step], rank: 3, delays: 2, trials: 8, distance: wasserstein}
+features:
+  task: {type: context_features, side: 3, test_trials: 18}
+  model: *rnn
+  training: *short
+  analyses: {performance: {type: performance, by: [context]}}

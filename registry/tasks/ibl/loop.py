@@ -10,6 +10,7 @@ import pandas as pd
 
 BLANKS, LOOKS = 2, 10  # A trial's blank steps, and the most observations that it offers.
 STEPS = BLANKS + LOOKS
+PERIODS = {"blank": np.arange(STEPS) < BLANKS, "stimulus": np.arange(STEPS) >= BLANKS}
 SURE = 0.9  # A player has chosen once it gives a side more than this probability.
 
 # By the step of the trial, and by whether the player is (undecided, right, wrong): 0, 1 and -1.

@@ -1,5 +1,7 @@
 """A recurrent network as a player. It plays without gradients, and its inputs are then replayed with them."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 import torch
 from scipy.special import expit
@@ -7,7 +9,8 @@ from torch import Tensor
 
 from ...models.recurrent import RecurrentNetwork
 from ...models.sequence import SequenceNetwork, Trace
-from .loop import Player, Rollout
+from ...periods import Timeline
+from .loop import PERIODS, STEPS, Player, Rollout, Script, play
 
 
 def network_player(network: SequenceNetwork, streams: int, state: Tensor | None = None) -> Player:
@@ -34,10 +37,18 @@ def _is_finite(network: SequenceNetwork) -> bool:
     return all(weight.isfinite().all() for weight in network.parameters())
 
 
+def _timed(network: SequenceNetwork, place: np.ndarray) -> AbstractContextManager[None]:
+    """For a pass over these places (time, stream) of a script. Every trial offers the same steps."""
+    if network.clock is None:
+        return nullcontext()
+    periods = {name: marks[:, None] for name, marks in PERIODS.items()}
+    return network.clock.following(Timeline(periods, (place % STEPS, np.zeros_like(place))))
+
+
 def any_player(network: SequenceNetwork, state: Tensor | None) -> Player:
     def respond(inputs: np.ndarray, place: np.ndarray) -> np.ndarray:
         nonlocal state
-        with torch.no_grad():
+        with torch.no_grad(), _timed(network, place[None]):
             logits, state = network.step(given := network.as_input(inputs), state)
             return logits.to(given).softmax(1).cpu().numpy()[:, 1]
 
@@ -61,4 +72,23 @@ def tanh_player(network: RecurrentNetwork, state: Tensor) -> Player:
 
 def replay(network: SequenceNetwork, rollout: Rollout, state: Tensor | None = None) -> Trace:
     """A network's `Trace` on the inputs of a rollout, whether its own or another player's."""
-    return network(network.as_input(rollout.inputs), state=state)
+    with _timed(network, rollout.place):
+        return network(network.as_input(rollout.inputs), state=state)
+
+
+def played_activity(network: SequenceNetwork, site: str, script: Script) -> tuple[Rollout, np.ndarray]:
+    """Let the network play, and return its activity (time, stream, units) too."""
+    player, steps = network_player(network, len(script.trials)), []
+    if not network.edits:
+        rollout = play(player, script)
+        with torch.no_grad(), network.recording(site) as recorded:
+            replay(network, rollout)
+        return rollout, recorded[site].cpu().numpy()
+
+    def respond(inputs: np.ndarray, place: np.ndarray) -> np.ndarray:  # A replay would draw other noise.
+        with network.recording(site) as recorded:
+            p_right = player(inputs, place)
+        steps.append(recorded[site].reshape(len(inputs), -1).cpu().numpy())
+        return p_right
+
+    return play(respond, script), np.stack(steps)

@@ -1,5 +1,6 @@
 """The task: how its trials are drawn, and how a network is trained on it."""
 
+from collections.abc import Iterator, Sequence
 from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -11,10 +12,11 @@ from ...component import Invalid, param, register
 from ...models.base import NeuralModel
 from ...models.sequence import SequenceNetwork
 from ...undefined import undefined_metrics
-from ...variables import Results, Variable
-from ..base import Losses, Observation, Signals, Step, Task
-from .loop import BLANKS, LOOKS, STEPS, Player, Position, Rollout, Script, play
-from .networks import network_player, replay
+from ...variables import Results, Variable, Variables
+from ..base import Losses, Observation, Scored, Signals, Step, Task
+from ..drawing import conditions_in
+from .loop import BLANKS, LOOKS, PERIODS, STEPS, Player, Position, Rollout, Script, play
+from .networks import network_player, played_activity, replay
 
 SHORTEST_BLOCK, LONGEST_BLOCK = 20, 100
 SWITCH = 0.02  # The hazard of a block's end, between those limits.
@@ -46,6 +48,7 @@ class IBL(Task[SequenceNetwork]):
     }
     latents = ("block", "side", "contrast")
     trial_conditions = latents
+    periods = tuple(PERIODS)
 
     concordance: float = param(0.8, "Chance of a stimulus on its block's side.", at_least=0.5, below=1)
     contrasts: tuple[float, ...] = param((0, 0.5, 1, 1.5, 2, 2.5), "In units of the noise's SD.", at_least=0)
@@ -100,26 +103,31 @@ class IBL(Task[SequenceNetwork]):
 
     @undefined_metrics
     def evaluate(self, network: Participant, rng: np.random.Generator) -> Results:
-        trials = self.trials(network, rng)
-        steps = trials["steps"].mean() if "steps" in trials else np.nan
-        return {"accuracy": (trials["choice"] == trials["side"]).mean(), "steps_per_trial": steps}
+        return _scores(self.trials(network, rng))
+
+    def condition_metrics(self) -> Variables:
+        return {**self.metrics, "chose_right": Variable("share of choices that are to the right")}
+
+    def evaluate_by(
+        self, network: Participant, by: Sequence[str], rng: np.random.Generator
+    ) -> Iterator[Scored]:
+        table = self.trials(network, rng)
+        for condition, rows in conditions_in([table[name].to_numpy() for name in by]).items():
+            choices = (own := table.iloc[rows])["choice"]
+            yield condition, len(own), {**_scores(own), "chose_right": (choices[choices != 0] > 0).mean()}
 
     def observe(
         self, network: SequenceNetwork, site: str, size: int, rng: np.random.Generator
     ) -> Observation:
         streams = -(-size // self.test_trials)
-        rollout = play(network_player(network, streams), self.script(streams, -(-size // streams), rng))
-        with torch.no_grad(), network.recording(site) as recorded:
-            replay(network, rollout)
+        rollout, activity = played_activity(network, site, self.script(streams, -(-size // streams), rng))
         latents = {
             name: rollout.rows(rollout.per_step(getattr(rollout.script, name))) for name in self.latents
         }
+        time = rollout.rows(rollout.place) % STEPS
+        periods = {name: marks[time] for name, marks in PERIODS.items()}
         return Observation(
-            rollout.rows(recorded[site].cpu().numpy()),
-            latents,
-            trial=rollout.trial_of_rows(),
-            time=rollout.rows(rollout.place) % STEPS,
-            conditions=latents,
+            rollout.rows(activity), latents, None, rollout.trial_of_rows(), time, latents, periods
         )
 
     def training_loss(self, network: SequenceNetwork, step: Step) -> Losses:
@@ -148,3 +156,8 @@ class IBL(Task[SequenceNetwork]):
         margin = side * (logits[..., 1] - logits[..., 0])
         score = margin.sigmoid() if self.objective == "published" else torch.nn.functional.logsigmoid(margin)
         return -(score * torch.from_numpy(rollout.observing).to(logits.device)).sum() / rollout.live.sum()
+
+
+def _scores(trials: pd.DataFrame) -> Results:
+    steps = trials["steps"].mean() if "steps" in trials else np.nan
+    return {"accuracy": (trials["choice"] == trials["side"]).mean(), "steps_per_trial": steps}

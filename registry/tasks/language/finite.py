@@ -1,5 +1,6 @@
 """What all tasks share that are a finite table of token rows."""
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,8 @@ from ...component import Invalid, param, schema
 from ...undefined import undefined_metrics
 from ...unwritten import unwritten
 from ...variables import Results, Variable
-from ..base import Batch, Observation
+from ..base import Batch, Observation, Scored
+from ..drawing import conditions_in
 from .rows import BLANK, lengths
 from .table import TokenRows, split_rows
 from .tokens import LanguageTask, Tokens, document_batch
@@ -128,9 +130,22 @@ class FiniteTask(LanguageTask):
 
     @undefined_metrics
     def evaluate(self, network: "LanguageNetwork", rng: np.random.Generator) -> Results:
+        return self._scores(network, {side: rows[: self.evaluated_rows] for side, rows in self.sides.items()})
+
+    def evaluate_by(
+        self, network: "LanguageNetwork", by: Sequence[str], rng: np.random.Generator
+    ) -> Iterator[Scored]:
+        """The count is that of the held-out rows."""
+        train, test = (self.sides[side][: self.evaluated_rows] for side in SIDES)
+        rows = np.concatenate([train, test])
+        for condition, own in conditions_in([self.rows.conditions[name][rows] for name in by]).items():
+            sides = {"train": rows[own[own < len(train)]], "test": rows[own[own >= len(train)]]}
+            yield condition, len(sides["test"]), self._scores(network, sides)
+
+    def _scores(self, network: "LanguageNetwork", sides: dict[str, np.ndarray]) -> Results:
         results: dict[str, Any] = {"position": self.rows.extent.scored_positions}
-        for side, indices in self.sides.items():
-            measured = self._measure(network, indices[: self.evaluated_rows])
+        for side, indices in sides.items():
+            measured = self._measure(network, indices)
             results |= {f"{side}_{name}": value for name, value in measured.items()}
         return results
 

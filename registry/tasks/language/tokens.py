@@ -1,6 +1,6 @@
 """Tasks made of token sequences, learnt by predicting each token from those before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING, ClassVar
@@ -126,6 +126,12 @@ class LanguageTask(Task["LanguageNetwork"]):
         with torch.no_grad(), network.recording(*sites) as recorded, network.one_pass():
             network.features(batch["tokens"][:, :-1])
         return batch, recorded
+
+    def observations(
+        self, network: "LanguageNetwork", site: str, size: int, at_once: int, rng: np.random.Generator
+    ) -> Iterator[Observation]:
+        """In one part, since two draws from the held-out documents would share some."""
+        yield self.observe(network, site, size, rng)
 
     def observe(
         self, network: "LanguageNetwork", site: str, size: int, rng: np.random.Generator

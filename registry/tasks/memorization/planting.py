@@ -32,7 +32,7 @@ class PlantedTask(AuditedTask):
 
     canaries: int = param(128, "Canaries of each kind.", at_least=1, at_most=100_000)
     repeats: tuple[int, ...] = param((1,), "Batches that a canary enters.", at_least=1)
-    periods: tuple[int, ...] = param(
+    periods: tuple[int, ...] = param(  # type: ignore[assignment, misc]
         (), "Lengths of the motif that a canary tiles. If none, k + l.", at_least=1
     )
     start: int = param(200, "Updates before the first exposure.", at_least=0)

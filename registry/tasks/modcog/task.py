@@ -14,12 +14,13 @@ from ...component import Invalid, param, register
 from ...models.base import NeuralModel
 from ...models.sequence import SequenceNetwork
 from ...native.objectives import Objective, Targets
+from ...periods import Timeline
 from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Observation, Signals, Task
 from .rendering import CHANNELS, CLASSES, Steps, render
 from .rules import BATTERIES, group_of, rule_table
-from .trials import RING, Style, Trials, draw_trials
+from .trials import PERIODS, RING, Style, Trials, draw_trials
 
 SCORES = {"last_step": "trials right at their last step", "strict": "trials right at every step"}
 TRIALS_AT_ONCE = 256  # In evaluation, to bound memory.
@@ -103,6 +104,12 @@ class ModCog(Task[SequenceNetwork]):
         published = self.variant == "published"
         return Style(published=published, off_grid=self.off_grid, varied_delays=self.varied_delays)
 
+    @cached_property
+    def periods(self) -> tuple[str, ...]:  # type: ignore[override]
+        """Those that some trial of these tasks has."""
+        steps = self.draw(np.arange(len(self.names)).repeat(16), np.random.default_rng(0)).epochs.sum(0)
+        return tuple(name for name, count in zip(PERIODS, steps, strict=True) if count)
+
     def interface(self) -> Signals:
         return Signals(CHANNELS + len(self.cued), CLASSES)
 
@@ -144,9 +151,22 @@ class ModCog(Task[SequenceNetwork]):
         which = self.schedule(-(-size // self.in_a_row), self.in_a_row, rng).ravel()[:size]
         return self.pack(render(self.draw(which, rng), self.style, rng), which, self.in_a_row)
 
+    def timeline(self, batch: Batch) -> Timeline:
+        trial, epoch, sizes = (batch[name].cpu().numpy() for name in ("trial", "epoch", "sizes"))
+        time, running = _steps_into(trial), np.arange(sizes[0]) < sizes[:, None]
+        epochs, places = np.full((time.max() + 1, trial.max() + 1), -1), np.zeros((2, *running.shape), int)
+        epochs[time, trial], places[:, running] = epoch, (time, trial)
+        return Timeline(
+            {name: epochs == PERIODS.index(name) for name in self.periods}, (places[0], places[1])
+        )
+
+    def logits(self, network: SequenceNetwork, batch: Batch) -> Tensor:
+        with self.timed(network, batch):
+            return network.forward_packed(batch["inputs"].to(network.device), batch["sizes"].tolist())
+
     def loss(self, network: SequenceNetwork, batch: Batch) -> Losses:
-        logits = network.forward_packed(batch["inputs"], batch["sizes"].tolist())
-        return {"loss": cross_entropy(logits, _shared(batch["target"]) if self.off_grid else batch["labels"])}
+        targets = _shared(batch["target"]) if self.off_grid else batch["labels"]
+        return {"loss": cross_entropy(self.logits(network, batch), targets)}
 
     def native_objective(self) -> Objective | None:
         """`loss`, as the native library knows it."""
@@ -156,10 +176,11 @@ class ModCog(Task[SequenceNetwork]):
 
     def observe_batch(self, network: SequenceNetwork, site: str, batch: Batch) -> Observation:
         seen, trial = super().observe_batch(network, site, batch), batch["trial"].numpy()
-        rows_in_trials = trial.argsort(kind="stable").argsort()
-        time = rows_in_trials - np.searchsorted(np.sort(trial), trial)
         rules = np.array(self.names)[batch["rule"].numpy()]
-        return attrs.evolve(seen, trial=trial, time=time, conditions={"rule": rules})
+        periods = {name: batch["epoch"].numpy() == PERIODS.index(name) for name in self.periods}
+        return attrs.evolve(
+            seen, trial=trial, time=_steps_into(trial), conditions={"rule": rules}, periods=periods
+        )
 
     @undefined_metrics
     def evaluate(self, network: SequenceNetwork, rng: np.random.Generator) -> Results:
@@ -177,12 +198,16 @@ class ModCog(Task[SequenceNetwork]):
     def _judge(self, network: SequenceNetwork, which: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Whether fresh trials, each from rest, are right at the last step and at all: (2, trial)."""
         batch = self.pack(render(self.draw(which, rng), self.style, rng), which)
-        logits = network.forward_packed(batch["inputs"].to(network.device), batch["sizes"].tolist())
-        by_trial = batch["trial"].argsort(stable=True)
+        logits, by_trial = self.logits(network, batch), batch["trial"].argsort(stable=True)
         right = (logits.argmax(1).cpu() == batch["labels"])[by_trial].numpy()
         lengths = np.bincount(batch["trial"])
         ends = lengths.cumsum()
         return np.stack([right[ends - 1], np.logical_and.reduceat(right, ends - lengths)])
+
+
+def _steps_into(trial: np.ndarray) -> np.ndarray:
+    """For each row of a packed batch, how many rows of its trial come before it."""
+    return trial.argsort(kind="stable").argsort() - np.searchsorted(np.sort(trial), trial)
 
 
 def _shared(target: Tensor) -> Tensor:

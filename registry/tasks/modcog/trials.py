@@ -10,6 +10,7 @@ from .rules import DECIDE, MATCH, REACH
 RING = 16  # Positions on a ring, and units that encode it.
 HALF = RING // 2
 FIXATION, FIRST, DELAY, SECOND, DECISION = range(5)
+PERIODS = ("fixation", "stimulus", "delay", "second_stimulus", "decision")  # Their names in a spec.
 LONGEST_DELAY = 11
 
 # Pairs of strengths for a decision's two stimuli: shown together, and one after the other.

@@ -17,6 +17,7 @@ from ...models.sequence import SequenceNetwork
 from ...streams import global_streams, stream
 from ...tables import SUFFIXES
 from ..base import Batch, Observation, Signals, Task
+from .events import periods_from
 from .forms import from_one_hot, masked, time_first
 from .sources import Items, from_arrays, from_items
 from .tabled import from_table
@@ -66,6 +67,18 @@ class Dataset(Supervised, Borrowing):
         (),
         "Labels of each trial: arrays, columns, or keys of an item or of a mapping that is its third part.",
     )
+    events: tuple[str, ...] = param(
+        (),
+        "Times in each trial, named as conditions are. Each begins a period that lasts until the next event.",
+        absent_at=(),
+    )
+    dt: float | None = param(
+        None,
+        "The length of a step in the events' unit. If unset, events count steps.",
+        above=0,
+        absent_at=None,
+    )
+    start_time: float = param(0.0, "The time of a trial's first step, on the events' clock.", absent_at=0.0)
     objective: Literal["classes", "regression"] | None = param(
         None, "What the targets are. If unset, words and a few integers in a row are classes."
     )
@@ -108,6 +121,8 @@ class Dataset(Supervised, Borrowing):
             raise Invalid("classes must all differ, and do not go with regression", "classes")
         if taken := [name for name in self.conditions if name in (*ENTRIES, "target")]:
             raise Invalid(f"a condition cannot be called '{taken[0]}'", "conditions")
+        if (self.dt or self.start_time) and not self.events:
+            raise Invalid("dt and start_time say how to read `events`, and there are none", "events")
         self.borrow(self.name, "name")
 
     @property
@@ -173,6 +188,13 @@ class Dataset(Supervised, Borrowing):
     def trial_conditions(self) -> tuple[str, ...]:
         return tuple(self._trials[0].conditions)
 
+    @property
+    def periods(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.events
+
+    def class_names(self) -> Sequence[Any]:
+        return self._contents.codes or ()
+
     @cached_property
     def split(self) -> tuple[np.ndarray, np.ndarray]:
         """The numbers of the training trials, and of the held-out ones."""
@@ -195,9 +217,15 @@ class Dataset(Supervised, Borrowing):
         self, network: SequenceNetwork, site: str, size: int, rng: np.random.Generator
     ) -> Observation:
         """Over held-out trials, in their order: `size` of them, or all."""
+        return next(self.observations(network, site, size, size, rng))
+
+    def observations(
+        self, network: SequenceNetwork, site: str, size: int, at_once: int, rng: np.random.Generator
+    ) -> Iterator[Observation]:
         chosen = np.sort(rng.permutation(self.split[1])[:size])
-        seen = self.observe_batch(network, site, collate([self._trials[each] for each in chosen]))
-        return attrs.evolve(seen, sources=chosen[seen.trial])
+        for part in np.split(chosen, range(at_once, len(chosen), at_once)):
+            seen = self.observe_batch(network, site, collate([self._trials[each] for each in part]))
+            yield attrs.evolve(seen, sources=part[seen.trial])
 
     @property
     def _trials(self) -> list[Trial]:
@@ -212,7 +240,7 @@ class Dataset(Supervised, Borrowing):
         status = self.file.stat() if self.file and self.file.exists() else None
         source = status and (self.file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         options = (self.args, self.files, self.inputs, self.targets, self.conditions, self.header)
-        forms = (self.axes, self.mask, self.trial_column)
+        forms = (self.axes, self.mask, self.trial_column, self.events, self.dt, self.start_time)
         key = (source, id(scope), self.name, repr(options), forms, self.objective, self.classes)
         if (contents := _SHARED.get(key)) is None:
             try:
@@ -231,9 +259,14 @@ class Dataset(Supervised, Borrowing):
         if self.file and self._is_table:
             inputs = None if self.inputs == "inputs" else self.inputs
             return from_table(
-                self.file, inputs, self.targets, self.conditions, self.header, self.trial_column
+                self.file, inputs, self.targets, self.conditions, self.header, self.trial_column, self.events
             )
-        keys = str(self.inputs), str(self.targets), self.conditions, self.mask
+        keys = (
+            str(self.inputs),
+            str(self.targets),
+            (*{*self.events} - {*self.conditions}, *self.conditions),
+            self.mask,
+        )
         if self.file:
             return from_arrays(self.file, *keys, self.axes)
         assert self.definition is not None
@@ -256,13 +289,25 @@ class Dataset(Supervised, Borrowing):
         numbers, trials = {code: place for place, code in enumerate(codes)} if codes else None, []
         for number, item in enumerate(items):
             with self._naming(number):
-                trials.append(as_trial(item, numbers))
+                trials.append(self._with_periods(as_trial(item, numbers)))
                 if _widths(trials[-1]) != _widths(trials[0]):
                     raise Invalid("its inputs or targets have another form than those of trial 0")
         if codes and len(codes) < 2:
             raise Invalid(f"every target is {codes[0]!r}, so any network would be perfect", "targets")
+        if unseen := [name for name in self.events if not any(name in trial.periods for trial in trials)]:
+            raise Invalid(f"no trial has a time for the event '{unseen[0]}'", "events")
         is_recoded = codes is not None and codes != tuple(range(len(codes)))
         return Contents(trials, codes, read.columns, read.was_misread or is_recoded, scope)
+
+    def _with_periods(self, trial: Trial) -> Trial:
+        """The events were read as conditions."""
+        times = {name: trial.conditions[name] for name in self.events}
+        labels = {
+            name: x for name, x in trial.conditions.items() if name in self.conditions or name not in times
+        }
+        return trial._replace(
+            conditions=labels, periods=periods_from(times, len(trial.inputs), self.dt, self.start_time)
+        )
 
     @contextmanager
     def _naming(self, trial: int) -> Iterator[None]:

@@ -40,6 +40,7 @@ class Survey:
     signals: Signals
     has_classes: bool
     conditions: tuple[str, ...]
+    periods: tuple[str, ...]
     session: int  # The trials among which a batch is chosen, if earlier trials change later ones; or else 0.
     was_misread: bool  # By version 1 of the task.
 
@@ -49,9 +50,9 @@ class Neurogym(Supervised, Borrowing):
     """An environment of neurogym that gives a target at every step. It needs the extra `neurogym`.
 
     Each trial starts from rest. The numbers and words that the environment reports of a trial are its
-    conditions. The metrics are those of `dataset`. For classes there is also `response_accuracy`, on the
-    steps whose target is not class 0, and on the decision of trials that ask for no response. Each trial is
-    drawn at a random place in the environment's blocks and schedules.
+    conditions, and its periods keep their names. The metrics are those of `dataset`. For classes there is also
+    `response_accuracy`, on the steps whose target is not class 0, and on the decision of trials that ask for no
+    response. Each trial is drawn at a random place in the environment's blocks and schedules.
     """
 
     env: str = param(REQUIRED, "An id such as GoNogo-v0, or the name of a `TrialEnv` class in a plug-in.")
@@ -78,6 +79,10 @@ class Neurogym(Supervised, Borrowing):
     @cached_property
     def trial_conditions(self) -> tuple[str, ...]:
         return self._survey.conditions
+
+    @property
+    def periods(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._survey.periods
 
     @property
     def metrics(self) -> Variables:  # type: ignore[override]
@@ -198,6 +203,9 @@ class Neurogym(Supervised, Borrowing):
             Signals(trials[0].inputs.shape[1], outputs),
             has_classes,
             tuple(conditions),
+            tuple(
+                {name: None for x in trials for name, steps in x.periods.items() if steps.stop > steps.start}
+            ),
             session=0 if memory is None else max(256, 16 * memory),
             was_misread=bool(session.schedules) or memory is not None or withholds or lacks_period,
         )

@@ -28,6 +28,7 @@ def from_table(
     conditions: Sequence[str],
     header: bool | None,
     trial_column: Names,
+    events: Sequence[str] = (),
 ) -> Items:
     """Without `inputs`, they are the columns that have no other use."""
     require_room(file.stat().st_size * CELL_BYTES / 8, file.name, "file")
@@ -38,6 +39,7 @@ def from_table(
         "targets": wanted,
         "conditions": conditions,
         "trial_column": keys,
+        "events": events,
     }
     for field, names in named.items():
         if absent := [name for name in names if name not in table.cells]:
@@ -46,7 +48,7 @@ def from_table(
     clocks = [name for name in table.cells if name.lower() in STEPS and name not in wanted]
     if not keys:
         _refuse_long(table, clocks)
-    used = (*wanted, *conditions, *keys, *(clocks if keys else ()))
+    used = (*wanted, *conditions, *events, *keys, *(clocks if keys else ()))
     columns = _listed(inputs or tuple(name for name in table.data_columns() if name not in used))
     if not inputs and (odd := [name for name in columns if name.lower() in BOOKKEEPING]):
         raise Invalid(f"'{odd[0]}' in {file.name} may be no input; list the columns under `inputs`", "inputs")
@@ -58,7 +60,8 @@ def from_table(
         if isinstance(targets, str)
         else np.column_stack([*map(table.numbers, wanted)])
     )
-    labels = {name: _column(table, name) for name in conditions}
+    labels = {name: table.numbers(name, may_be_blank=True) for name in events if name not in conditions}
+    labels |= {name: _column(table, name) for name in conditions}
     if keys:
         return Items(_grouped(_trial_rows(table, keys, clocks), given, answers, labels), columns)
     items = [
@@ -110,10 +113,11 @@ def _grouped(
     """A target that never changes within a trial is asked for at its last step."""
 
     def is_held(values: np.ndarray) -> bool:
-        return all((values[rows] == values[rows[0]]).all() for rows in trials)
+        is_blank = values != values  # An event that a trial lacks.
+        return all((values[rows] == values[rows[0]]).all() or is_blank[rows].all() for rows in trials)
 
     if changing := [name for name, values in labels.items() if not is_held(values)]:
-        raise Invalid(f"the condition '{changing[0]}' changes within a trial", "conditions")
+        raise Invalid(f"the condition or event '{changing[0]}' changes within a trial", "conditions")
     is_single, by_step = is_held(answers), answers.reshape(len(answers), -1)
     return [
         Item(
