@@ -150,7 +150,7 @@ class AnalysisComputation(Computation):
         if not self.stage.reads():
             return self._computed()
         given = Given.to(self.stage, self.job, self.resolver, setting(self.device))
-        donor = None if self.job.is_refreshing else given.donor(self.job, self.resolver)
+        donor = None if self.job.is_refreshing else given.donor(self.stage.key, self.job, self.resolver)
         results = self._taken_from(donor) if donor else self._computed()
         if not self.looks:
             self.given = given.to_json()

@@ -58,10 +58,11 @@ class Given:
     def to_json(self) -> dict[str, Any]:
         return {"signature": self.signature, "weights": [[each.address, name] for each, name in self.weights]}
 
-    def donor(self, job: Job, resolver: Resolver) -> Result | None:
-        """A whole result of the same, whose inputs are unchanged."""
+    def donor(self, key: str, job: Job, resolver: Resolver) -> Result | None:
+        """A whole result of the same under another key, whose inputs are unchanged."""
         with suppress(StoreError):
-            if (result := alike(resolver.stages, self.signature)) and result.is_intact(META):
+            result = alike(resolver.stages, self.signature)
+            if result and not result.address.startswith(key) and result.is_intact(META):
                 given = result.meta().get("given") or {}
                 is_same = given.get("signature") == self.signature and all(self._compared(given, resolver))
                 if is_same and all(map(result.is_intact, result.files)):

@@ -35,6 +35,7 @@ PAGES = {
 }
 # Stands in for any task, so that results which depend on it can be listed.
 ANY_TASK = SimpleNamespace(
+    period_names=("<period>",),
     metrics={"<metric>": Variable("each of the task's metrics")},
     trial_conditions=("<condition>",),
     roles=("<role>",),

@@ -98,10 +98,10 @@ def only_at(units: tuple[int, ...] | np.ndarray | None, edit: Edit, site: str) -
     """An edit that leaves the other units alone. `units` are numbers, a mask, or None for all."""
     if units is None:
         return edit
-    masks: list[Tensor] = []  # It is made at the first step, which shows the width.
+    chosen: list[Tensor] = []  # It is made at the first step, which shows the width.
 
     def limited(activity: Tensor) -> Tensor:
-        if not masks:
+        if not chosen:
             width = activity.shape[-1]
             if isinstance(units, tuple):
                 _require_units(units, width, site)
@@ -110,8 +110,10 @@ def only_at(units: tuple[int, ...] | np.ndarray | None, edit: Edit, site: str) -
                     f"the site '{site}' has {width} units, and there are values for {len(units)}", "site"
                 )
             mask = np.isin(np.arange(width), units) if isinstance(units, tuple) else units
-            masks.append(torch.from_numpy(mask).to(activity.device))
-        return torch.where(masks[0], edit(activity), activity)
+            chosen.append(torch.from_numpy(np.flatnonzero(mask)).to(activity.device))
+        return activity.index_copy(
+            -1, chosen[0], edit(activity).index_select(-1, chosen[0]).to(activity.dtype)
+        )
 
     return limited
 

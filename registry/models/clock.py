@@ -98,8 +98,11 @@ class Clock:
             if not mask.any():
                 return activity
             self.idle.discard(words)
-            chosen = torch.from_numpy(mask).to(activity.device).view(*activity.shape[:-1], 1)
-            return torch.where(chosen, edit(activity), activity)
+            if mask.all():
+                return edit(activity)
+            rows = torch.from_numpy(np.flatnonzero(mask)).to(activity.device)
+            edited = edit(activity).flatten(0, -2).index_select(0, rows).to(activity.dtype)
+            return activity.flatten(0, -2).index_copy(0, rows, edited).view(activity.shape)
 
         return at_some_steps
 

@@ -296,7 +296,8 @@ class Task(Component, Generic[N], kind="task"):
 
     def timed(self, network: N, batch: Batch) -> AbstractContextManager[None]:
         """A block in which the network is run on this batch, so that interventions can tell its periods."""
-        return network.clock.following(self.timeline(batch)) if network.clock else nullcontext()
+        clock = getattr(network, "clock", None)  # From plain Python, any module may be given.
+        return clock.following(self.timeline(batch)) if clock else nullcontext()
 
     def observations(
         self, network: N, site: str, size: int, at_once: int, rng: np.random.Generator

@@ -56,6 +56,8 @@ def model_of(network):
 
 
 SMALL = {
+    "context_features": {"side": 2, "test_trials": 8},
+    "interval_production": {"intervals": (3, 4), "test_trials": 4},
     "dataset": {"name": lambda: [(torch.randn(4, 2), index % 2) for index in range(20)]},
     "ibl": {"window": 10, "test_streams": 2, "test_trials": 4},
     "mod_cog": {"tasks": ("go", "dlygo"), "test_trials": 2},
