@@ -73,7 +73,7 @@ class Analysis(Component, kind="analysis"):
     outputs: ClassVar[Variables] = {}
     needs_task: ClassVar[Kinds] = Task
     needs_model: ClassVar[Kinds] = Model
-    # True if neither task nor seed matters. Runs that leave one pretrained model as it is then share the result.
+    # True if the seed does not matter. Runs that leave one pretrained model as it is then share the result.
     is_of_model_alone: ClassVar[bool] = False
 
     def variables(self, task: Any) -> Variables:

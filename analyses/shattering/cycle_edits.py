@@ -1,21 +1,85 @@
 """Edits to a cycle of words in a pretrained model."""
 
+from hashlib import sha256
 from typing import Any
 
+import attrs
 import numpy as np
+from torch import Tensor
 
-from ...registry.component import register
-from ...registry.editors import Requests
+from ...registry.component import Invalid, param, register, require_distinct
+from ...registry.editors import Editor, Requests
+from ...registry.editors.rome import ROME
+from ...registry.models.language import LanguageModel
 from ...registry.models.language.huggingface import HuggingFaceNetwork
-from ...registry.tasks.knowledge.cycle import WordCycle
-from ...registry.tasks.language.rows import BLANK
+from ...registry.tasks.knowledge.cycle import Reply, WordCycle
 from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable
-from ..base import Run
+from ..base import Analysis, Run
 from .edits import EditAnalysis
 from .geometry import distances, isomap, neighbour_score, shattering
 
 CORPUS_ROW = 32  # Tokens in a row of the text that the model samples.
+
+
+def _possible(is_right: np.ndarray, distance: int) -> np.ndarray:
+    """(edit, 2): the places of a word and of its new answer, which may lie either way round."""
+    size = len(is_right)
+    steps = sorted({distance % size, -distance % size})
+    words = np.flatnonzero(is_right == (distance > 0))
+    return np.array([(word, (word + 1 + step) % size) for word in words for step in steps], int).reshape(
+        -1, 2
+    )
+
+
+def _requests(run: Run[WordCycle, HuggingFaceNetwork], subjects: np.ndarray, answers: np.ndarray) -> Requests:
+    lexicon = run.model.lexicon
+    prompts, word_at = run.task.prompts(lexicon)
+    return Requests(
+        prompts[subjects], word_at[subjects], run.task.word_tokens(lexicon)[answers], lexicon.opening
+    )
+
+
+def _searched(run: Run[WordCycle, HuggingFaceNetwork], editor: Editor) -> str:
+    prompts = [each.tolist() for each in run.task.prompts(run.model.lexicon)]
+    return sha256(repr([editor.value_site(), editor.search, prompts]).encode()).hexdigest()[:16]
+
+
+@register("cycle_values")
+class CycleValues(Analysis):
+    """An editor's search for every edit that `cycle_edits` could make. Name it as that stage's `values`.
+
+    Nothing in it is random, so all seeds share it. It pays if they make most of the edits between them.
+    """
+
+    needs_task = WordCycle
+    needs_model = LanguageModel
+    is_of_model_alone = True
+    outputs = {
+        "offset": Variable("offset that gives a word a new answer", "word answer unit"),
+        "searched": Variable("digest of the site, the search and the prompts"),
+    }
+
+    editor: Editor = param(ROME(), "The method of editing.")
+    distances: tuple[int, ...] = param(
+        (1, 2, 3, 4), "Places from the true answer to the new one.", at_least=0
+    )
+
+    def check(self, task: Any, model: Any) -> None:
+        self.editor.check(model)
+        require_distinct(self.distances, "distances")
+
+    @undefined_results()
+    def measure(self, run: Run[WordCycle, HuggingFaceNetwork]) -> Results:
+        site = self.editor.value_site()
+        reply = run.task.quiz(run.model.lexicon).put(run.model, site)
+        size, _, units = reply.activity[site].shape
+        offsets = np.full((size, size, units), np.nan, np.float32)
+        subjects, answers = np.concatenate([_possible(reply.is_right, each) for each in self.distances]).T
+        if len(subjects):
+            found = self.editor.offsets(run.model, _requests(run, subjects, answers))
+            offsets[subjects, answers] = found.cpu().numpy()
+        return {"offset": offsets, "searched": _searched(run, self.editor)}
 
 
 @register("cycle_edits")
@@ -44,46 +108,53 @@ class CycleEdits(EditAnalysis):
         "isomap_before": Variable("Isomap coordinate before any edit", "place axis"),
     }
 
+    values: str | None = param(
+        None,
+        "A `cycle_values` stage, from which to take the offsets that the editor would search for.",
+        reads=("offset", "searched"),
+        over_steps=False,
+        absent_at=None,
+    )
+
     def check(self, task: Any, model: Any) -> None:
         self.check_ring(model, len(task.words))
 
     @undefined_results()
     def measure(self, run: Run[WordCycle, HuggingFaceNetwork]) -> Results:
-        task, network, site = run.task, run.model, run.architecture.site_named(self.site)
-        words, places = task.word_tokens(network.lexicon), np.arange(len(task.words))
-        prompts, word_at = task.prompts(network.lexicon)
+        task, network, places = run.task, run.model, np.arange(len(run.task.words))
+        site, last = run.architecture.site_named(self.site), run.architecture.site_named(None)
+        quiz = task.quiz(network.lexicon)
+        if self.values and run.results[self.values]["searched"].item() != _searched(run, self.editor):
+            raise Invalid(f"'{self.values}' has another layer, search or prompts than this stage", "values")
 
-        def respond() -> tuple[np.ndarray, Any, dict[str, float]]:
-            logits, activity = network.read(prompts[:, 0], site, word_at[:, 0])
-            is_right = logits.argmax(1).cpu().numpy() == np.roll(words, -1)
-            return is_right, distances(activity).cpu(), task.elsewhere(network)
+        def respond() -> tuple[Reply, Tensor, Tensor]:
+            """With the distances between the words, and between the ends of their prompts."""
+            reply = quiz.put(network, site, last)
+            return (
+                reply,
+                distances(reply.activity[site][:, 0]).cpu(),
+                distances(reply.activity[last][:, 1]).cpu(),
+            )
 
-        def at_the_answer() -> Any:
-            last = (prompts[:, 0] != BLANK).sum(1) - 1
-            return distances(network.read(prompts[:, 0], run.architecture.site_named(None), last)[1]).cpu()
-
-        (was_right, before, baseline), answers_before = respond(), at_the_answer()
+        unedited, before, answers_before = respond()
 
         def plan(distance: int) -> tuple[Requests, np.ndarray]:
-            # Each word can be moved either way, unless both ways lead to the same answer.
-            steps = {distance % len(words), -distance % len(words)}
-            options = [(word, step) for word in places[was_right == (distance > 0)] for step in sorted(steps)]
-            subjects, moves = run.rng.permutation(np.array(options, int).reshape(-1, 2))[: self.edits].T
-            answers = words[(subjects + 1 + moves) % len(words)]
-            return Requests(prompts[subjects], word_at[subjects], answers, network.lexicon.opening), subjects
+            subjects, answers = run.rng.permutation(_possible(unedited.is_right, distance))[: self.edits].T
+            known = run.results[self.values]["offset"].values[subjects, answers] if self.values else None
+            return attrs.evolve(_requests(run, subjects, answers), offsets=known), subjects
 
         def inspect(subject: int) -> dict[str, Any]:
-            is_right, after, elsewhere = respond()
-            others = places != subject
+            (reply, after, answers_after), others = respond(), places != subject
             pair = before[others][:, others], after[others][:, others]
-            answers = answers_before[others][:, others], at_the_answer()[others][:, others]
+            answers = answers_before[others][:, others], answers_after[others][:, others]
             return {
-                "harm": 100 * (was_right[others].mean() - is_right[others].mean()),
+                "given": reply.given[subject],
+                "harm": 100 * (unedited.is_right[others].mean() - reply.is_right[others].mean()),
                 "shattering": shattering(*pair),
                 "scale_free_shattering": shattering(*pair, scale_free=True),
                 "answer_shattering": shattering(*answers),
-                "facts_change": 100 * (elsewhere["facts_accuracy"] - baseline["facts_accuracy"]),
-                "prose_change": elsewhere["prose_loss"] - baseline["prose_loss"],
+                "facts_change": 100 * (reply.facts_accuracy - unedited.facts_accuracy),
+                "prose_change": reply.prose_loss - unedited.prose_loss,
                 "neighbour_score": neighbour_score(after.numpy(), places, within=1),
                 "isomap": isomap(after.numpy()),
             }

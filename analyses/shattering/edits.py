@@ -67,7 +67,10 @@ class EditAnalysis(Analysis):
         plan: Callable[[int], tuple[Requests, np.ndarray]],
         inspect: Callable[[int], dict[str, Any]],
     ) -> dict[str, Any]:
-        """`plan(distance)` gives requests with their subjects; `inspect(subject)` measures the network."""
+        """`plan(distance)` gives requests with their subjects; `inspect(subject)` measures the network.
+
+        If that has read the subject's bare prompt anyway, it adds the top token as `given`.
+        """
         metrics = self.editor.metrics(network, corpus)
         measured = {}
         for row, distance in enumerate(self.distances):
@@ -75,12 +78,13 @@ class EditAnalysis(Analysis):
             updates = self.editor.updates(network, requests, metrics) if len(requests) else ()
             for edit, update in enumerate(map(_misdirected, updates) if self.sham else updates):
                 with applied(network, update):
-                    given = network.next_logits(requests.prompts[edit, :1]).argmax().item()
-                    measured[row, edit] = inspect(subjects[edit]) | {
-                        "success": given == requests.answers[edit]
-                    }
+                    found = inspect(subjects[edit])
+                    if (given := found.pop("given", None)) is None:
+                        given = network.next_logits(requests.prompts[edit, :1]).argmax().item()
+                    measured[row, edit] = found | {"success": given == requests.answers[edit]}
         # Measured last, so that it also shows any edit that was not undone.
         null = inspect(0) | {"success": False}
+        null.pop("given", None)
         shape = (len(self.distances), self.edits)
         results = {name: np.full(shape + np.shape(value), np.nan, np.float32) for name, value in null.items()}
         for cell, values in measured.items():

@@ -91,6 +91,16 @@ class Editor(Component, kind="editor"):
     def edited_layers(self) -> tuple[int, ...]:
         raise unwritten(self, "edited_layers")
 
+    def value_site(self) -> str:
+        """Where its search adds an offset."""
+        raise unwritten(self, "value_site")
+
+    def offsets(self, network: LanguageNetwork, requests: Requests) -> Tensor:
+        """What its search finds: (fact, units)."""
+        if requests.offsets is None or np.isnan(requests.offsets).any():
+            return self.search.run(network, requests, self.value_site()).offsets
+        return torch.as_tensor(requests.offsets, device=network.device)
+
     def updates(self, network: LanguageNetwork, requests: Requests, metrics: Metrics) -> Iterator[Update]:
         """One update for each request, each to be applied to the unedited network."""
         raise unwritten(self, "updates")

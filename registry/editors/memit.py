@@ -47,12 +47,14 @@ class SpreadingEditor(Editor):
             raise unplaced()
         return self.layers
 
+    def value_site(self) -> str:
+        return f"block{self.edited_layers()[-1]}"
+
     def updates(
         self, network: LanguageNetwork, requests: Requests, metrics: Metrics, together: int = 1
     ) -> Iterator[Update]:
         """One update for each run of `together` requests."""
-        site = f"block{self.edited_layers()[-1]}"
-        wanted = requests.read(network, site)[:, 0] + self.search.run(network, requests, site).offsets
+        wanted = requests.read(network, self.value_site())[:, 0] + self.offsets(network, requests)
         for group, outputs in zip(requests.groups(together), wanted.split(together), strict=True):
             yield self._spread(network, group, outputs.double(), metrics)
 

@@ -1,7 +1,6 @@
 """What an editor is asked to do."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Self
 
 import attrs
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..models.language import LanguageNetwork
+from ..models.language.prefixes import FEATURES, Offsets, activations
 from ..tasks.language.rows import BLANK, join, lengths
 
 
@@ -25,14 +25,16 @@ class Requests:
     )  # The start token, if prompts have one.
     # (fact, time) and (fact,): a prompt whose next token an edit should leave alone, and its edit token's place.
     anchors: tuple[np.ndarray, np.ndarray] | None = None
+    offsets: np.ndarray | None = None  # (fact, units): what the editor's search finds, if that is known.
 
     def __len__(self) -> int:
         return len(self.answers)
 
     def __getitem__(self, facts: slice | np.ndarray) -> Self:
         anchors = self.anchors and (self.anchors[0][facts], self.anchors[1][facts])
+        offsets = None if self.offsets is None else self.offsets[facts]
         return type(self)(
-            self.prompts[facts], self.edit_at[facts], self.answers[facts], self.opening, anchors
+            self.prompts[facts], self.edit_at[facts], self.answers[facts], self.opening, anchors, offsets
         )
 
     @property
@@ -74,12 +76,11 @@ class Requests:
 
     def read(self, network: LanguageNetwork, site: str) -> Tensor:
         """The activation at each prompt's edit token: (fact, prompt, units)."""
-        places = self.edit_at.ravel()
-        rows = self.prompts.reshape(len(places), -1)[:, : places.max() + 1]
+        rows, places = self.prompts.reshape(self.edit_at.size, -1), self.edit_at
         with torch.no_grad():
-            parts = zip(network.passes(rows), network.passes(places), strict=True)
-            found = [network.activation(tokens, site)[range(len(at)), at] for tokens, at in parts]
-        return torch.cat(found).unflatten(0, self.edit_at.shape)
+            return activations(network, rows, {site: (np.arange(len(rows)).reshape(places.shape), places)})[
+                site
+            ]
 
     @torch.no_grad()
     def read_others(self, network: LanguageNetwork, site: str) -> Tensor:
@@ -97,14 +98,11 @@ class Requests:
         prompts, count = self.prompts.reshape(self.edit_at.size, -1), self.prompts.shape[1]
         answers = self.answer_tokens.repeat(count, 0)
         rows = join(prompts, np.where(answers[:, 1:] == BLANK, BLANK, answers[:, :-1]))
-        asked = (lengths(prompts)[:, None] - 1 + np.arange(answers.shape[1])).clip(max=rows.shape[1] - 1)
-        is_edited = torch.from_numpy(np.arange(rows.shape[1]) == self.edit_at[..., None])
-        added, features = (is_edited.to(offsets)[..., None] * offsets[:, None, None]).flatten(0, 1), []
-        for part, tokens in zip(network.pass_slices(len(rows)), network.passes(rows), strict=True):
-            with network.editing({site: partial(_add, added[part])}):
-                features.append(network.features(tokens)[np.arange(len(tokens))[:, None], asked[part]])
-        return network.readout(torch.cat(features)).unflatten(0, self.edit_at.shape)
-
-
-def _add(offsets: Tensor, activation: Tensor) -> Tensor:
-    return activation + offsets.to(activation.dtype)
+        asked = (
+            np.minimum(lengths(prompts)[:, None] + np.arange(answers.shape[1]), lengths(rows)[:, None]) - 1
+        )
+        added = Offsets(site, self.edit_at.ravel(), offsets.repeat_interleave(count, 0))
+        features = activations(network, rows, {FEATURES: (np.arange(len(rows))[:, None], asked)}, added)[
+            FEATURES
+        ]
+        return network.readout(features).unflatten(0, self.edit_at.shape)

@@ -31,6 +31,9 @@ class ROME(Editor):
             raise unplaced()
         return (self.layer,)
 
+    def value_site(self) -> str:
+        return f"block{self.edited_layers()[0]}.mlp_output"
+
     def updates(self, network: LanguageNetwork, requests: Requests, metrics: Metrics) -> Iterator[Update]:
         (layer,), (offsets, directions, keys) = self.edited_layers(), self._parts(network, requests, metrics)
         directions /= (directions * keys).sum(1, keepdim=True)
@@ -44,7 +47,7 @@ class ROME(Editor):
     def _parts(self, network: LanguageNetwork, requests: Requests, metrics: Metrics) -> tuple[Tensor, ...]:
         """δ, u and k, with a row for each fact."""
         (layer,) = self.edited_layers()
-        offsets = self.search.run(network, requests, f"block{layer}.mlp_output").offsets.double()
+        offsets = self.offsets(network, requests).double()
         keys = requests.read(network, f"block{layer}.mlp_hidden").double()  # (fact, prompt, units)
         directions = self.directions(network, requests, layer, keys.mean(1), metrics[layer])
         return offsets, directions, keys.mean(1) if self.form == "consistent" else keys[:, 0]

@@ -8,6 +8,7 @@ from torch import Tensor
 from ..component import param, schema
 from ..models.language import LanguageNetwork
 from ..tasks.language.rows import BLANK
+from ..training.optimizers import TorchAdam
 from .requests import Requests
 
 
@@ -53,7 +54,7 @@ class ValueSearch:
         if self.kl_weight:
             requests = requests.with_anchors()
             unedited = requests.logits(network, site, offsets)[:, -1, 0].float().log_softmax(-1)
-        optimizer, active = torch.optim.Adam([offsets], self.lr), np.arange(len(requests))
+        optimizer, active = TorchAdam([offsets], self.lr), np.arange(len(requests))
         for evaluation in range(self.evaluations):
             with torch.enable_grad():
                 log_p = requests[active].logits(network, site, offsets[active]).float().log_softmax(-1)

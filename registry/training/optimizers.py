@@ -33,7 +33,7 @@ def uncompiled(kind: type[Any]) -> Any:
     return type(kind.__name__, (kind,), {**methods, "step": step, "__module__": __name__})
 
 
-_SGD, _Adam, _AdamW, _RMSprop = map(
+TorchSGD, TorchAdam, TorchAdamW, TorchRMSprop = map(
     uncompiled, (torch.optim.SGD, torch.optim.Adam, torch.optim.AdamW, torch.optim.RMSprop)
 )
 
@@ -64,7 +64,7 @@ class SGD(Optimizer):
     momentum: float = param(0.0, "Share of the last update that is kept.", at_least=0, below=1)
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return _SGD(self.groups(network), self.lr, momentum=self.momentum)
+        return TorchSGD(self.groups(network), self.lr, momentum=self.momentum)
 
 
 @register("adam")
@@ -75,7 +75,7 @@ class Adam(Optimizer):
     eps: float = param(1e-8, "Added to the denominator.", above=0)
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return _Adam(self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network))
+        return TorchAdam(self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network))
 
 
 @register("adamw")
@@ -83,7 +83,7 @@ class AdamW(Adam):
     """Adam with decoupled weight decay (Loshchilov and Hutter, 2019)."""
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return _AdamW(self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network))
+        return TorchAdamW(self.groups(network), self.lr, self.betas, self.eps, fused=_can_fuse(network))
 
 
 @register("rmsprop")
@@ -95,4 +95,4 @@ class RMSprop(Optimizer):
     eps: float = param(1e-7, "Added to the denominator.", above=0)
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        return _RMSprop(self.groups(network), self.lr, self.alpha, self.eps, momentum=self.momentum)
+        return TorchRMSprop(self.groups(network), self.lr, self.alpha, self.eps, momentum=self.momentum)

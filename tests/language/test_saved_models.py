@@ -70,7 +70,7 @@ def test_audits_and_prose_begin_as_the_model_expects(tmp_path, lines, opening):
         ).numpy()
     assert Recall()(Run(task=audit, model=network))["loss"].item() == pytest.approx(losses[-5:].mean(), 1e-5)
     cycle = WordCycle(facts=lines, prose=lines, prose_tokens=8)
-    assert cycle.elsewhere(network)["prose_loss"] == pytest.approx(losses.mean(), 1e-5)
+    assert cycle.evaluate(network, None)["prose_loss"] == pytest.approx(losses.mean(), 1e-5)
 
 
 def test_the_editors_lone_token_follows_the_start_token():
@@ -85,7 +85,7 @@ def test_a_long_answer_is_known_only_if_all_of_it_is(tmp_path, lines):
     network.readout = lambda features: torch.eye(len(WORDS))[0].expand(*features.shape[:-1], -1)
     (tmp_path / "facts.txt").write_text("w1 is ?unknown?\nw2 is ?up\nw3 is up?\nw4 is ?")
     cycle = WordCycle(facts=tmp_path / "facts.txt", prose=lines, prose_tokens=8)
-    assert cycle.elsewhere(network)["facts_accuracy"] == 0.5
+    assert cycle.evaluate(network, None)["facts_accuracy"] == 0.5
 
 
 def test_dropout_is_off_whatever_an_architecture_calls_it(tmp_path):

@@ -23,6 +23,7 @@ words:
   analyses:
     test: {type: performance}
     rome: {<<: *cycle_edits, editor: {type: rome, ridge: 0.1, search: *search}}
+    values: {type: cycle_values, editor: {type: rome, search: *search}, distances: [0, 2]}
     memit: {<<: *cycle_edits, editor: {type: memit, layers: [0, 1], ridge: 0.1, search: *search}}
     alphaedit: {<<: *cycle_edits, editor: {type: alphaedit, null_below: 0.3, damping: 1, search: *search}}
 facts:

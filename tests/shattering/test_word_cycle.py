@@ -3,6 +3,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 import pytest
+import xarray as xr
 from tiny_models import WORDS, numbered_words, save_tiny
 
 import modelsys
@@ -51,6 +52,33 @@ def test_edits_have_side_effects_and_leave_no_trace(model, task):
     assert (results["shattering"] > 0).all()
     assert (results["prose_change"] != 0).all()
     assert (results["null_harm"], results["null_shattering"]) == (0, 0)
+
+
+def test_seeds_share_one_search_and_get_what_their_own_would_give(model, task, tmp_path, monkeypatch):
+    searches, search = [], ValueSearch.run
+    monkeypatch.setattr(ValueSearch, "run", lambda *args: searches.append(len(args[2])) or search(*args))
+    editor = {"type": "rome", "ridge": 0.01, "search": {"evaluations": 3}}
+    files = {"facts": str(task.facts), "prose": str(task.prose)}
+    spec = {
+        "task": {"type": "word_cycle", "words": list(task.words), "prompt": task.prompt, **files},
+        "model": {"type": "pretrained", "name": str(model.name)},
+        "training": {"type": "none"},
+        "sweep": {"seed": [0, 1, 2]},
+    }
+
+    edits = {"type": "cycle_edits", "editor": editor, "distances": [0], "edits": 3, "corpus_tokens": 320}
+    analyses = {
+        "alone": edits,
+        "offsets": {"type": "cycle_values", "editor": editor, "distances": [0]},
+        "shared": edits | {"values": "offsets"},
+        "mistaken": edits | {"values": "offsets", "editor": editor | {"layer": 1}},
+    }
+    summary = modelsys.run(spec | {"analyses": analyses}, store=tmp_path / "store", executor="local")
+    assert sorted(searches) == [3, 3, 3, 4]
+    assert len(summary.failures) == 3 and all("another layer" in each for each in summary.failures)
+    store, names = modelsys.open_store(tmp_path / "store"), ["shattering", "prose_change"]
+    alone, shared = (store.load("experiment", stage, names) for stage in ("alone", "shared"))
+    xr.testing.assert_allclose(alone, shared, rtol=1e-2, atol=1e-4)
 
 
 def test_bad_cycles_are_named_before_any_work(model, task):

@@ -12,8 +12,9 @@ Sites have the shape (batch, time, units) and the same names in every architectu
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import attrs
 import numpy as np
@@ -36,6 +37,13 @@ class Cache:
     capacity: int
     length: int = 0
     state: dict[Any, Any] = attrs.Factory(dict)
+
+
+class Branches(NamedTuple):
+    """Says that the tokens of one sequence are the nodes of a tree."""
+
+    places: np.ndarray  # (node,): each one's position
+    sees: np.ndarray  # (node, node): whether the second is the first or one of its ancestors
 
 
 class _Reached(Exception):
@@ -92,6 +100,15 @@ class LanguageNetwork(Network):
     def features_at(self, tokens: Tensor, wanted: Tensor) -> Tensor:
         """`features` (places, width) where `wanted` (batch, time) is true. A network may skip work on the rest."""
         return self.features(tokens)[wanted]
+
+    @property
+    def largest_tree(self) -> int:
+        """The most tokens that it can read under `branching`, or 0 if it takes no mask."""
+        return 0
+
+    def branching(self, branches: Branches) -> AbstractContextManager[None]:
+        """A block in which `features` reads its one sequence as a tree."""
+        raise unwritten(self, "branching")
 
     def mlp_matrix(self, layer: int) -> Tensor:
         """A writable view (out, in) of the matrix from `mlp_hidden` to `mlp_output`."""

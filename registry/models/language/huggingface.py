@@ -7,13 +7,14 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ...component import Invalid
 from ...tasks.language import Lexicon
 from ..submodules import leading, with_leading
-from .causal import Cache, LanguageNetwork
+from .causal import Branches, Cache, LanguageNetwork
 from .layout import Paths, find_layout, is_transposed
 from .lora import Lora, adapted_layers, is_adapter, merged_state
 
@@ -36,6 +37,10 @@ def require_full_precision(dtype: torch.dtype) -> None:
             "be lost to rounding. Give the model `dtype: float32`",
             "dtype",
         )
+
+
+# What configurations call the distances beyond which attention does not reach.
+REACHES = ("max_position_embeddings", "sliding_window", "window_size", "attention_chunk_size")
 
 
 class _AtReadout(Exception):
@@ -67,6 +72,7 @@ class HuggingFaceNetwork(LanguageNetwork):
         self.restored: set[str] = set()  # The weights that came from a store.
         self.stored_only: set[str] | None = None  # Set if all other weights are known to be as published.
         self._shape: tuple[int, ...] | None = None  # Of the tokens in a pass that sites should see.
+        self._tree_options: dict[str, Tensor] = {}
         self.final_norm, self.readout = self._final_norm, self._readout
         for layer, parts in enumerate(self.layout):
             name = f"block{layer}"
@@ -127,7 +133,7 @@ class HuggingFaceNetwork(LanguageNetwork):
 
     def features(self, tokens: Tensor, cache: Cache | None = None) -> Tensor:
         if cache is None:
-            return self._features(tokens, use_cache=False)
+            return self._features(tokens, use_cache=False, **self._tree_options)
         if not self._can_cache:  # Then it reads everything again.
             cache.state["tokens"] = torch.cat([cache.state["tokens"], tokens], 1) if cache.length else tokens
             return self._features(cache.state["tokens"], use_cache=False)[:, cache.length :]
@@ -208,6 +214,44 @@ class HuggingFaceNetwork(LanguageNetwork):
                 return False
             whole = self._features(tokens, use_cache=False)[:, 2:]
         return bool((last - whole).norm() <= (1e-3 if whole.element_size() > 2 else 0.1) * whole.norm())
+
+    @contextmanager
+    def branching(self, branches: Branches) -> Iterator[None]:
+        places, sees = (torch.as_tensor(each, device=self.device) for each in branches)
+        mask = torch.zeros_like(sees, dtype=self.model.dtype).masked_fill(
+            ~sees, torch.finfo(self.model.dtype).min
+        )
+        self._tree_options = {"position_ids": places[None], "attention_mask": mask[None, None]}
+        try:
+            yield
+        finally:
+            self._tree_options = {}
+
+    @cached_property
+    def largest_tree(self) -> int:
+        """A mask replaces any window of the model's own, so a tree must fit in that."""
+        config = self.model.config.get_text_config()
+        reaches = [
+            each for name in REACHES if isinstance(each := getattr(config, name, None), int) and each > 0
+        ]
+        return min(reaches, default=2048) if self._can_branch() else 0
+
+    def _can_branch(self) -> bool:
+        """Whether two rows with one first token give as a tree what they do alone. A recurrent layer would not."""
+        if "position_ids" not in inspect.signature(self.model.forward).parameters:
+            return False
+        sees = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 1]], bool)
+        with self._aside() as token, torch.no_grad():
+            tokens = token + torch.arange(1, 4, device=self.device)
+            apart = self.features(token + torch.tensor([[1, 2], [1, 3]], device=self.device))[:, 1].float()
+            try:
+                with self.branching(Branches(np.array([0, 1, 1]), sees)):
+                    merged = self.features(tokens)[0, 1:].float()
+            except Exception:  # It takes masks of another kind.
+                return False
+        return bool(
+            (merged - apart).norm() <= (1e-4 if self.model.dtype.itemsize > 2 else 0.02) * apart.norm()
+        )
 
     def require_causal(self) -> None:
         with self._aside() as token, torch.no_grad():

@@ -2,16 +2,21 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+import attrs
 import numpy as np
+import torch
+from torch import Tensor
 
 from ...component import REQUIRED, Invalid, param, register
 from ...models.language import LanguageNetwork
+from ...models.language.prefixes import FEATURES, Places, activations, scored
 from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Task
 from ..language import Lexicon, Text, numbered_lines
-from ..language.rows import join, stacked_rows
+from ..language.rows import join, lengths, stacked_rows
 
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
@@ -99,19 +104,55 @@ class WordCycle(Task):
         width = min(PROSE_ROW, self.prose_tokens, lexicon.context or PROSE_ROW)
         return lexicon.opened(lexicon.rows(self.prose, width, "prose")[: self.prose_tokens // width])
 
-    def elsewhere(self, network: LanguageNetwork) -> dict[str, float]:
-        """The metrics that have nothing to do with the cycle."""
-        prompts, answers, facts = self._fact_questions(network.lexicon)
-        is_wrong = network.next_logits(prompts).argmax(1).cpu().numpy() != answers
-        return {
-            "facts_accuracy": (np.bincount(facts, is_wrong) == 0).mean(),
-            "prose_loss": network.surprisals(self._prose_rows(network.lexicon)).mean(),
-        }
+    def quiz(self, lexicon: Lexicon) -> "Quiz":
+        (prompts, word_at), (questions, answers, facts) = self.prompts(lexicon), self._fact_questions(lexicon)
+        prose, asked = self._prose_rows(lexicon), [*prompts[:, 0], *questions]
+        in_prose = np.indices(prose[:, 1:].shape).reshape(2, -1)
+        return Quiz(
+            rows=stacked_rows([*asked, *prose]),
+            scored=(
+                np.append(np.arange(len(asked)), len(asked) + in_prose[0]),
+                np.append(lengths(stacked_rows(asked)) - 1, in_prose[1]),
+            ),
+            answers=np.concatenate([np.roll(self.word_tokens(lexicon), -1), answers, prose[:, 1:].ravel()]),
+            word_at=word_at[:, 0],
+            facts=facts,
+        )
 
     @undefined_metrics
     def evaluate(self, network: LanguageNetwork, rng: np.random.Generator) -> Results:
-        given = network.next_logits(self.prompts(network.lexicon)[0][:, 0]).argmax(1).cpu().numpy()
+        reply = self.quiz(network.lexicon).put(network)
         return {
-            "accuracy": (given == np.roll(self.word_tokens(network.lexicon), -1)).mean(),
-            **self.elsewhere(network),
+            "accuracy": reply.is_right.mean(),
+            "facts_accuracy": reply.facts_accuracy,
+            "prose_loss": reply.prose_loss,
         }
+
+
+class Reply(NamedTuple):
+    given: np.ndarray  # (word,): the top token after its prompt
+    is_right: np.ndarray
+    facts_accuracy: float
+    prose_loss: float
+    activity: dict[str, Tensor]  # Site -> (word, 2, units): at the word, and at its prompt's last token
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Quiz:
+    """All that the task asks, to be read at once: the words' prompts, the facts' questions, and the prose."""
+
+    rows: np.ndarray
+    scored: Places
+    answers: np.ndarray  # The token that should follow each scored place.
+    word_at: np.ndarray
+    facts: np.ndarray  # For each question, its fact's number.
+
+    @torch.no_grad()
+    def put(self, network: LanguageNetwork, *sites: str) -> Reply:
+        words, prose = len(self.word_at), len(self.word_at) + len(self.facts)
+        watched = np.arange(words)[:, None], np.column_stack([self.word_at, self.scored[1][:words]])
+        seen = activations(network, self.rows, {FEATURES: self.scored, **dict.fromkeys(sites, watched)})
+        costs, top = scored(network, seen.pop(FEATURES), self.answers)
+        is_right = top == self.answers
+        facts_accuracy = (np.bincount(self.facts, ~is_right[words:prose]) == 0).mean()
+        return Reply(top[:words], is_right[:words], facts_accuracy, costs[prose:].mean(), seen)

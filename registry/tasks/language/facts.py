@@ -11,6 +11,7 @@ import torch
 
 from ...component import REQUIRED, Invalid, param, register
 from ...models.language import LanguageNetwork
+from ...models.language.prefixes import FEATURES, activations, scored
 from ...variables import Results, Variable, Variables
 from ..base import Task
 from .fact_records import Fact
@@ -40,21 +41,19 @@ def answer_costs(
     network: LanguageNetwork, pairs: Sequence[tuple[np.ndarray, np.ndarray]]
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each prompt and answer: the mean -log p of the answer's tokens, and whether all are the top ones."""
-    sharing: dict[tuple[int, ...], list[int]] = {}  # Answers of one token share their prompt's row.
-    for number, (prompt, answer) in enumerate(pairs):
-        sharing.setdefault((*prompt, *answer[:-1]), []).append(number)
-    rows, costs, is_top = sorted(sharing, key=len), np.empty(len(pairs)), np.empty(len(pairs), bool)
-    for part in network.pass_slices(len(rows)):
-        (batch,) = network.passes(stacked_rows(list(map(np.array, rows[part]))))
-        features = network.features(batch)
-        asked = [(row, number) for row, tokens in enumerate(rows[part]) for number in sharing[tokens]]
-        spans = [features[row, len(pairs[n][0]) - 1 :][: len(pairs[n][1])] for row, n in asked]
-        log_p = network.readout(torch.cat(spans)).float().log_softmax(-1).cpu()
-        for (_, number), each in zip(asked, log_p.split(list(map(len, spans))), strict=True):
-            answer = pairs[number][1]
-            costs[number] = -each[range(len(answer)), answer].mean()
-            is_top[number] = (each.argmax(1).numpy() == answer).all()
-    return costs, is_top
+    if not pairs:
+        return np.empty(0), np.empty(0, bool)
+    rows, distinct = np.unique(  # Answers of one token share their prompt's row.
+        stacked_rows([np.append(prompt, answer[:-1]) for prompt, answer in pairs]),
+        axis=0,
+        return_inverse=True,
+    )
+    answers = [answer for _, answer in pairs]
+    owners = np.arange(len(pairs)).repeat(list(map(len, answers)))
+    places = np.concatenate([len(prompt) - 1 + np.arange(len(answer)) for prompt, answer in pairs])
+    features = activations(network, rows, {FEATURES: (distinct[owners], places)})[FEATURES]
+    costs, top = scored(network, features, tokens := np.concatenate(answers))
+    return np.bincount(owners, costs) / np.bincount(owners), np.bincount(owners, top != tokens) == 0
 
 
 def fact_scores(network: LanguageNetwork, facts: Sequence[Fact]) -> dict[str, np.ndarray]:
