@@ -22,7 +22,7 @@ from ..specs.inputs import copy_input, digest
 from ..storage.attempts import Attempt
 from ..storage.backends import backend_at
 from ..storage.backends.folder import Folder
-from ..storage.files import StoreError, write_netcdf
+from ..storage.files import StoreError, write_results
 from ..storage.origins import warn
 from ..storage.result import META, RESULTS, Result
 from ..storage.store import Store, create_store, folder_name
@@ -135,7 +135,7 @@ class _Exporter:
                 with result.verified(name) as file:
                     shutil.copyfile(file, attempt.folder / name)
             if is_relabelled:
-                write_netcdf(attempt.folder / RESULTS, anonymiser.dataset(result.dataset()))
+                write_results(attempt.folder / RESULTS, anonymiser.dataset(result.dataset()))
             observed = meta.pop("observed", {})
             opened = [name for name, was in observed.get("inputs", {}).items() if was != ABSENT]
             self.opened.update(name.removeprefix("file:") for name in opened if name.startswith("file:"))

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from .backends.base import ENTRY, FINAL, RECORD, RESUME, Claim
-from .files import replacing, write_json, write_netcdf
+from .files import replacing, write_json, write_results
 from .result import META, RESULTS, STATE, checksum, location_of, sealed, weights_file
 from .stages import StageStore
 
@@ -64,7 +64,7 @@ class Attempt:
 
     def commit(self, results: xr.Dataset, meta: Mapping[str, Any], about: Mapping[str, Any]) -> None:
         """Publish the stage, unless another attempt got there first. `about` joins its record."""
-        write_netcdf(self.folder / RESULTS, results)
+        write_results(self.folder / RESULTS, results)
         scalars = {
             name: array.item()
             for name, array in results.data_vars.items()

@@ -15,6 +15,8 @@ import xarray as xr
 from ..errors import ModelsysError
 
 Arrays = dict[str, np.ndarray]
+UNCOMPRESSED, INDEXED = 2**14, 2**18  # Bytes of the largest such array, and of the largest such file.
+INDEX_END = b"\nmodelsys index\n"
 
 
 class StoreError(ModelsysError):
@@ -67,7 +69,9 @@ def arrays_in(dataset: xr.Dataset, names: Sequence[str]) -> tuple[Arrays, Arrays
 
 
 def read_numbers(file: Path, names: Sequence[str]) -> tuple[Arrays, Arrays] | None:
-    """As `arrays_in` would, in a quarter of the time that xarray takes. None unless all are plain numbers."""
+    """As `arrays_in` would, in a fraction of the time that xarray takes. None unless all are plain numbers."""
+    if found := _read_by_index(file, names):
+        return found
     import netCDF4
 
     with _netcdf_lock(), netCDF4.Dataset(file) as whole:
@@ -88,14 +92,51 @@ def read_numbers(file: Path, names: Sequence[str]) -> tuple[Arrays, Arrays] | No
         return arrays, labels
 
 
+def _add_index(file: Path, dataset: xr.Dataset) -> None:
+    """netCDF takes a millisecond to open a file. So a small one ends with where its numbers lie, which it ignores."""
+    if file.stat().st_size > INDEXED:
+        return
+    content, index = file.read_bytes(), dict.fromkeys(dataset.variables)
+    for name, each in dataset.variables.items():
+        is_plain = each.dtype.kind in "fiu" and each.dtype.isnative and each.nbytes <= UNCOMPRESSED
+        if is_plain and (start := content.find(each.values.tobytes())) >= 0:
+            index[name] = [each.dims, each.shape, each.dtype.str, start]
+    with file.open("ab") as handle:
+        handle.write(b"\n" + json.dumps(index).encode() + INDEX_END)
+
+
+def _read_by_index(file: Path, names: Sequence[str]) -> tuple[Arrays, Arrays] | None:
+    with file.open("rb") as handle:
+        content = handle.read(2 * INDEXED)
+    if not content.endswith(INDEX_END):
+        return None
+    index = json.loads(content.removesuffix(INDEX_END).rpartition(b"\n")[2])
+
+    def array(name: str) -> np.ndarray:
+        _, shape, dtype, start = index[name]
+        return np.ndarray(shape, dtype, content, start).copy()
+
+    own = [name for name in names if name in index]
+    dims = list(dict.fromkeys(dim for name in own if index[name] for dim in index[name][0]))
+    if not all(map(index.get, [*own, *dims])):
+        return None
+    return {name: array(name) for name in own}, {dim: array(dim) for dim in dims}
+
+
 def refuse_url(path: str | os.PathLike[str]) -> None:
     """`Path` would take s3://bucket for a folder named `s3:`."""
     if scheme := re.match(r"([a-z][a-z0-9+]+):/", os.fspath(path), re.IGNORECASE):
         raise StoreError(f"{scheme[1]}:// addresses are not supported. Give a path on a mounted file system.")
 
 
+def write_results(file: Path, dataset: xr.Dataset) -> None:
+    """In a folder that is not yet published."""
+    write_netcdf(file, dataset)
+    _add_index(file, dataset)
+
+
 def write_netcdf(file: Path, dataset: xr.Dataset) -> None:
-    large = [name for name, array in dataset.data_vars.items() if array.nbytes > 4096]
+    large = [name for name, array in dataset.data_vars.items() if array.nbytes > UNCOMPRESSED]
     encoding = {name: {"zlib": True, "complevel": 1} for name in large if dataset[name].dtype.kind in "fiub"}
     with replacing(file) as unfinished:
         try:

@@ -13,7 +13,7 @@ import xarray as xr
 import modelsys as ms
 from modelsys.storage import cache
 from modelsys.storage.backends import bucket as buckets
-from modelsys.storage.files import arrays_in, open_netcdf, read_numbers, write_netcdf
+from modelsys.storage.files import arrays_in, open_netcdf, read_numbers, write_netcdf, write_results
 from modelsys.storage.result import Result
 
 RAGGED = "sweep: {size: {zip: {model.units: [2, 3], training.steps: [4, 6]}}, seed: [0, 1]}"
@@ -52,24 +52,28 @@ def test_a_second_load_opens_no_file_and_is_never_stale(lab, anywhere, opened, c
     assert lab.store.load("toy", "training").identical(second)
 
 
-def test_plain_numbers_are_read_as_xarray_reads_them(tmp_path):
+@pytest.mark.parametrize("write", [write_netcdf, write_results])
+def test_plain_numbers_are_read_as_xarray_reads_them(tmp_path, write, monkeypatch):
     numbers = {
         "single": ("step", np.array([np.nan, np.inf, 9.96921e36], np.float32)),
         "whole": (("unit", "step"), np.array([[-(2**63) + 2, 0, 1]])),
         "small": ((), np.uint8(255)),
+        "turned": (("step", "pair"), np.arange(6.0).reshape(2, 3).T),
     }
     others = {"flag": ("step", [True, False, True]), "word": ("step", [*"abc"]), "by_name": ("name", [1.0])}
-    write_netcdf(
+    write(
         file := tmp_path / "a.nc",
-        xr.Dataset(numbers | others, {"step": [1, 2, 4], "unit": [0], "name": ["x"]}),
+        xr.Dataset(numbers | others, {"step": [1, 2, 4], "unit": [0], "pair": [0.5, 1.5], "name": ["x"]}),
     )
     with open_netcdf(file) as dataset:
         expected = arrays_in(dataset[list(numbers)], list(numbers))
+    assert [read_numbers(file, [name]) for name in others] == [None] * 3
+    if write is write_results:
+        monkeypatch.delattr("netCDF4.Dataset")  # Its index is enough.
     for ours, theirs in zip(read_numbers(file, [*numbers, "absent"]), expected, strict=True):
         assert ours.keys() == theirs.keys()
         for name in ours:
             np.testing.assert_array_equal(ours[name], theirs[name], strict=True)
-    assert [read_numbers(file, [name]) for name in others] == [None] * 3
 
 
 @pytest.mark.parametrize("options", [{}, {"layout": "runs"}, {"where": {"seed": 1, "step": [6, 2]}}])
