@@ -1,14 +1,17 @@
 """The `modelsys` command. Each module imports its machinery only when it runs, so `query` needs no torch."""
 
+import atexit
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from gc import freeze
 from typing import Any
 
 import typer
 
 from ..errors import ModelsysError, ModelsysWarning
+from ..storage.collector import SELDOM, collecting
 from . import (
     best,
     check,
@@ -74,8 +77,10 @@ def _cautions_on_one_line() -> Iterator[None]:
 
 
 def main() -> None:
+    # Imports make a million lasting objects, which need not be searched for cycles, now or at the exit.
+    atexit.register(freeze)
     try:
-        with _cautions_on_one_line():
+        with collecting(SELDOM), _cautions_on_one_line():
             app()
     except (ModelsysError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

@@ -10,6 +10,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from ..specs.runs import Resources
+from ..storage.collector import OFTEN, collecting
 from .gpus import release_memory
 
 
@@ -31,7 +32,8 @@ def isolated(resources: Resources) -> Iterator[None]:
     torch.set_num_threads(threads)
     torch.set_default_dtype(torch.float32)
     try:
-        with _thread_pools(len(sys.modules)).limit(limits=threads), torch.enable_grad():
+        # The command collects seldom, but a stage's garbage may hold large tensors.
+        with _thread_pools(len(sys.modules)).limit(limits=threads), torch.enable_grad(), collecting(OFTEN):
             yield
     finally:
         torch.set_num_threads(outer_threads)

@@ -17,6 +17,7 @@ from .backends import backend_at
 from .backends.base import Backend
 from .backends.folder import Folder
 from .census import census
+from .collector import SELDOM, collecting
 from .files import StoreError
 from .origins import warn
 from .selection import Where
@@ -72,8 +73,9 @@ class Store:
         With `live`, trainings under way give their curves so far. With `lazy`, the variables are dask arrays.
         """
         names = [variables] if isinstance(variables, str) else variables
-        view = self.view(experiment, submission)
-        return (view.live() if live else view).load(stage, names, where, layout, lazy)
+        with collecting(SELDOM):
+            view = self.view(experiment, submission)
+            return (view.live() if live else view).load(stage, names, where, layout, lazy)
 
     def tree(self, experiment: str, *, submission: int = -1) -> xr.DataTree:
         """Every stage of an experiment, each as a child."""

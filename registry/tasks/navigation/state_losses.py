@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+import scipy  # Its submodules load on first use.
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -60,7 +60,7 @@ def sampled_pair_means(
 
     Invariance has every near pair. Separation has the far pairs within each row of the indices `groups`.
     """
-    near = KDTree(positions.cpu().numpy()).query_pairs(sigma_x, output_type="ndarray")
+    near = scipy.spatial.KDTree(positions.cpu().numpy()).query_pairs(sigma_x, output_type="ndarray")
     first, second = (states.index_select(0, ends) for ends in torch.from_numpy(near).to(states.device).T)
     grouped, places = states.index_select(0, groups.flatten()).unflatten(0, groups.shape), positions[groups]
     norms = grouped.square().sum(2, keepdim=True)
