@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from .kernel import is_plain
-from .library import Library, fields
+from .library import Library, address, fields
 
 
 class _Parameter(ctypes.Structure):
@@ -40,7 +40,7 @@ class NativeAdam:
         self.options = _Options(
             *shared["betas"], shared["eps"], clip or 0, 1, shared["decoupled_weight_decay"]
         )
-        self._places: list[tuple[int, int]] = []
+        self._places: list[int] = []  # Of the weights in the table.
         self._table: Any = None
 
     def step(self, factor: float) -> bool:
@@ -48,13 +48,16 @@ class NativeAdam:
         pairs = [(weight, gradient) for weight, *_ in self.members if (gradient := weight.grad) is not None]
         if any(gradient.is_sparse or gradient.stride() != weight.stride() for weight, gradient in pairs):
             return False
-        places = [(weight.data_ptr(), gradient.data_ptr()) for weight, gradient in pairs]
-        if places != self._places and not self._tabulate(places):
-            return False
-        self.options.factor = factor
+        if (places := [weight.data_ptr() for weight, _ in pairs]) != self._places:
+            if (rows := self._rows()) is None:
+                return False
+            self._places, self._table = places, (_Parameter * len(rows))(*rows)
+        for number, (_, gradient) in enumerate(pairs):  # Autograd makes them anew at each update.
+            self._table[number].gradient = gradient.data_ptr()
+        self.options.factor, self.options.parameters = factor, len(pairs)
         return bool(pairs) and self.library.call("adam", self.options, self._table)
 
-    def _tabulate(self, places: list[tuple[int, int]]) -> bool:
+    def _rows(self) -> list[_Parameter] | None:
         rows = []
         for weight, peak, decay in self.members:
             if weight.grad is None:
@@ -63,17 +66,8 @@ class NativeAdam:
                 state["step"] = torch.zeros((), dtype=torch.float32)
                 state["exp_avg"], state["exp_avg_sq"] = torch.zeros_like(weight), torch.zeros_like(weight)
             arrays = weight, weight.grad, state["exp_avg"], state["exp_avg_sq"]
-            if not all(
-                is_plain(each) and (each.shape, each.stride()) == (weight.shape, weight.stride())
-                for each in arrays
-            ):
-                return False
-            rows.append(
-                _Parameter(*(x.data_ptr() for x in (*arrays, state["step"])), weight.numel(), peak, decay)
-            )
-        self._places, self._table, self.options.parameters = (
-            places,
-            (_Parameter * len(rows))(*rows),
-            len(rows),
-        )
-        return True
+            layouts = {(each.shape, each.stride()) for each in arrays}
+            if len(layouts) > 1 or not all(map(is_plain, arrays)):
+                return None
+            rows.append(_Parameter(*map(address, (*arrays, state["step"])), weight.numel(), peak, decay))
+        return rows

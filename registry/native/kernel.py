@@ -22,6 +22,7 @@ class Part(NamedTuple):
     module: nn.Module | None
     kind: type
     shape: tuple[int, ...] | None  # None if it has no weight.
+    is_last: bool = False  # Torch can apply it after the kernel's pass, so it may have hooks.
 
 
 class Kernel:
@@ -54,7 +55,12 @@ class Kernel:
 
     def is_usable(self) -> bool:
         """Whether the network is just what its architecture builds, and nothing watches or transforms a pass."""
-        if self._is_aside or self.network.is_any_watched or torch.is_autocast_enabled("cpu"):
+        if (
+            self._is_aside
+            or self.network.is_any_watched
+            or self.network.clock
+            or torch.is_autocast_enabled("cpu")
+        ):
             return False
         if torch.nn.modules.module._has_any_global_hook():
             return False
@@ -69,6 +75,8 @@ class Kernel:
         """Whether its parts are all that the network has, so that a pass need not go through the network at all."""
         network = self.network
         if not (self.is_usable() and is_untouched(network, type(network))):
+            return False
+        if not all(is_untouched(part.module, part.kind) for part in self.parts() if part.module):
             return False
         if any(hasattr(type(network), name) and callable(each) for name, each in vars(network).items()):
             return False  # One of its methods has been replaced.
@@ -201,7 +209,7 @@ def is_untouched(module: nn.Module, kind: type) -> bool:
 def _is_as_expected(part: Part) -> bool:
     if part.module is None:
         return True
-    if not is_untouched(part.module, part.kind):
+    if not (type(part.module) is part.kind if part.is_last else is_untouched(part.module, part.kind)):
         return False
     if part.shape is None:
         return True

@@ -2,16 +2,16 @@
 
 import ctypes
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from ..models.recurrence import ACTIVATIONS
 from ..models.weights import StructuredWeights
 from ..streams import global_streams
-from .kernel import Kernel, Part, Pass, Table, Tensors, is_plain
+from .kernel import Kernel, Part, Pass, Table, Tensors, is_plain, is_untouched
 from .library import address, fields
 from .objectives import Targets
 from .rule import Costs
@@ -114,7 +114,7 @@ class RecurrentKernel(Kernel):
             Part(network.encoder, nn.Linear, (sizes.units, sizes.cue)),
             Part(network.input, nn.Linear, (sizes.units, sizes.inputs)),
             Part(network.recurrent, StructuredWeights if self.is_structured else nn.Linear, self.shape),
-            Part(network.readout, nn.Linear, (sizes.outputs, sizes.units)),
+            Part(network.readout, nn.Linear, (sizes.outputs, sizes.units), is_last=True),
         ]
 
     def weights(self) -> list[Tensor | None]:
@@ -154,7 +154,11 @@ class RecurrentKernel(Kernel):
         inputs = inputs.clone(memory_format=torch.contiguous_format)
         first = None if first is None else first.clone(memory_format=torch.contiguous_format)
         counts, noise = torch.tensor(sizes, dtype=torch.int64), self.network.drive_noise(inputs)
-        widths = self.sizes.outputs, self.sizes.units
+        widths, is_hooked = (
+            (self.sizes.outputs, self.sizes.units),
+            not is_untouched(self.network.readout, nn.Linear),
+        )
+        with_states = with_states or is_hooked
 
         def call(table: Table, *ends: Tensor | None) -> None:
             if not is_encoded:
@@ -177,11 +181,11 @@ class RecurrentKernel(Kernel):
         def plain(weights: Tensors) -> Sequence[Tensor]:
             recurrent = weights[4] * self.mask if self.synapses else weights[4]  # type: ignore[operator]
             begun = (first, None) if is_encoded else (None, first)
-            return self.network.read(self.network.unroll(inputs, sizes, *begun, noise, recurrent))[
-                : 1 + with_states
-            ]
+            states = self.network.unroll(inputs, sizes, *begun, noise, recurrent)
+            return [linear(states, *weights[6:]), states][: 1 + with_states]  # type: ignore[arg-type]
 
-        return self.differentiable(Pass(forward, backward, plain))
+        found = self.differentiable(Pass(forward, backward, plain))
+        return [self.network.readout(found[1]), found[1]] if found and is_hooked else found
 
     def add_gradients(self, objective: Any, table: Table, weight: float) -> dict[str, float] | None:
         if not isinstance(objective, Targets):
@@ -213,7 +217,7 @@ class RecurrentKernel(Kernel):
 
     def _takes(self, inputs: Tensor, sizes: Sequence[int], first: Tensor | None, is_encoded: bool) -> bool:
         """If not, torch either copes or has the words for what is wrong."""
-        if not (len(sizes) and sizes[-1] > 0 and all(a >= b for a, b in pairwise(sizes))):
+        if not (len(sizes) and sizes[-1] > 0 and list(sizes) == sorted(sizes, reverse=True)):
             return False
         shapes = [(inputs, (sum(sizes), self.sizes.inputs))]
         if first is not None:

@@ -82,8 +82,8 @@ class TransformerKernel(Kernel):
         found = [
             Part(network.embedding, nn.Embedding, (sizes.vocabulary, width)),
             Part(network.position if sizes.positions else None, nn.Embedding, (sizes.positions, width)),
-            Part(network.final_norm, norm, gains),
-            Part(network.readout, nn.Linear, (sizes.vocabulary, width)),
+            Part(network.final_norm, norm, gains, is_last=True),
+            Part(network.readout, nn.Linear, (sizes.vocabulary, width), is_last=True),
         ]
         for block in network.blocks:
             found += [

@@ -309,7 +309,7 @@ class Gradient(Training):
         span = self.schedule.horizon or self.steps
         factor = self.schedule.factor(progress.step + 1, span, progress.schedule_memory)
         progress.unread.append((progress.step + 1, losses, lr * factor))
-        if not runs_ahead(network.device) or type(self.schedule).observe is not Schedule.observe:
+        if not runs_ahead(updater.device) or type(self.schedule).observe is not Schedule.observe:
             progress.read_losses()
             self.schedule.observe(progress.window[-1]["loss"], progress.schedule_memory)
         progress.step += 1

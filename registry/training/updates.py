@@ -38,11 +38,16 @@ class Updater:
             else None
         )
         self.fused: FusedLoss | None = None
+        self.device = network.device
 
     def let_go(self) -> None:
         """Before other code is given the network."""
         self.fused = None
-        self.optimizer.zero_grad()
+        if self.adam:
+            for weight, *_ in self.adam.members:  # As `zero_grad` does, without its call to the profiler.
+                weight.grad = None
+        else:
+            self.optimizer.zero_grad()
 
     def backpropagate(self, step: Step, accumulate: int, is_bfloat16: bool) -> list[dict[str, Any]]:
         """Accumulate one update's gradients. Returns each batch's loss and terms."""
@@ -56,10 +61,11 @@ class Updater:
                 step.batches.append(task.sample(step.batch_size, step.rng))
                 batches.append(self.fused.add(step.batches[-1], 1 / accumulate))
                 continue
-            with torch.autocast(network.device.type, torch.bfloat16, is_bfloat16):
+            with torch.autocast(self.device.type, torch.bfloat16, is_bfloat16):
                 losses = dict(task.training_loss(network, step))
-            losses["loss"] = losses["loss"] + network.penalty()
-            (losses["loss"] / accumulate).backward()
+            if isinstance(penalty := network.penalty(), torch.Tensor) or penalty:
+                losses["loss"] = losses["loss"] + penalty
+            (losses["loss"] if accumulate == 1 else losses["loss"] / accumulate).backward()
             batches.append({name: value.detach() for name, value in losses.items()})
         return batches
 

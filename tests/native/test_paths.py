@@ -12,7 +12,7 @@ import xarray as xr
 from torch import nn
 
 import modelsys as ms
-from modelsys.parts import RNN, Gradient, ModCog, PathIntegration, Transformer
+from modelsys.parts import RNN, Gradient, KnowledgeRings, ModCog, PathIntegration, RingEdits, Transformer
 from modelsys.registry.models.connectivity import Local
 from modelsys.registry.models.language.transformer import Block
 from modelsys.registry.native import choice
@@ -135,6 +135,7 @@ def double(*args):
     [
         lambda network: network.keep_edited("block0.mlp_output", double),
         lambda network: network.blocks[0].mlp_out.register_forward_hook(double),
+        lambda network: network.readout.register_forward_hook(double),
         lambda network: network.blocks[1].register_forward_hook(double),
         lambda network: setattr(network.blocks[0], "activation", torch.tanh),
         lambda network: setattr(network.blocks[0], "qkv", nn.Sequential(network.blocks[0].qkv, nn.Tanh())),
@@ -152,6 +153,28 @@ def test_a_network_that_was_changed_after_it_was_built_trains_as_changed(change)
     with without_native():
         expected = losses()
     np.testing.assert_allclose(losses(), expected, rtol=1e-4)
+
+
+def test_a_hook_on_a_recurrent_readout_acts_on_the_native_states(calls):
+    def losses():
+        (network := CELL.create(WALKS)).readout.register_forward_hook(double)
+        return SHORT.fit(ms.Fitting(task=WALKS, model=network))["loss"]
+
+    with without_native():
+        expected = losses()
+    np.testing.assert_allclose(losses(), expected, rtol=1e-4)
+    assert "recurrent" in calls
+
+
+def test_evaluations_and_the_answers_after_edits_are_native(calls):
+    SHORT.changed(steps=1).train(ModCog(), CELL)
+    unevaluated = len(calls)
+    SHORT.changed(steps=1, evaluate_every=1).train(ModCog(), CELL)
+    assert len(calls) > 2 * unevaluated
+    task = KnowledgeRings(entities=12, reach=2, context=5, test_compositions=12)
+    edits = RingEdits(distances=(0,), edits=2, corpus_tokens=256)
+    edits(ms.Run(task=task, model=SMALL.create(task).eval(), architecture=SMALL))
+    assert calls.count("transformer") >= 4
 
 
 @pytest.mark.parametrize("task", [Counting(), OwnLoss()])
