@@ -14,6 +14,7 @@ from modelsys.registry.models import transition
 from modelsys.registry.models.base import Model
 from modelsys.registry.models.language import LanguageNetwork
 from modelsys.registry.models.language.transformer import TransformerNetwork
+from modelsys.registry.native.choice import without_native
 from modelsys.registry.training.base import Fitting, Training
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.structure import rebuild
@@ -28,7 +29,7 @@ def compare(experiment: str, plain: AbstractContextManager, against: str) -> Com
     fitting = Fitting(task=task, model=rebuild(stage.architecture, Model).create(task))
 
     def update_ms(form: AbstractContextManager) -> float:
-        with form:
+        with form, without_native():
             return 1000 * cpu_seconds(lambda: training.fit(fitting), 1) / UPDATES
 
     turns = [(update_ms(nullcontext()), update_ms(plain)) for _ in range(ROUNDS)]

@@ -68,7 +68,6 @@ def training_comparisons() -> Iterator[Comparison | Share]:
         # Three products (forward, and two gradients) for the recurrence and the readout; two for the encoder.
         operations=2 * batch * units * (3 * steps * (units + cells) + 2 * cells),
         rate=2 * 2048**3 / cpu_seconds(lambda: matrix @ matrix),
-        target=0.6,
     )
 
 

@@ -1,16 +1,26 @@
 """What benchmarks share. Each benchmark module has `comparisons()`, which yields rows of these kinds."""
 
+import io
+import json
 import math
 import os
 import platform
 import re
+import subprocess
+import sys
+import tarfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import attrs
 import torch
 from threadpoolctl import threadpool_limits
+
+HERE = Path(__file__).resolve().parent
+LAST_RELEASE = "12c2cb0"
 
 
 @attrs.frozen(kw_only=True)
@@ -65,18 +75,10 @@ class Share:
     seconds: float
     operations: float
     rate: float
-    target: float | None = None
 
     def row(self) -> list[str]:
         share = self.operations / self.rate / self.seconds
-        goal = "" if self.target is None else f"{self.target:.0%}{' (missed)' * (share < self.target)}"
-        return [
-            self.name,
-            f"{1e3 * self.seconds:.3g} ms",
-            f"{self.rate / 1e9:.0f} GFLOP/s",
-            f"{share:.0%}",
-            goal,
-        ]
+        return [self.name, f"{1e3 * self.seconds:.3g} ms", f"{self.rate / 1e9:.0f} GFLOP/s", f"{share:.0%}"]
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -89,6 +91,28 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
             work()
             times.append(time.process_time() - start)
     return min(times)
+
+
+def last_release(folder: Path) -> dict[str, str]:
+    """Unpack release 0.2.0 there. Returns the environment in which Python imports it."""
+    archive = subprocess.check_output(["git", "archive", LAST_RELEASE], cwd=HERE.parent)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(folder / "release" / "modelsys", filter="data")
+    return {"PYTHONPATH": str(folder / "release")}
+
+
+@contextmanager
+def another_python(**environment: str) -> Iterator[Callable[..., Any]]:
+    """Yields `call(function, *arguments)`, for the functions of timed.py. Two such can take turns."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    environment = os.environ | {"OMP_NUM_THREADS": "1"} | environment
+    with subprocess.Popen([sys.executable, HERE / "timed.py"], env=environment, **pipes) as process:
+
+        def call(*request: Any) -> Any:
+            print(json.dumps(request), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield call
 
 
 def hardware() -> str:

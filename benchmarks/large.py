@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 import urllib.request
@@ -18,7 +17,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import xarray as xr
-from harness import Comparison, Growth, cpu_seconds, show
+from harness import Comparison, Growth, cpu_seconds, last_release, show
 from sweeps import trivial_spec
 
 import modelsys as ms
@@ -33,7 +32,6 @@ from modelsys.storage.store import create_store, locate_store
 ROOT = Path(__file__).resolve().parents[1]
 LARGE = int(os.environ.get("RUNS", 10_000))
 SMALL = LARGE // 10
-LAST_RELEASE = "12c2cb0"
 RERUN = """
 import sys, time, modelsys as ms
 times = []
@@ -62,14 +60,10 @@ def rerun(folder: Path) -> Comparison:
     """This also fills the store that the others read."""
     figure = {"curves": {"type": "curves", "of": "score.curve", "x": "point"}}
     (folder / "many.yaml").write_text(dump(trivial_spec(LARGE) | {"figures": figure}))
-    with tarfile.open(
-        fileobj=io.BytesIO(subprocess.check_output(["git", "archive", LAST_RELEASE], cwd=ROOT))
-    ) as tar:
-        tar.extractall(folder / "first" / "modelsys", filter="data")
     return Comparison(
         name=f"Running a sweep of {LARGE:,} runs that are all stored",
         ours=last_number(folder, RERUN, "results"),
-        baseline=last_number(folder, RERUN, "older", PYTHONPATH=str(folder / "first")),
+        baseline=last_number(folder, RERUN, "older", **last_release(folder)),
         unit="s",
         against="release 0.2.0, which did not compare what code reads",
         target=0.8,
@@ -98,9 +92,7 @@ def loads(folder: Path) -> Iterator[Comparison]:
         return Comparison(name=name, ours=ours, baseline=each_file, unit="s", against=against, target=target)
 
     yield row(f"One scalar of {LARGE:,} runs", lambda: store.load("many", "score", "score"), 50)
-    yield row(
-        "Their curves, the first time", lambda: store.load("many", "score", "curve"), None, is_first=True
-    )
+    yield row("Their curves, the first time", lambda: store.load("many", "score", "curve"), 5, is_first=True)
     yield row("Their curves, loaded again", lambda: store.load("many", "score", "curve"), 50)
     yield row("The report on them, with no cache", report, 4, is_first=True)
     yield row("The report on them, again", report, 4)

@@ -1,14 +1,32 @@
-"""Batched value searches beside one edit at a time."""
+"""Batched value searches beside one edit at a time, and trees of prefixes beside rows. It downloads SmolLM2-135M."""
 
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
-from harness import Comparison, cpu_seconds, show
+from harness import Comparison, another_python, cpu_seconds, last_release, show
 
 from modelsys.analyses.shattering.ring_edits import RingEdits
 from modelsys.registry.editors.rome import ROME
 from modelsys.registry.models.language.transformer import Transformer
 from modelsys.registry.tasks.knowledge.rings import KnowledgeRings
+
+
+def months() -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory() as folder:
+        costs = []
+        for environment in ({}, last_release(Path(folder))):
+            with another_python(**environment) as call:
+                costs.append(call("month_edits"))
+    for part, name, target in [
+        ("measuring", "Measuring after an edit of `months`", 3),
+        ("search", "Three evaluations of its search, for 24 facts", 2.3),
+    ]:
+        ours, theirs = (each[part] for each in costs)
+        yield Comparison(
+            name=name, ours=ours, baseline=theirs, unit="s", against="release 0.2.0", target=target
+        )
 
 
 def comparisons() -> Iterator[Comparison]:
@@ -27,6 +45,7 @@ def comparisons() -> Iterator[Comparison]:
         against="one at a time",
         target=5,
     )
+    yield from months()
 
 
 if __name__ == "__main__":

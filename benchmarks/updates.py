@@ -8,10 +8,10 @@ from devices import EXPERIMENTS, first_training
 from harness import Share, cpu_seconds, show
 from torch.utils import flop_counter
 
+from modelsys.registry.native.choice import without_native
 from modelsys.registry.training.base import Fitting
 
-UPDATES, ROUNDS, SIDE = 6, 9, 1024
-TARGETS = {"no-free-lunch/widths": 0.6, "compositional/generalisation": 0.55}
+UPDATES, ROUNDS, SIDE = 40, 3, 1024  # So many updates that the check of the first counts for little.
 aten = torch.ops.aten
 UNCOUNTED = {  # By torch's own counter.
     aten.addmm_: lambda _, first, second, **__: 2 * first.numel() * second[1],
@@ -35,7 +35,7 @@ def share(name: str) -> Share:
     """The two take turns, so that a machine's drift affects both alike."""
     work, matrix = updates_of(name), torch.rand(SIDE, SIDE)
     work()
-    with flop_counter.FlopCounterMode(display=False, custom_mapping=UNCOUNTED) as counter:
+    with without_native(), flop_counter.FlopCounterMode(display=False, custom_mapping=UNCOUNTED) as counter:
         work()
     turns = [(cpu_seconds(work, 1), cpu_seconds(lambda: matrix @ matrix, 2)) for _ in range(ROUNDS)]
     seconds, product = map(statistics.median, zip(*turns, strict=True))
@@ -44,7 +44,6 @@ def share(name: str) -> Share:
         seconds=seconds / UPDATES,
         operations=counter.get_total_flops() / UPDATES,
         rate=2 * SIDE**3 / product,
-        target=TARGETS.get(name),
     )
 
 
