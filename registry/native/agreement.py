@@ -10,6 +10,7 @@ from ...errors import ModelsysError
 Tensors = Sequence[Tensor | None]
 TOLERANCE = 1e-3  # Of a tensor's norm. Rounding usually leaves 1e-6.
 FLOOR = 1e-5  # Of the largest norm, for a gradient that is 0 but for rounding.
+ABSOLUTE = 1e-5  # Once a probability is 1 to the last bit, the loss and every gradient are only rounding.
 NUDGE = 1e-5
 
 
@@ -26,7 +27,7 @@ def require_agreement(native: Tensors, by_torch: Callable[[], Tensors], weights:
     sizes = _gaps(expected, [None] * len(expected))
     if not sizes.isfinite().all():  # The training has diverged, and will say so itself.
         return
-    gaps, allowed = _gaps(native, expected), TOLERANCE * sizes + FLOOR * sizes.max()
+    gaps, allowed = _gaps(native, expected), TOLERANCE * sizes + FLOOR * sizes.max() + ABSOLUTE
     if (gaps <= allowed).all():
         return
     for nudge in (NUDGE, -NUDGE):

@@ -184,6 +184,13 @@ def test_a_training_fails_if_its_first_update_is_not_torchs(task, monkeypatch):
         SHORT.train(task, SMALL)
 
 
+def test_a_network_that_has_learnt_its_task_to_the_last_bit_passes_that_check():
+    optimizer = AdamW(lr=0.03, betas=(0.9, 0.9), eps=1e-12)
+    training, network = SHORT.changed(steps=150, optimizer=optimizer), SMALL.create(Counting())
+    losses = [training.fit(ms.Fitting(task=Counting(), model=network))["loss"][0] for _ in range(4)]
+    assert min(losses) < 1e-5
+
+
 def test_a_chaotic_network_passes_that_check():
     task, model = WALKS.changed(steps=200), RNN(units=32, activation="tanh")
     network = model.create(task)
