@@ -5,15 +5,10 @@ NEUROGYM := neurogym==2.3.1
 WITH_MINIO := PATH="$$PATH:$(CURDIR)/build/minio/bin"
 SOURCE := analyses cli engine registry specs storage
 
-specs_with = $(patsubst specs/studies/%.yaml,%,$(shell grep -l '$(1)' specs/studies/*/[a-z]*.yaml))
-# These come first, since claims of other experiments use their runs as controls.
-POOLED := no-free-lunch/readouts no-free-lunch/widths
-STATED := $(POOLED) $(filter-out $(POOLED),$(call specs_with,^ *statement:))
-EXTRAS := $(filter-out $(STATED),$(call specs_with,^description:))
-LARGER := $(call specs_with,^  workstation:)
-FRESH := 'sweep.seed=[11,12,13]'
+# The experiments that can be confirmed. STUDIES may name a few studies or experiments in their place.
+STUDIES ?= $(patsubst specs/studies/%.yaml,%,$(shell grep -l '^confirm:' specs/studies/*/[a-z]*.yaml))
 
-.PHONY: native demo test test-system test-laws test-lowest test-slurm cuda pins lint format docs bench reproduce extras workstation fresh-seeds scoreboard
+.PHONY: native demo test test-system test-laws test-lowest test-slurm cuda pins lint format docs bench reproduce confirm scoreboard
 
 # pip builds the library too. This does so again if its sources have changed.
 native:
@@ -70,31 +65,19 @@ docs: .venv/.installed
 bench: .venv/.installed-bench
 	$(WITH_MINIO) $(BIN)/python benchmarks/run.py $(ARGS)
 
-# Hours on two cores. Interrupt either at will: it goes on from what is stored. STUDIES may name a few studies or experiments.
-reproduce: STUDIES := $(STATED)
-extras: STUDIES := $(EXTRAS)
-reproduce extras: .venv/.installed-dev
-	for study in $(STUDIES); do \
-		$(BIN)/modelsys run $$study && $(BIN)/python benchmarks/scoreboard.py laptop --judge $$study || exit; done
+# Each takes hours on two cores, and goes on after an interruption. This one runs the specs on their own seeds.
+reproduce: .venv/.installed-dev
+	for study in $(STUDIES); do $(BIN)/modelsys run $$study || exit; done
+	$(BIN)/python benchmarks/pictures.py
 	$(BIN)/modelsys report --scale laptop
 
-# The experiments that have a larger scale, for which `reproduce` has no time. LARGER may name a few.
-workstation: .venv/.installed-dev
-	for experiment in $(LARGER); do \
-		$(BIN)/modelsys run $$experiment --scale workstation \
-		&& $(BIN)/python benchmarks/scoreboard.py workstation --judge $$experiment || exit; done
+# This one opens or goes on with each attempt that the ledgers lack. A claim that fails is a result, and no error.
+confirm: .venv/.installed-dev
+	for study in $(STUDIES); do $(BIN)/modelsys confirm $$study || [ $$? = 1 ] || exit; done
+	$(MAKE) scoreboard
 
-# The quick scales, on seeds that no recipe was tuned on.
-fresh-seeds: STUDIES := $(notdir $(wildcard specs/studies/*))
-fresh-seeds: .venv/.installed-dev
-	for study in $(STUDIES); do \
-		$(BIN)/modelsys run $$study --scale quick --set $(FRESH) \
-		&& $(BIN)/python benchmarks/scoreboard.py quick $(FRESH) --judge $$study || exit; done
-
-# Both pages from the recorded verdicts, after a change to a shipped spec. Nothing is run.
 scoreboard: .venv/.installed-dev
-	$(BIN)/python benchmarks/scoreboard.py laptop
-	$(BIN)/python benchmarks/scoreboard.py quick $(FRESH)
+	$(BIN)/python benchmarks/scoreboard.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

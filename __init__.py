@@ -1,51 +1,19 @@
 """Train small models on controlled tasks, from a YAML spec to labelled results.
 
-The names below are the public API. Each is imported on first use, so that querying a store loads
+`__init__.pyi` lists the public names. Each is imported on first use, so that querying a store loads
 neither torch nor Ray. The shipped components are in `modelsys.parts`.
 """
 
+import re
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 __version__ = "0.3.0"
 
+_STUB = Path(__file__).with_suffix(".pyi").read_text("utf-8")
 _PUBLIC = {
-    "run": "engine.launch",
-    "load_run": "engine.restore",
-    "open_store": "storage.store",
-    "ModelsysError": "errors",
-    "RecursiveCRP": "registry.models.clustering.filter",
-    # For writing components.
-    "register": "registry.component",
-    "param": "registry.component",
-    "Invalid": "registry.component",
-    "Variable": "registry.variables",
-    "Task": "registry.tasks.base",
-    "Signals": "registry.tasks.base",
-    "Step": "registry.tasks.base",
-    "Observation": "registry.tasks.observation",
-    "LanguageTask": "registry.tasks.language",
-    "Tokens": "registry.tasks.language",
-    "document_batch": "registry.tasks.language",
-    "Model": "registry.models.base",
-    "NeuralModel": "registry.models.base",
-    "Network": "registry.models.network",
-    "SequenceNetwork": "registry.models.sequence",
-    "Trace": "registry.models.sequence",
-    "Connectivity": "registry.models.connectivity",
-    "Training": "registry.training.base",
-    "Fitting": "registry.training.base",
-    "Optimizer": "registry.training.optimizers",
-    "Schedule": "registry.training.schedules",
-    "Analysis": "analyses.base",
-    "GroupAnalysis": "analyses.base",
-    "ModelMaker": "analyses.base",
-    "Intervention": "analyses.interventions.base",
-    "SiteIntervention": "analyses.interventions.base",
-    "Group": "analyses.base",
-    "Run": "analyses.base",
-    "reads": "analyses.base",
-    "Figure": "analyses.figures.base",
+    name: module for module, name in re.findall(r"^from \.([\w.]+) import (\w+) as", _STUB, re.MULTILINE)
 }
 __all__ = sorted(_PUBLIC)
 

@@ -14,10 +14,12 @@ from ..registry.component import REQUIRED, Invalid, param, schema
 from ..storage.submission import Submission
 from ..storage.view import KEY
 from .evidence import VALUE, Bound, Evidence, NoEvidence, Query, reduce_by
-from .intervals import ANYWHERE, Best, Either, Estimate, Interval, Known, Mean, Rank
+from .intervals import ANYWHERE, MISS, Best, Either, Estimate, Interval, Known, Mean, Rank
 from .measurement import Measurement
+from .verdicts import Verdict
 
 Reduction = Literal["mean", "median", "min", "max", "sum"]
+SEED = "seed"
 SEED_COUNTS = (3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 200, 500, 1000)  # Those that a verdict may ask for.
 
 
@@ -38,28 +40,51 @@ class Statistic(Query):
     divided_by: "Statistic | None" = param(None, "The divisor, after any subtraction.")
 
     def check(self, submission: Submission, *dims: str | None) -> None:
-        super().check(submission, self.along, *self.mean_over)
+        super().check(submission, self.along, *self.mean_over, *dims)
         for other in filter(None, [self.minus, self.divided_by]):
-            other.check(submission)
+            other.check(submission, *dims)
 
-    def measure(self, evidence: Evidence) -> Measurement:
+    def measure(self, evidence: Evidence, unit: str = SEED, miss: float = MISS) -> Measurement:
+        """The labels of `unit` are the replicates that its interval is over."""
         table = self._complete(evidence.table(self), evidence)
-        axes, bounds, is_fixed = table.attrs["axes"], self._bounds(table), _is_fixed(table)
-        table = table.astype({VALUE: float})
-        for name in filter(None, [self.along, *self.mean_over]):
-            if name not in [*axes, *table.attrs["dims"]]:
+        for name in filter(None, [self.along, *self.mean_over, unit != SEED and unit]):
+            if name not in [*table.attrs["axes"], *table.attrs["dims"]]:
                 raise NoEvidence(f"'{name}' does not affect {self.of}")
+        if unit == SEED and _is_same_on_every_seed(table):
+            evidence.note(
+                f"every seed gives the same {self.of}, so seeds are no replicates; name the claim's `unit`"
+            )
+        own, table = (self, table) if unit == SEED else self._over(unit, table)
+        measured = attrs.evolve(own.of_table(table), miss=miss)
+        for other, how in ((self.minus, np.subtract), (self.divided_by, np.divide)):
+            if other is not None:
+                measured = measured.combined(other.measure(evidence, unit, miss), how)
+        if not math.isfinite(measured.value):
+            raise NoEvidence(f"the statistic of {self.of} is {measured.value}")
+        return measured
+
+    def _over(self, unit: str, table: pd.DataFrame) -> "tuple[Statistic, pd.DataFrame]":
+        """With `unit` in the place of the seed, which becomes an axis like any other."""
+        names = {unit: SEED, SEED: "seed of the run"}
+        swapped = table.rename(columns=names)
+        axes = dict.fromkeys([*(names.get(each, each) for each in table.attrs["axes"]), SEED])
+        swapped.attrs = table.attrs | {"axes": list(axes), "is_over_runs": unit in table.attrs["axes"]}
+        along, mean_over = (
+            self.along and names.get(self.along, self.along),
+            [names.get(x, x) for x in self.mean_over],
+        )
+        return attrs.evolve(self, along=along, mean_over=tuple(mean_over)), swapped  # type: ignore[misc]
+
+    def of_table(self, table: pd.DataFrame) -> Measurement:
+        """Of a table with no gaps, before `minus` and `divided_by`."""
+        axes, bounds, is_fixed = table.attrs["axes"], self._bounds(table), _is_fixed(table)
+        is_repeated, table = _is_same_on_every_seed(table), table.astype({VALUE: float})
         if self.passes is not None:
             table = table.assign(**{VALUE: self.passes.holds(table[VALUE]).astype(float)})
         kept = list(dict.fromkeys(filter(None, [*axes, self.along])))
         runs = reduce_by(table, kept, self.within or self.reduce)
         measured = self._over_seeds(runs, bounds, is_fixed)
-        for other, how in ((self.minus, np.subtract), (self.divided_by, np.divide)):
-            if other is not None:
-                measured = measured.combined(other.measure(evidence), how)
-        if not math.isfinite(measured.value):
-            raise NoEvidence(f"the statistic of {self.of} is {measured.value}")
-        return measured
+        return attrs.evolve(measured, estimate=Known(measured.value, False)) if is_repeated else measured
 
     def _complete(self, table: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
         """Refuse to go on without a run or a value, since an absent one could be the one that fails."""
@@ -169,7 +194,16 @@ def _is_fixed(table: pd.DataFrame) -> bool:
     seeds = table.groupby("seed") if "seed" in table else None
     if table.attrs.get("is_fixed"):
         return seeds is None or seeds[VALUE].agg(tuple).nunique() == 1
-    return seeds is not None and len(seeds) > 1 and seeds[KEY].agg(tuple).nunique() == 1
+    if seeds is None or len(seeds) < 2 or not table.attrs.get("is_over_runs", True):
+        return False
+    return seeds[KEY].agg(tuple).nunique() == 1
+
+
+def _is_same_on_every_seed(table: pd.DataFrame) -> bool:
+    """Whole numbers, such as a perfect score, can agree by chance. Others agree because the seed changes nothing."""
+    if SEED not in table or table[SEED].nunique() < 2 or not (table[VALUE].astype(float) % 1).any():
+        return False
+    return table.groupby(SEED)[VALUE].agg(tuple).nunique() == 1 and not _is_fixed(table)
 
 
 @schema
@@ -183,6 +217,11 @@ class Claim:
     control: Statistic | None = param(None, "One that must not pass.")
     expect: Bound = param(REQUIRED, "What passing means.")
     expect_control: Bound | None = param(None, "Limits that the control must meet as well.")
+    unit: str = param(
+        SEED,
+        "The axis or dimension whose labels are the replicates, such as facts or data sets.",
+        absent_at=SEED,
+    )
     experiments: tuple[str, ...] = param((), "Specs to pool along `experiment`, in place of this one.")
     known_gap: str | None = param(None, "Why it fails, if it does. It then leaves the exit status alone.")
 
@@ -192,21 +231,21 @@ class Claim:
 
     def check(self, submission: Submission) -> None:
         for statistic in filter(None, [self.value, self.control]):
-            statistic.check(submission)
+            statistic.check(submission, None if self.unit == SEED else self.unit)
 
-    def judge(self, name: str, evidence: Evidence) -> "Verdict":
+    def judge(self, name: str, evidence: Evidence, miss: float = MISS) -> "Judgement":
         evidence = evidence.pooling(self.experiments)
         value = control = None
         try:
-            value = self.value.measure(evidence)
-            control = self.control.measure(evidence) if self.control else None
+            value = self.value.measure(evidence, self.unit, miss)
+            control = self.control.measure(evidence, self.unit, miss) if self.control else None
         except ModelsysError as error:
             verdict, reasons = "untested", [str(error)]
         else:
             reasons = self._objections(value, control)
             verdict = "fails" if reasons else "holds"
         experiment = evidence.view.submission.stored_name
-        return Verdict(experiment, name, self, verdict, value, control, [*reasons, *evidence.notes])
+        return Judgement(experiment, name, self, verdict, value, control, [*reasons, *evidence.notes])
 
     def _objections(self, value: Measurement, control: Measurement | None) -> list[str]:
         objections = [] if self.expect.holds(value.value) else [f"the value is not {self.expect}"]
@@ -218,7 +257,9 @@ class Claim:
 
 
 @attrs.frozen
-class Verdict:
+class Judgement:
+    """A claim beside its measurements, which can still say what more seeds would show."""
+
     experiment: str
     name: str
     claim: Claim
@@ -227,23 +268,27 @@ class Verdict:
     control: Measurement | None
     notes: list[str]
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "experiment": self.experiment,
-            "claim": self.name,
-            "verdict": self.verdict,
-            "value": self.value and self.value.value,
-            "control": self.control and self.control.value,
-            "interval": self.value and self.value.interval(),
-            "control_interval": self.control and self.control.interval(),
-            "seeds": self.value and self.value.seed_count,
-            "firm": self.is_firm(),
-            "statement": self.claim.statement,
-        }
-
-    @property
-    def is_acceptable(self) -> bool:
-        return self.verdict == "holds" or (self.verdict == "fails" and self.claim.known_gap is not None)
+    def as_verdict(self) -> Verdict:
+        value, control = self.value, self.control
+        return Verdict(
+            experiment=self.experiment,
+            claim=self.name,
+            verdict=self.verdict,
+            value=value.value if value else None,
+            control=control.value if control else None,
+            interval=value.interval() if value else None,
+            control_interval=control.interval() if control else None,
+            seeds=value.seed_count if value else None,
+            firm=self.is_firm(),
+            statement=self.claim.statement,
+            says=self.claim.says,
+            expect=str(self.claim.expect),
+            firmness=self.firmness,
+            by_seed=list(value.by_seed.values()) if value else [],
+            passing_seeds=self.passing_seeds,
+            known_gap=self.claim.known_gap,
+            notes=self.notes,
+        )
 
     def is_firm(self, seeds: int = 0) -> bool:
         """Whether all values within the intervals give this verdict: as they are, or with more `seeds`."""
@@ -267,7 +312,7 @@ class Verdict:
         if self.is_firm():
             return "firm"
         if enough := next(filter(self.is_firm, SEED_COUNTS), None):
-            return f"not firm: needs about {enough} seeds"
+            return f"not firm: needs about {enough} {'seeds' if self.claim.unit == SEED else 'replicates'}"
         if any(each.interval() is None and not each.spread for each in (self.value, self.control) if each):
             return "not firm: no spread over seeds"
         return "not firm: more seeds may not settle it"
@@ -279,8 +324,3 @@ class Verdict:
             return ""
         passing = sum(map(self.claim.expect.holds, self.value.by_seed.values()))
         return f"{passing} of {len(self.value.by_seed)} seeds pass"
-
-    @property
-    def remarks(self) -> list[str]:
-        has_gap = self.verdict == "fails" and self.claim.known_gap
-        return [*self.notes, *([f"known gap: {self.claim.known_gap}"] if has_gap else [])]

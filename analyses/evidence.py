@@ -30,16 +30,16 @@ class Bound:
     at_most: float | None = param(None, "Inclusive upper limit.")
 
     def __attrs_post_init__(self) -> None:
-        if not self._limits():
+        if not self.limits():
             raise Invalid(f"give a limit: {', '.join(RELATIONS)}")
 
-    def _limits(self) -> dict[str, float]:
+    def limits(self) -> dict[str, float]:
         return {name: limit for name in RELATIONS if (limit := getattr(self, name)) is not None}
 
     def holds(self, value: Any) -> Any:
         """For a number, or for each in an array."""
         inside: Any = True
-        for name, limit in self._limits().items():
+        for name, limit in self.limits().items():
             inside = inside & RELATIONS[name](value, limit)
         return inside
 
@@ -47,13 +47,13 @@ class Bound:
         """True if all of an interval lies in the range, False if none of it does, and otherwise None."""
         if interval is None:
             return None
-        for name, limit in self._limits().items():
+        for name, limit in self.limits().items():
             if not any(RELATIONS[name](end, limit) for end in interval):
                 return False
         return True if all(map(self.holds, interval)) else None
 
     def __str__(self) -> str:
-        return " and ".join(f"{_SIGNS[name]} {limit:g}" for name, limit in self._limits().items())
+        return " and ".join(f"{_SIGNS[name]} {limit:g}" for name, limit in self.limits().items())
 
 
 @schema

@@ -42,6 +42,7 @@ class Measurement:
     seed_count: int  # Of the term that has fewest.
     estimate: Estimate
     is_ranked: bool = False  # Whether it is a minimum, median or maximum in which seeds compete.
+    miss: float = MISS  # The share of its intervals that may miss.
 
     @property
     def spread(self) -> float | None:
@@ -50,7 +51,7 @@ class Measurement:
 
     def interval(self, seeds: int = 0) -> Interval | None:
         """None if the seeds cannot bound it. Given more `seeds` than it has, the interval that so many would leave."""
-        interval = self.estimate.interval(MISS, max(1, seeds / self.seed_count))
+        interval = self.estimate.interval(self.miss, max(1, seeds / self.seed_count))
         return (
             interval.joined(Interval(self.value, self.value))
             if math.isfinite(interval.high - interval.low)
@@ -60,9 +61,6 @@ class Measurement:
     def __str__(self) -> str:
         return f"{self.value:.3g}" + ("" if self.spread is None else f" ± {self.spread:.2g}")
 
-    def seeds(self) -> str:
-        return ", ".join(f"{value:.3g}" for value in self.by_seed.values())
-
     def combined(self, other: "Measurement", how: np.ufunc) -> "Measurement":
         with np.errstate(all="ignore"):
             return Measurement(
@@ -71,4 +69,5 @@ class Measurement:
                 min(self.seed_count, other.seed_count),
                 self.estimate.combined(other.estimate, how),
                 self.is_ranked or other.is_ranked,
+                self.miss,
             )

@@ -1,74 +1,60 @@
-"""How each shipped claim, and each statement of the papers, stands on the recorded verdicts."""
+"""How each statement of the papers stands. Every verdict comes from a ledger."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
-from records import Cost, Record, Ruling, questions_of
 
 from modelsys.analyses.claims import Claim
+from modelsys.analyses.ledger import Confirmation, Ledger
+from modelsys.analyses.verdicts import Verdict
+from modelsys.engine.confirmation import ledger_beside
 from modelsys.specs.document import read
-from modelsys.specs.source import from_file, scales_of, shipped
+from modelsys.specs.frozen import ANY_SEEDS, on_seeds
+from modelsys.specs.problems import Problems
+from modelsys.specs.questions import read_questions
+from modelsys.specs.source import from_file, scales_of
 
 STATEMENTS = Path(__file__).with_name("statements.yaml")
-LARGER = "workstation"  # The scale for what costs more than `make reproduce` may.
 
 
 @attrs.frozen
-class Entry:
-    """A claim, with its ruling if its experiment has been run."""
+class Test:
+    """A shipped claim, with the attempts that its experiment has had."""
 
     experiment: str
     name: str
     claim: Claim
-    scale: str | None
-    ruling: Ruling | None
-    outranked: bool = False  # The claim has been judged at the larger scale too, and that is what counts.
+    attempts: list[Confirmation]
+    verdict: (
+        Verdict | None
+    )  # From the last attempt, if that is finished and froze the test as the spec has it now.
 
     @property
-    def study(self) -> str:
-        return self.experiment.partition("/")[0]
-
-    @property
-    def holds_firmly(self) -> bool:
-        return self.ruling is not None and self.ruling.verdict == "holds" and not self.ruling.doubt
+    def holds(self) -> bool:
+        return self.verdict is not None and self.verdict.verdict == "holds" and self.verdict.firm
 
     @property
     def contradicts(self) -> bool:
         """Whether the value itself firmly misses. A control that passes shows only that the test cannot tell."""
-        return self.ruling is not None and self.ruling.value_misses_firmly
+        return self.verdict is not None and self.claim.expect.decides(self.verdict.interval) is False
 
 
-@attrs.frozen
-class Outcome:
-    """One experiment."""
-
-    name: str
-    costs: dict[str, Cost]  # By scale.
-    entries: list[Entry]
-
-
-def outcome(name: str, scale: str, settings: Sequence[str], records: dict[str, Record]) -> Outcome:
-    """Each claim with its rulings, of which the largest scale's counts. The quick scale stands in for `scale`."""
-    has_larger = scale == "laptop" and LARGER in scales_of(shipped()[name])
-    claims = {
-        at: questions_of(from_file(shipped()[name], at, settings)).claims
-        for at in [LARGER] * has_larger + [scale]
-    }
-
-    def entry(key: str, at: str) -> Entry:
-        for source in (at, "quick") if at == scale else (at,):
-            if source in records and key in records[source].rulings:
-                return Entry(name, key, claims[at][key], source, records[source].rulings[key])
-        return Entry(name, key, claims[at][key], None, None)
-
-    entries = []
-    for key in claims[scale] | claims.get(LARGER, {}):
-        largest_first = [entry(key, at) for at in claims if key in claims[at]]
-        counted, *others = [each for each in largest_first if each.ruling] or largest_first[-1:]
-        entries += [counted, *(attrs.evolve(each, outranked=True) for each in others)]
-    used = {scale, *(entry.scale for entry in entries)}
-    return Outcome(name, {at: record.cost for at, record in records.items() if at in used}, entries)
+def tests_in(file: Path) -> list[Test]:
+    source = from_file(file)
+    attempts = Ledger(ledger_beside(source)).attempts(source.name)
+    last = attempts[-1] if attempts and attempts[-1].opening.scale in scales_of(file) else None
+    source = from_file(file, last.opening.scale) if last else source
+    questions = read_questions(source.data, problems := Problems(source.name))
+    problems.raise_any()
+    is_current = bool(
+        last and last.is_finished and questions.confirm and questions.confirm.looks == last.opening.looks
+    )
+    is_current = is_current and on_seeds(source, (), ANY_SEEDS).frozen() == last.opening.claims
+    return [
+        Test(source.name, name, claim, attempts, last.verdict(name) if is_current else None)
+        for name, claim in questions.claims.items()
+    ]
 
 
 @attrs.frozen(kw_only=True)
@@ -76,34 +62,33 @@ class Statement:
     number: int
     study: str
     says: str
+    model: str = ""
+    departs: str = ""
+    note: str = ""
     untested: str = ""
-    entries: list[Entry]
-
-    @property
-    def is_run(self) -> bool:
-        return bool(self.entries) and all(entry.ruling for entry in self.entries)
-
-    @property
-    def lacks_seeds(self) -> bool:
-        return self.is_run and any(entry.ruling.seeds_to_run for entry in self.entries)
+    tests: list[Test]
 
     @property
     def standing(self) -> str:
-        if any(entry.contradicts for entry in self.entries):
+        if any(each.contradicts for each in self.tests):
             return "contradicted"
-        is_covered = self.entries and not self.untested
-        return "reproduced" if is_covered and all(entry.holds_firmly for entry in self.entries) else "open"
+        if self.untested or not self.tests or not all(each.verdict for each in self.tests):
+            return "open"
+        return "confirmed" if all(each.holds for each in self.tests) else "undecided"
+
+    @property
+    def attempts(self) -> int:
+        """The most that any of its experiments has had."""
+        return max((len(each.attempts) for each in self.tests), default=0)
 
 
-def statements(entries: Sequence[Entry]) -> list[Statement]:
+def statements(tests: Sequence[Test]) -> list[Statement]:
     return [
         Statement(
             number=int(number),
             study=study,
             **words,
-            entries=[
-                entry for entry in entries if entry.claim.statement == int(number) and not entry.outranked
-            ],
+            tests=[x for x in tests if x.claim.statement == int(number)],
         )
         for study, own in read(STATEMENTS).items()
         for number, words in own.items()

@@ -1,5 +1,6 @@
 # What the nine abstracts assert, in this project's words. The split is model-labelled, and the numbers are fixed:
 # a claim names one with `statement`. `untested` is a part that no claim covers, which keeps a statement open.
+# `model` is what is tested, `departs` is how its recipe differs from the paper's, and `note` is anything else that a reader needs.
 latent-memorization:
   1: {says: A complex sequence that was seen once stays memorised as training goes on.}
   2: {says: A hidden sequence can surface later without being seen again.}

@@ -15,6 +15,7 @@ from ..storage.collector import SELDOM, collecting
 from . import (
     best,
     check,
+    confirm,
     describe,
     doctor,
     export,
@@ -48,6 +49,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "query": query.query,
     "best": best.best,
     "check": check.check,
+    "confirm": confirm.confirm,
     "report": report.report,
     "export": export.export,
     "list": listing.listing,

@@ -12,6 +12,9 @@ Settings = Annotated[
     list[str] | None, Option("--set", metavar="PATH=VALUE", help="Override a value. Repeatable.")
 ]
 StoreFolder = Annotated[str, Option("--store", help="The results: a folder, or s3://bucket/prefix.")]
+Executor = Annotated[str | None, Option(help="ray, or local. Ray is the default for more than one run.")]
+Address = Annotated[str | None, Option(help="A Ray cluster to join, as host:port or auto; or slurm.")]
+Cpus = Annotated[int | None, Option(min=1, help="Cores of this machine to use; by default all.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Refresh = Annotated[bool, Option("--refresh", help="Compute every stage again.")]
 RefreshStages = Annotated[

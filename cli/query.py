@@ -8,8 +8,8 @@ from .display import print_results
 from .options import RESULTS, AnyScale, StoreFolder
 from .stored import stored_view
 
-Format = Literal["table", "csv", "json", "netcdf"]
-SUFFIXES: dict[str, Format] = {".json": "json", ".nc": "netcdf"}
+Format = Literal["table", "csv", "json", "netcdf", "latex", "markdown"]
+SUFFIXES: dict[str, Format] = {".json": "json", ".nc": "netcdf", ".tex": "latex", ".md": "markdown"}
 
 
 def query(
@@ -22,6 +22,9 @@ def query(
         list[str] | None, Option(help="Group by this, with mean and SD over the rest. Repeatable.")
     ] = None,
     mean: Annotated[bool, Option("--mean", help="Mean and SD over seeds.")] = False,
+    compare: Annotated[
+        str | None, Option(metavar="NAME=[A,B]", help="Two conditions and A minus B, with 95% intervals.")
+    ] = None,
     live: Annotated[bool, Option("--live", help="Include the curves of trainings under way.")] = False,
     scale: AnyScale = None,
     store: StoreFolder = RESULTS,
@@ -32,6 +35,7 @@ def query(
 ) -> None:
     """Print stored results as a table, with a row for each value or group. By default, every scalar."""
     from ..analyses.overview import as_text
+    from ..analyses.tables import as_latex, as_markdown, estimates, for_paper
     from ..storage.files import write_netcdf
     from ..storage.origins import warn
     from ..storage.store import open_store
@@ -44,22 +48,37 @@ def query(
         raise ModelsysError(
             "two --where name the same thing; give several labels as a list, as in seed=[0,1]"
         )
-    table = (
-        summarise(view, results or (), conditions, by)
-        if by or mean
-        else tabulate(view, results or (), conditions)
-    )
+    file_format = file_format or (SUFFIXES.get(output.suffix, "csv") if output else "table")
+    writer = {"latex": as_latex, "markdown": as_markdown}.get(file_format)
+    if compare or writer:
+        name, pair = _condition(compare) if compare else ("", None)
+        table = estimates(
+            view,
+            results or (),
+            conditions,
+            by,
+            (name, pair if isinstance(pair, list) else []) if compare else None,
+        )
+    elif by or mean:
+        table = summarise(view, results or (), conditions, by)
+    else:
+        table = tabulate(view, results or (), conditions)
     warn(*view.cautions())
 
-    file_format = file_format or (SUFFIXES.get(output.suffix, "csv") if output else "table")
     if file_format == ("table" if output else "netcdf"):
         raise ModelsysError("a table goes to the terminal, and netCDF to a file named with --output")
     if file_format == "table":
-        print_results(as_text(table))
+        print_results(for_paper(table) if compare else as_text(table))
     elif output and file_format == "netcdf":
         write_netcdf(output, as_dataset(table, view.submission))
     else:
-        text = as_csv(table) if file_format == "csv" else as_json(table) + "\n"
+        text = (
+            writer(for_paper(table))
+            if writer
+            else as_csv(table)
+            if file_format == "csv"
+            else as_json(table) + "\n"
+        )
         output.write_text(text, "utf-8") if output else print(text, end="")
 
 

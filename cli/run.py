@@ -3,12 +3,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import attrs
 from typer import Exit, Option
 
 from .display import print_results, print_table, say
 from .options import (
     RESULTS,
+    Address,
+    Cpus,
+    Executor,
     FailFast,
     Json,
     KeepStale,
@@ -29,13 +31,9 @@ def run(
     scale: Scale = "laptop",
     settings: Settings = None,
     store: StoreFolder = RESULTS,
-    executor: Annotated[
-        str | None, Option(help="ray, or local. Ray is the default for more than one run.")
-    ] = None,
-    address: Annotated[
-        str | None, Option(help="A Ray cluster to join, as host:port or auto; or slurm.")
-    ] = None,
-    cpus: Annotated[int | None, Option(min=1, help="Cores of this machine to use; by default all.")] = None,
+    executor: Executor = None,
+    address: Address = None,
+    cpus: Cpus = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Count the runs and those stored, and say how they would train.")
     ] = False,
@@ -111,7 +109,9 @@ def run(
     if work.stale:
         say(f"{len(work.stale)} trainings were made before their code or its inputs changed, and were kept.")
     if as_json:
-        print(json.dumps(attrs.asdict(summary, filter=lambda field, _: field.name != "failures")))
+        print(
+            json.dumps({name: getattr(summary, name) for name in ("runs", "trained", "analysed", "failed")})
+        )
     else:
         for name in (experiment.submission.stored_name for experiment in experiments):
             findings = stored_findings(target, target.view(name))

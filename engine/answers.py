@@ -1,6 +1,8 @@
 """Joining a spec's claims and figures to the results that they are about."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -8,13 +10,16 @@ import attrs
 
 from ..analyses.evidence import Evidence
 from ..analyses.findings import Findings
-from ..specs.experiment import Experiment, load_experiment
-from ..specs.problems import Place
+from ..analyses.ledger import SUFFIX, Confirmation, Ledger, parse
+from ..errors import ModelsysError, suggest
+from ..specs.experiment import Experiment, load_experiment, load_experiments
+from ..specs.problems import Place, SpecError
 from ..specs.questions import stored_questions
-from ..specs.source import Settings
+from ..specs.source import Reference, Settings, is_spec, shipped
 from ..storage.backends.base import Backend
 from ..storage.origins import warn
 from ..storage.store import Store, folder_name
+from ..storage.submission import Submission, stored_name
 from ..storage.view import View
 from .plan import EDITED, make_plan
 from .provenance import provenance
@@ -27,9 +32,54 @@ def stored_findings(store: Store, view: View) -> Findings:
         view.submission, Place(view.submission.stored_name, None, store.backend.anchor)
     )
     sibling = cache(lambda name: store.view(view.submission.siblings[name]))
-    return Findings(
-        Evidence(view, sibling), questions.claims, questions.figures, [*problems, *view.cautions()]
-    )
+    problems += view.cautions()
+    try:
+        attempts = _attempts(store, view.submission)
+    except ModelsysError as error:
+        attempts, problems = [], [*problems, str(error)]
+    return Findings(Evidence(view, sibling), questions.claims, questions.figures, problems, attempts)
+
+
+def _attempts(store: Store, submission: Submission) -> list[Confirmation]:
+    """From the ledger beside the spec or from the store's copy, whichever knows of more."""
+    found: list[list[Confirmation]] = [[]]
+    if (
+        file := store.in_project(submission.spec_file)
+        if submission.spec_file
+        else shipped().get(submission.name)
+    ):
+        found.append(Ledger(file.with_suffix(SUFFIX)).attempts(submission.name))
+    with suppress(FileNotFoundError):
+        copied = parse(store.backend.read(copy := ledger_in_store(submission.name)), copy)
+        found.append([each for each in copied if each.opening.experiment == submission.name])
+    return max(found, key=lambda attempts: sum(1 + len(each.looks) for each in attempts))
+
+
+def ledger_in_store(name: str) -> str:
+    return f"ledgers/{folder_name(name)}{SUFFIX}"
+
+
+def findings_of(
+    spec: Reference, store: Store, scale: str, settings: Settings, keep_stale: bool
+) -> list[Findings]:
+    """Of a spec as it is now. A name that is no spec's stands for a stored experiment, as it was submitted."""
+    name = None if isinstance(spec, Mapping) else os.fspath(spec)
+    stored = name and (stored_name(name, scale) if "@" not in name else name)
+    if name is None or is_spec(name) or stored not in store.experiments():
+        try:
+            experiments = load_experiments(spec, scale, settings)
+        except SpecError as error:
+            if name is None or is_spec(name) or not (known := store.experiments()):
+                raise
+            raise ModelsysError(
+                f"'{name}' is neither a spec nor a stored experiment. {suggest(name, known)}"
+            ) from error
+        return [current_findings(store, each, settings, keep_stale) for each in experiments]
+    if settings:
+        raise ModelsysError(f"'{name}' is a stored experiment, so nothing in it can be set. Give its spec.")
+    findings = stored_findings(store, store.view(str(stored)))
+    warn(*findings.problems)
+    return [findings]
 
 
 def current_findings(store: Store, experiment: Experiment, settings: Settings, keep_stale: bool) -> Findings:

@@ -25,8 +25,9 @@ from .fitness import little_room
 from .jobs import Job, JobQueue, Outcome
 from .progress import Tally
 from .provenance import git_commit
+from .summary import Summary
 from .tensorboard import write_stored
-from .work import Summary, Work
+from .work import Work
 from .worker import Launch
 
 EXECUTORS = ("ray", "local")

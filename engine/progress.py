@@ -1,6 +1,7 @@
 """The progress bar, on standard error."""
 
-from typing import Self
+from importlib import import_module
+from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
@@ -31,11 +32,16 @@ class Tally:
             speed_estimate_period=24 * 3600,
             disable=not (is_shown and self._console.is_terminal),
         )
+        self._cell: Any = None  # In a notebook, the output that shows the progress.
         self._task = self._bar.add_task(self._counts(), total=total)
 
     def __enter__(self) -> Self:
         self._bar.start()
         self._bar.advance(self._task, 0)  # A first sample, so that one finished run gives an estimate.
+        if self.is_shown and self._console.is_jupyter:
+            self._cell = import_module("IPython.display").display(
+                self._for_notebook(), raw=True, display_id=True
+            )
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,6 +50,10 @@ class Tally:
 
     def _counts(self) -> str:
         return f"{self.done}/{self.total} runs done, {self.failed} failed"
+
+    def _for_notebook(self) -> dict[str, str]:
+        bar = f'<progress value="{self.done + self.failed}" max="{self.total}"></progress>'
+        return {"text/plain": self._counts(), "text/html": f"{bar} {self._counts()}"}
 
     def expect(self, more: int) -> None:
         self.total += more
@@ -63,7 +73,9 @@ class Tally:
         self.done, self.failed = self.done + (not failures), self.failed + bool(failures)
         self._bar.update(self._task, advance=1, description=self._counts())
         finished = self.done + self.failed
-        if self._bar.disable and 10 * finished % self.total < 10:
+        if self._cell:
+            self._cell.update(self._for_notebook(), raw=True)
+        elif self._bar.disable and 10 * finished % self.total < 10:
             elapsed = self._bar.tasks[0].elapsed or 0
             self._say(f"{self._counts()}, about {elapsed * (self.total / finished - 1):.0f} s left")
 

@@ -4,8 +4,6 @@ import uuid
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-import attrs
-
 from ..errors import ModelsysError
 from ..specs.experiment import Experiment
 from ..specs.stages import Stage, TrainingStage
@@ -18,25 +16,12 @@ from .plan import Plan, Stale
 from .recording import clear_the_way
 from .refresh import stages_to_refresh
 from .search.driver import Search
+from .summary import Summary
 
 UNFINISHED = (
     "it was neither stored nor failed. If the store is on NFS, which may be slow to show new files, mount it "
     "with lookupcache=positive or use a bucket. The same command goes on from here."
 )
-
-
-@attrs.frozen
-class Summary:
-    """The sweep's size; then the trainings and analyses that this call finished, and its failed runs."""
-
-    runs: int
-    trained: int
-    analysed: int
-    failed: int
-    failures: list[str]  # One line for each failed run: its labels, the stage and the error.
-
-    def __str__(self) -> str:
-        return f"{self.runs} runs: {self.trained} trained, {self.analysed} analysed, {self.failed} failed"
 
 
 class Work:
@@ -128,6 +113,7 @@ class Work:
     def end(self, reported: dict[str, str], was_cut_short: bool) -> Summary:
         """From the store, which knows of retries and other drivers; `reported` adds what it could not hold."""
         trained, analysed, lines = set[str](), set[str](), list[str]()
+        questions, asked = {each.submission.stored_name: each.questions for each in self.experiments}, []
         for agenda in self.agendas:
             if agenda.refresh.names and not was_cut_short:
                 with self.store.backend.writing():
@@ -135,6 +121,7 @@ class Work:
             self.untold += filter(None, [agenda.fault()])
             for submission in agenda.submissions():
                 view = View(self.store.stages, submission)
+                asked.append((submission, questions[submission.stored_name]))
                 for key in self.missing.keys() & submission.reads.keys():
                     if (
                         (result := view.result_behind(key))
@@ -145,7 +132,7 @@ class Work:
                         made.add(submission.whole_of.get(key, key))
                 lines += self._failures(agenda, view, reported, None if was_cut_short else UNFINISHED)
         self.untold += [line for line in lines if line.endswith(UNFINISHED)]
-        return Summary(self.runs, len(trained), len(analysed), len(lines), lines)
+        return Summary(self.runs, len(trained), len(analysed), len(lines), lines, self.store, asked)
 
     def _failures(
         self, agenda: Agenda, view: View, reported: dict[str, str], otherwise: str | None

@@ -31,6 +31,9 @@ class Variable:
     is_fixed: bool = (
         False  # True if no seed can affect it, as with a size. A claim on it then needs no seeds.
     )
+    is_arbitrary: bool = (
+        False  # For labels that mean something else in each run, as the numbers of clusters do.
+    )
 
     def along(self, *dims: str) -> "Variable":
         """The same quantity with further leading dimensions."""

@@ -23,6 +23,7 @@ from .problems import Block, Place, Problem, Problems, SpecError
 from .questions import Questions, read_questions
 from .runs import Resources, RunReader, RunSpec, with_prerequisites
 from .search import Point, Space, checked_rungs, read_search
+from .seeds import reseeded
 from .settings import SettingsWatch
 from .source import KEYS, Reference, Settings, Source, find, related, sources
 from .stages import Member, Stage
@@ -193,7 +194,9 @@ class _Loader:
             )
         self.stack.close()  # The other spec is read as it would be by itself.
         try:
-            other = load_experiment(related(reference, place, self.source.scale), (*self.lineage, file))
+            source, drawn = related(reference, place, self.source.scale), self.source.drawn
+            source = reseeded(source, drawn, keep_own=True) if drawn else source
+            other = load_experiment(source, (*self.lineage, file))
             if other.trials:
                 message = f"{file.name} is a search. Start from the spec that `modelsys best` writes of it."
                 raise SpecError([Problem(place, ("model", "from"), message)])

@@ -155,7 +155,7 @@ class Graph:
                     "long_name": variable.long_name,
                     "dims": list(variable.dims),
                     "units": variable.units,
-                } | ({"is_fixed": True} if variable.is_fixed else {})
+                } | {flag: True for flag in ("is_fixed", "is_arbitrary") if getattr(variable, flag)}
                 if variables.setdefault(key, declared)["dims"] != declared["dims"]:
                     message = (
                         f"'{key}' has other dimensions in some runs; give those cases a stage of their own"

@@ -12,6 +12,7 @@ import attrs
 from ..analyses.claims import Claim
 from ..registry.component import Component, catalogue, spec_fields
 from .merge import VALUE_FORMS
+from .questions import Confirm
 from .reference import nested_blocks, summary
 from .runs import Resources, StageOptions, Start
 from .search import SearchSettings
@@ -105,7 +106,7 @@ def spec_schema() -> Schema:
     definitions = {kind: _kind(named, extras.get(kind, {})) for kind, named in kinds.items()}
     definitions |= {
         _block_name(cls): _object(cls)
-        for cls in nested_blocks([Resources, Start, SearchSettings, Claim, *components])
+        for cls in nested_blocks([Resources, Start, SearchSettings, Claim, Confirm, *components])
     }
     # A training without a type is a gradient one, unless it inherits another; so offer keys and forbid none.
     untyped = {"properties": _object(kinds["training"]["gradient"])["properties"]}
@@ -127,6 +128,7 @@ def spec_schema() -> Schema:
             "scales": _collection({"type": "object"}),
             "resources": _of(Resources),
             "claims": _collection(_of(Claim)),
+            "confirm": _of(Confirm | None),
             "figures": _collection(_reference("figure")),
         },
         "patternProperties": {r"\.": {}},

@@ -7,7 +7,8 @@ import attrs
 
 from ..analyses.claims import Claim
 from ..analyses.figures.base import Figure
-from ..errors import ModelsysError
+from ..errors import ModelsysError, suggest
+from ..registry.component import REQUIRED, Invalid, param, schema
 from ..storage.submission import Submission
 from .document import adopt
 from .keys import walk
@@ -16,11 +17,38 @@ from .problems import Block, KeyPath, Place, Problems, SpecError, place_of
 from .source import Settings, Source, related
 from .structure import structure
 
+MOST_LOOKS, MOST_SEEDS = 10, 10_000
+
+
+@schema
+class Confirm:
+    """How `modelsys confirm` tests the claims."""
+
+    seeds: int | tuple[int, ...] = param(
+        REQUIRED, "The number of fresh seeds, or that at each planned look.", at_least=2, at_most=MOST_SEEDS
+    )
+    claims: tuple[str, ...] = param((), "The claims to confirm. If unset, all.")
+
+    def __attrs_post_init__(self) -> None:
+        if not 0 < len(self.looks) <= MOST_LOOKS or self.looks != sorted(set(self.looks)):
+            raise Invalid(f"give from 1 to {MOST_LOOKS} looks, each with more seeds than the last", "seeds")
+
+    @property
+    def looks(self) -> list[int]:
+        return [self.seeds] if isinstance(self.seeds, int) else list(self.seeds)
+
 
 @attrs.frozen
 class Questions:
     claims: dict[str, Claim]
     figures: dict[str, Figure]
+    confirm: Confirm | None = None
+
+    def to_confirm(self) -> "Questions":
+        chosen = (self.confirm and self.confirm.claims) or self.claims
+        return Questions(
+            {name: each for name, each in self.claims.items() if name in chosen}, {}, self.confirm
+        )
 
     def _entries(self) -> Iterator[tuple[KeyPath, Claim | Figure]]:
         yield from ((("claims", name), claim) for name, claim in self.claims.items())
@@ -62,7 +90,15 @@ def read_questions(data: Block, problems: Problems) -> Questions:
         read = {name: structure(entry, cls, data, (key, name), problems) for name, entry in entries.items()}
         return {name: entry for name, entry in read.items() if entry is not None}
 
-    return Questions(collection("claims", Claim), collection("figures", Figure))
+    confirm = (
+        None
+        if data.get("confirm") is None
+        else structure(data["confirm"], Confirm, data, ("confirm",), problems)
+    )
+    for name in confirm.claims if confirm else ():
+        if name not in (known := present(data.get("claims"))):
+            problems.add(data, ("confirm", "claims"), f"there is no claim '{name}'. {suggest(name, known)}")
+    return Questions(collection("claims", Claim), collection("figures", Figure), confirm)
 
 
 def stored_questions(submission: Submission, place: Place) -> tuple[Questions, list[str]]:

@@ -27,6 +27,7 @@ KEYS = (
     "search",
     "scales",
     "claims",
+    "confirm",
     "figures",
 )
 MAX_NAME = 200
@@ -46,6 +47,9 @@ class Source:
     settings: list[tuple[str, Any, Place]]
     digest: str  # Of the data before `--set`, by which a file is known again.
     file: Path | None = None
+    drawn: tuple[
+        int, ...
+    ] = ()  # Seeds that a confirmation has put in, which the specs that it starts from gain.
 
     @property
     def stored_name(self) -> str:
@@ -67,6 +71,13 @@ def find(reference: str, place: Place) -> Path:
     hint = suggest(reference, names).partition("Choose")[0]
     message = f"'{reference}' is neither a file nor a shipped spec. {hint}`modelsys list` shows those."
     raise SpecError([Problem(place, (), message)])
+
+
+def is_spec(reference: str) -> bool:
+    """Whether this names a file, a shipped experiment or a shipped study."""
+    written = Path(reference).expanduser()
+    is_file = any(os.path.isfile(f"{written}{ending}") for ending in ("", ".yaml"))  # noqa: PTH113
+    return is_file or any(reference in (name, name.partition("/")[0]) for name in shipped())
 
 
 def sources(reference: Reference, scale: str = "laptop", settings: Settings = ()) -> list[Source]:
@@ -164,7 +175,9 @@ def _parse_settings(settings: Settings) -> list[tuple[str, Any, Place]]:
 def starter(reference: str, scale: str) -> str:
     """A spec that stands alone, for a user to edit. Claims and figures stay behind with their study."""
     source = from_file(find(reference, Place("--from", None, Path.cwd())), scale)
-    body = _with_absolute_files(source.data.without("name", "claims", "figures"), source.place.folder)
+    body = _with_absolute_files(
+        source.data.without("name", "claims", "confirm", "figures"), source.place.folder
+    )
     return f"# Started from {source.stored_name}.\n{document.dump(body)}"
 
 

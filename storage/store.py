@@ -20,6 +20,7 @@ from .census import census
 from .collector import SELDOM, collecting
 from .files import StoreError
 from .origins import warn
+from .printing import Printable
 from .selection import Where
 from .stages import StageStore
 from .submission import Submission
@@ -34,15 +35,24 @@ def folder_name(name: str) -> str:
     return quote(name, safe="@").replace(".", "%2E")
 
 
-class Store:
-    """Made by `open_store`."""
+class Store(Printable):
+    """Stored results. `open_store` makes one."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend, self.url = backend, backend.url
         self.stages = StageStore(backend)
 
-    def __repr__(self) -> str:
-        return f"<modelsys store at {self.url}: {', '.join(self.experiments()) or 'empty'}>"
+    def _printed(self) -> tuple[str, list[str], list[list[object]]]:
+        rows: list[list[object]] = []
+        for name in self.experiments():
+            submission = self.view(name).submission
+            axes = ", ".join(f"{axis.name} ({len(axis.labels)})" for axis in submission.axes)
+            rows.append([name, len(submission.positions), axes, ", ".join(submission.stages)])
+        return (
+            f"modelsys store at {self.url}" + ": empty" * (not rows),
+            ["experiment", "runs", "axes", "stages"],
+            rows,
+        )
 
     @property
     def root(self) -> Path:

@@ -2,21 +2,28 @@
 
 import io
 import textwrap
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import pandas as pd
 
 from ...registry.component import REQUIRED, Component, param, schema
 from ...registry.unwritten import unwritten
+from ...storage.labels import shown
 from ...storage.submission import Submission
+from ...storage.view import KEY, split_result
 from ..evidence import VALUE, Evidence, Filter, NoEvidence, Query
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Canvas
 
 RESULT = "result"  # The pseudo-axis along which a plot of several results tells them apart.
+ABSENT = "is absent"  # A column of tables. The space keeps it apart from any axis or dimension.
+# Dimensions whose numbers mean something else in each network.
+ARBITRARY = ("unit", "head", "cluster", "module", "coordinate", "point", "test_trial")
+MOST_RUN_PANELS = 8
 
 
 @schema
@@ -35,26 +42,28 @@ class Figure(Component, kind="figure"):
     def draw(self, canvas: "Canvas", evidence: Evidence) -> None:
         raise unwritten(self, "draw")
 
-    def render(self, evidence: Evidence, file_format: str = "png") -> bytes:
+    def drawn(self, evidence: Evidence, axes: "Axes | Sequence[Axes] | None" = None) -> "Canvas":
+        """On a new figure, or in the given axes."""
         # Imported here so that validating a spec does not wait for matplotlib.
         from matplotlib import rc_context
-        from matplotlib.figure import Figure as Canvas
 
+        from .canvas import BorrowedCanvas, OwnCanvas, caption
         from .style import STYLE
 
-        evidence, image = evidence.pooling(self.experiments), io.BytesIO()
+        evidence = evidence.pooling(self.experiments)
+        # A plug-in's figure may have a `size` of its own, with another meaning.
+        size = self.size if attrs.fields(type(self)).size.inherited else None  # type: ignore[arg-type]
         with rc_context(STYLE):
-            canvas = Canvas(layout="constrained")
+            canvas: Any = OwnCanvas(layout="constrained") if axes is None else BorrowedCanvas(axes)
+            canvas.wanted_size = canvas.wanted_size or size
             self.draw(canvas, evidence)
-            # A plug-in's figure may have a `size` of its own, with another meaning.
-            if attrs.fields(type(self)).size.inherited and self.size:  # type: ignore[arg-type]
-                canvas.set_size_inches(self.size)
-            if self.title:
-                canvas.suptitle(textwrap.fill(self.title, int(11 * canvas.get_figwidth())))
-            if evidence.notes:
-                notes = textwrap.fill("; ".join(evidence.notes), int(17 * canvas.get_figwidth()))
-                canvas.supxlabel(notes, fontsize=7, color="0.35")
-            canvas.savefig(image, format=file_format)
+            if size:
+                canvas.set_size_inches(size)
+            caption(canvas, self.title, evidence.notes)
+        return canvas if axes is None else canvas.figure.figure
+
+    def render(self, evidence: Evidence, file_format: str = "png") -> bytes:
+        self.drawn(evidence).savefig(image := io.BytesIO(), format=file_format)
         return image.getvalue()
 
 
@@ -87,8 +96,61 @@ class Plot(Figure):
     def drawn_rows(self, table: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
         return finished(table, evidence)
 
+    def _with_absent(self, of: str, evidence: Evidence) -> pd.DataFrame:
+        """The rows to draw, and then one with no value for each run that is unfinished or left out."""
+        table = evidence.table(self.query(of))
+        drawn = self.drawn_rows(table, evidence)
+        if self.only:
+            table = evidence.table(Query(of=of, where=self.where))
+        absent = table[~table[KEY].isin(drawn[KEY])].drop_duplicates("run")
+        absent = absent.assign(**{VALUE: float("nan")}, **dict.fromkeys(table.attrs["dims"]))
+        whole = (
+            pd.concat([drawn.assign(**{ABSENT: False}), absent.assign(**{ABSENT: True})])
+            if len(absent)
+            else drawn.assign(**{ABSENT: False})
+        )
+        whole.attrs = drawn.attrs
+        return whole
+
+    def apart(self, table: pd.DataFrame, evidence: Evidence) -> tuple[Self, pd.DataFrame]:
+        """So that labels which mean something else in each run are never averaged: a panel a run, or one run."""
+        named, drawn = [name for name in (self.panels, *self.shows()) if name], table[~table[ABSENT]]
+        if not (arbitrary := [name for name in named if self._is_arbitrary(name, drawn, evidence)]):
+            return self, table
+        apart = [name for name in named if name in table.attrs["axes"] or name == RESULT]
+        groups = [rows for _, rows in drawn.groupby(apart, dropna=False)] if apart else [drawn]
+        pooled = [
+            x for x in table.attrs["axes"] if x not in named and any(rows[x].nunique() > 1 for rows in groups)
+        ]
+        if not pooled:
+            return self, table
+        why = f"each run numbers its {arbitrary[0]}s in its own way, so"
+        if self.panels is None and len(pooled) == 1 and drawn[pooled[0]].nunique() <= MOST_RUN_PANELS:
+            evidence.note(f"{why} runs are not averaged")
+            return self.changed(panels=pooled[0]), drawn
+        first = {name: drawn[name].dropna().iloc[0] for name in pooled}
+        evidence.note(
+            f"{why} only {', '.join(f'{name} = {shown(label)}' for name, label in first.items())} is shown"
+        )
+        return self, table[
+            pd.concat([table[x].isna() | (table[x] == label) for x, label in first.items()], axis=1).all(
+                axis=1
+            )
+        ]
+
+    def _is_arbitrary(self, name: str, table: pd.DataFrame, evidence: Evidence) -> bool:
+        if name not in table.attrs["dims"]:
+            return False
+        if (
+            name == "lesion"
+        ):  # Sets that the spec names are alike in every run, and numbered clusters are not.
+            return bool(pd.to_numeric(table[name], errors="coerce").notna().any())
+        columns = (evidence.view.submission.stages.get(split_result(of)[0]) for of in self.results())
+        return name in ARBITRARY or any(x and x.variables.get(name, {}).get("is_arbitrary") for x in columns)
+
     def table(self, evidence: Evidence) -> pd.DataFrame:
-        tables = [self.drawn_rows(evidence.table(self.query(of)), evidence) for of in self.results()]
+        """Rows that are `ABSENT` stand for runs with nothing to draw."""
+        tables = [self._with_absent(of, evidence) for of in self.results()]
         names = [each.attrs["descriptions"][VALUE]["long_name"] for each in tables]
         names = names if len(set(names)) == len(names) else list(self.results())
         labelled = [each.assign(**{RESULT: name}) for each, name in zip(tables, names, strict=True)]
@@ -111,10 +173,29 @@ def finished(table: pd.DataFrame, evidence: Evidence, states: tuple[str, ...] = 
     return done
 
 
-def axis_title(table: pd.DataFrame, column: str) -> str:
+def coverage(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """For each combination of labels: the mean, the runs that `have` a value there, and the runs that `could`."""
+    outer = [name for name in columns if name not in table.attrs["dims"]]
+    runs = table.assign(**{VALUE: table[VALUE].astype(float), "run": table[KEY] + table[RESULT], "all": 0})
+    inner = runs[~runs[ABSENT]] if len(outer) < len(columns) else runs
+    known = inner.assign(run=inner["run"].where(inner[VALUE].notna()))
+    cells = known.groupby(columns, dropna=False, sort=False).agg(
+        mean=(VALUE, "mean"), have=("run", "nunique")
+    )
+    could = runs.groupby(["all", *outer], dropna=False, sort=False)["run"].nunique().rename("could")
+    as_objects = dict.fromkeys(outer, object)
+    return (
+        cells.reset_index()
+        .assign(all=0)
+        .astype(as_objects)
+        .merge(could.reset_index().astype(as_objects), "left")
+    )
+
+
+def axis_title(table: pd.DataFrame, column: str, width: int = 42) -> str:
     described = table.attrs["descriptions"].get(column, {"long_name": column})
     return textwrap.fill(
-        described["long_name"] + (f" ({described['units']})" if "units" in described else ""), 42
+        described["long_name"] + (f" ({described['units']})" if "units" in described else ""), width
     )
 
 

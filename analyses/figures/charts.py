@@ -1,13 +1,18 @@
-"""Curves, distributions, scatter plots and heat maps of any stored result."""
+"""Curves, distributions and scatter plots of any stored result."""
 
+import textwrap
 from collections.abc import Iterator
-from typing import Any, Literal
+from itertools import product
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import FormatStrFormatter, NullFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from ...registry.component import REQUIRED, param, register, schema
 from ...registry.unwritten import unwritten
@@ -16,9 +21,21 @@ from ...storage.submission import Submission
 from ...storage.view import STEP_DIMS
 from ..evidence import VALUE, Evidence, reduce_by
 from ..intervals import ANYWHERE, MISS, mean_interval
-from .base import RESULT, Plot, axis_title, finished, labels_of, split
-from .style import colours, label_categories, panels
+from .base import ABSENT, RESULT, Plot, axis_title, coverage, finished, labels_of, split
+from .style import (
+    MOST_IN_LEGEND,
+    NARROW,
+    colours_for,
+    is_numeric,
+    label_categories,
+    legend,
+    logarithmic,
+    panels,
+    room_in,
+    width_of,
+)
 
+SERIES = "series name"  # A column of tables.
 Series = tuple[Any, pd.DataFrame]  # A colour, and the rows to draw in it.
 
 
@@ -29,20 +46,34 @@ def _interval(seeds: pd.Series) -> tuple[float, float]:
     return (low, high) if np.isfinite([low, high]).all() else (np.nan, np.nan)
 
 
-def _panels(
+def titled_panels(
     canvas: Canvas, table: pd.DataFrame, by: str | None, **options: Any
 ) -> Iterator[tuple[Axes, pd.DataFrame]]:
+    """Where panels share a scale, only the outer ones name it."""
     parts = list(split(table, by))
-    for axes, (label, rows) in zip(panels(canvas, len(parts), **options), parts, strict=True):
+    every = panels(canvas, len(parts), **options)
+    for axes, (label, rows) in zip(every, parts, strict=True):
         if by:
-            axes.set_title(shown(label) if by == RESULT else f"{by} = {shown(label)}")
+            title = shown(label) if by == RESULT else f"{by} = {shown(label)}"
+            axes.set_title(textwrap.fill(title, max(14, int(1.2 * room_in(axes)))))
         yield axes, rows
+    for axes in every[1:]:
+        if (
+            axes.get_shared_y_axes().joined(axes, every[0])
+            and axes.get_position().x0 > every[0].get_position().x0
+        ):
+            axes.set_ylabel("")
 
 
-def _ordered(table: pd.DataFrame, column: str | None) -> list[str]:
+def ordered(table: pd.DataFrame, column: str | None) -> list[Any]:
     labels = labels_of(table, column)
-    is_numeric = all(isinstance(label, int | float) for label in labels)
-    return [shown(label) for label in (sorted(labels) if is_numeric else labels)]
+    return sorted(labels) if is_numeric(labels) else labels
+
+
+def note_gaps(table: pd.DataFrame, evidence: Evidence) -> None:
+    drawn = table[~table[ABSENT]]
+    if gaps := int(drawn[VALUE].isna().sum()):
+        evidence.note(f"{gaps} of {len(drawn)} values are undefined")
 
 
 @schema
@@ -52,30 +83,60 @@ class Chart(Plot):
     color: str | None = param(None, "An axis or dimension with one colour for each label.")
     log: Literal["x", "y", "xy"] | None = param(None, "Which scales are logarithmic.")
 
-    def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series]) -> None:
+    def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series], evidence: Evidence) -> None:
         raise unwritten(self, "draw_panel")
 
+    def across(self) -> str | None:
+        """The column whose numbers the horizontal axis shows."""
+        return None
+
     def draw(self, canvas: Canvas, evidence: Evidence) -> None:
-        table = self.table(evidence)
-        is_mixed = len(self.results()) > 1 and RESULT not in [self.panels, *self.shows()]
+        plot, table = self.apart(self.table(evidence), evidence)
+        note_gaps(table, evidence)
+        is_mixed = len(self.results()) > 1 and RESULT not in [plot.panels, *self.shows()]
         by = [name for name in (self.color, RESULT if is_mixed else None) if name]
-        names = table[by].map(shown).agg(", ".join, axis=1) if by else ""
-        table = table.assign(**{"series name": names})
-        order = labels_of(table, "series name")
-        palette = dict(zip(order, colours(len(order)), strict=True))
-        for axes, rows in _panels(canvas, table, self.panels, sharey=self.panels != RESULT):
-            axes.set_ylabel(axis_title(table, VALUE))
-            self.draw_panel(axes, table, [(palette[name], own) for name, own in split(rows, "series name")])
-            for which in self.log or "":
-                axes.set(**{f"{which}scale": "log"})
-                scale = getattr(axes, f"{which}axis")
-                scale.set_major_formatter(FormatStrFormatter("%g"))
-                low, high = scale.get_view_interval()
-                scale.set_minor_formatter(FormatStrFormatter("%g") if high < 10 * low else NullFormatter())
+        table = _with_absent_in_each(
+            table, [name for name in (*by, plot.panels) if name and name in table.attrs["dims"]]
+        )
+        table = table.assign(**{SERIES: table[by].map(shown).agg(", ".join, axis=1) if by else ""})
+        labels = ordered(table, by[0] if len(by) == 1 else SERIES)
+        palette = dict(zip(map(shown, labels), colours_for(labels), strict=True))
+        every = []
+        for axes, rows in titled_panels(canvas, table, plot.panels, sharey=plot.panels != RESULT):
+            axes.set_ylabel(axis_title(table, VALUE, 42 if width_of(canvas) > NARROW else 26))
+            self.draw_panel(
+                axes, table, [(palette[name], own) for name, own in split(rows, SERIES)], evidence
+            )
+            axes.set_xlabel(textwrap.fill(axes.get_xlabel(), max(16, int(1.3 * room_in(axes)))))
+            every.append(axes)
+        for axes, which in product(every, self.log or ""):
+            values = table.get(VALUE if which == "y" else self.across(), pd.Series([1]))
+            if logarithmic(axes, which, pd.to_numeric(values, errors="coerce")):
+                evidence.note(f"the {which}-axis is linear near 0, and logarithmic beyond")
         if by:
-            handles = [axes.plot([], [], color=colour, linewidth=3)[0] for colour in palette.values()]
-            canvas.legend(handles, order, title=self.color, loc="outside right center")
-            canvas.set_figwidth(canvas.get_figwidth() + 0.06 * max(map(len, order)))
+            _name_colours(canvas, labels, palette, self.color if self.color != RESULT else None)
+
+
+def _with_absent_in_each(table: pd.DataFrame, dims: list[str]) -> pd.DataFrame:
+    """A run that has no results is missing from every series and panel."""
+    if not (dims and table[ABSENT].any()):
+        return table
+    drawn = table[~table[ABSENT]]
+    whole = pd.concat(
+        [drawn, table[table[ABSENT]].drop(columns=dims).merge(drawn[dims].drop_duplicates(), "cross")]
+    )
+    whole.attrs = table.attrs
+    return whole.reset_index(drop=True)
+
+
+def _name_colours(canvas: Canvas, labels: list[Any], palette: dict[str, Any], title: str | None) -> None:
+    if len(labels) <= MOST_IN_LEGEND or not is_numeric(labels):
+        legend(
+            canvas, [Line2D([], [], color=x, linewidth=3, label=name) for name, x in palette.items()], title
+        )
+        return
+    shades = ScalarMappable(Normalize(-0.5, len(labels) - 0.5), ListedColormap(list(palette.values())))
+    label_categories(canvas.colorbar(shades, ax=canvas.axes, label=title).ax.yaxis, labels)
 
 
 @register("curves")
@@ -105,33 +166,79 @@ class Curves(Chart):
             is_drawn = any(band.get_paths() for axes in canvas.axes for band in axes.collections)
             evidence.note("bands: 95% intervals over seeds" if is_drawn else "one seed, so no intervals")
 
-    def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series]) -> None:
-        is_numeric = all(type(label) not in (str, bool) for label in table[self.x].unique())
-        categories = _ordered(table, self.x)
+    def across(self) -> str:
+        return self.x
+
+    def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series], evidence: Evidence) -> None:
+        categories = ordered(table[table[self.x].notna()], self.x)
+        names = (
+            {} if is_numeric(categories) else {shown(label): place for place, label in enumerate(categories)}
+        )
+
+        def placed(labels: pd.Series) -> pd.Series:
+            return labels.map(shown).map(names) if names else labels.astype(float)
+
         for colour, rows in series:
             by_seed = reduce_by(
-                rows, [name for name in dict.fromkeys([self.x, "seed"]) if name in rows], "mean"
+                rows[~rows[ABSENT]], [x for x in dict.fromkeys([self.x, "seed"]) if x in rows], "mean"
             )
-            if by_seed[self.x].isna().all():  # A case without this axis stands for all of it.
+            if (
+                len(by_seed) and by_seed[self.x].isna().all()
+            ):  # A case without this axis stands for all of it.
                 axes.axhline(by_seed[VALUE].mean(), color=colour, linestyle="--")
                 continue
-            x = (
-                by_seed[self.x].astype(float)
-                if is_numeric
-                else by_seed[self.x].map(shown).map(categories.index)
-            )
-            points = by_seed[VALUE].astype(float).groupby(x)
-            line = points.agg(["mean", "std"])
-            axes.plot(
-                line.index, line["mean"], color=colour, marker="o" if len(line) < 20 else "", markersize=4
-            )
+            points = by_seed[VALUE].astype(float).groupby(placed(by_seed[self.x]))
+            cells = coverage(rows, [self.x]).dropna(subset=self.x)
+            cells = cells.set_axis(placed(cells[self.x])).sort_index()
+            line = points.agg(["mean", "std"]).reindex(cells.index)
+            is_partial, is_sparse = cells["have"] < cells["could"], len(line) < 20
+            whole = line["mean"].mask(is_partial)
+            axes.plot(line.index, whole, color=colour, marker="o" if is_sparse else "", markersize=4)
+            if is_partial.any():
+                _mark_partial(axes, line["mean"], cells[is_partial], colour, is_sparse)
+                evidence.note("dotted or open: some runs have no value, and the mean is of the others")
+            if not cells["have"].all():
+                evidence.note("×: no run has a value")
             low, high = line["mean"] - line["std"], line["mean"] + line["std"]
             if self.band == "interval":
-                low, high = np.array([_interval(seeds.dropna()) for _, seeds in points]).reshape(-1, 2).T
+                ends = pd.DataFrame({x: _interval(seeds.dropna()) for x, seeds in points}, index=[0, 1])
+                low, high = ends.reindex(columns=line.index).to_numpy(float)
             axes.fill_between(line.index, low, high, color=colour, alpha=0.2, linewidth=0)
         axes.set_xlabel(axis_title(table, self.x))
-        if not is_numeric:
-            label_categories(axes, categories)
+        if names:
+            label_categories(axes.xaxis, categories)
+        elif "x" not in (self.log or ""):
+            is_whole = all(label == int(label) for label in categories if np.isfinite(label))
+            axes.xaxis.set_major_locator(
+                MaxNLocator(int(np.clip(room_in(axes) / 6, 2, 7)), steps=[1, 2, 5, 10], integer=is_whole)
+            )
+
+
+def _mark_partial(axes: Axes, means: pd.Series, partial: pd.DataFrame, colour: Any, is_sparse: bool) -> None:
+    axes.plot(means.index, means, color=colour, linestyle=":", zorder=1.5)
+    empty = partial.index[partial["have"] == 0]
+    axes.plot(
+        empty,
+        np.full(len(empty), 0.02),
+        "x",
+        color=colour,
+        markersize=4,
+        transform=axes.get_xaxis_transform(),
+    )
+    if is_sparse:
+        axes.plot(
+            partial.index, means[partial.index], "o", color=colour, markerfacecolor="white", markersize=5
+        )
+        for x, have, could in partial.loc[partial["have"] > 0, ["have", "could"]].itertuples():
+            axes.annotate(
+                f"{have} of {could}",
+                (x, means[x]),
+                (0, 5),
+                textcoords="offset points",
+                ha="center",
+                size=6,
+                color=colour,
+            )
 
 
 @register("distribution")
@@ -143,12 +250,22 @@ class Distribution(Chart):
     def shows(self) -> list[str | None]:
         return [self.x, self.color]
 
-    def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series]) -> None:
-        categories, width = _ordered(table, self.x), 0.8 / len(series)
+    def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series], evidence: Evidence) -> None:
+        inner = [self.x] if self.x and self.x in table.attrs["dims"] else []
+        categories, width = ordered(_with_absent_in_each(table, inner), self.x), 0.8 / len(series)
         for number, (colour, rows) in enumerate(series):
-            for label, own in split(rows, self.x):
+            for label, own in split(_with_absent_in_each(rows, inner), self.x):
                 values = own[VALUE].dropna().to_numpy(float)
-                centre = categories.index(shown(label)) - 0.4 + (number + 0.5) * width
+                centre = [*map(shown, categories)].index(shown(label)) - 0.4 + (number + 0.5) * width
+                if len(values) < len(own):
+                    where: dict[str, Any] = {
+                        "transform": axes.get_xaxis_transform(),
+                        "ha": "center",
+                        "va": "top",
+                    }
+                    axes.text(centre, 1, f"{len(values)}/{len(own)}", size=6, color=colour, **where)
+                    axes.margins(y=0.1)
+                    evidence.note("above a column: how many of its values are known")
                 if len(values) > 40 and np.ptp(values) > 0:
                     violin: Any = axes.violinplot(values, [centre], widths=0.9 * width, showextrema=False)
                     violin["bodies"][0].set(facecolor=colour, alpha=0.45)
@@ -160,7 +277,7 @@ class Distribution(Chart):
                 if len(values):
                     axes.hlines(values.mean(), centre - 0.4 * width, centre + 0.4 * width, color=colour)
         axes.set_xlim(-0.6, len(categories) - 0.4)
-        label_categories(axes, categories if self.x else [""])
+        label_categories(axes.xaxis, categories if self.x else [""])
         axes.set_xlabel(axis_title(table, self.x) if self.x and self.x != RESULT else "")
 
 
@@ -174,6 +291,13 @@ class Scatter(Chart):
     def shows(self) -> list[str | None]:
         return [self.color]
 
+    def across(self) -> str:
+        return self.against
+
+    def apart(self, table: pd.DataFrame, evidence: Evidence) -> tuple[Self, pd.DataFrame]:
+        """It averages nothing."""
+        return self, table
+
     def check(self, submission: Submission) -> None:
         super().check(submission)
         self.query(self.against).check(submission)
@@ -184,50 +308,24 @@ class Scatter(Chart):
         across = reduce_by(other, shared, "mean").rename(columns={VALUE: self.against})
         as_objects = dict.fromkeys(shared, object)
         paired = table.astype(as_objects).merge(
-            across.astype(as_objects), "inner" if shared else "cross", shared or None
+            across.astype(as_objects), "left" if shared else "cross", shared or None
         )
         paired.attrs = table.attrs
         paired.attrs["descriptions"][self.against] = other.attrs["descriptions"][VALUE]
         return paired
 
-    def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series]) -> None:
+    def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series], evidence: Evidence) -> None:
         size = 24 if len(table) < 200 else 7
         for colour, rows in series:
             axes.scatter(rows[self.against], rows[VALUE], size, color=colour, alpha=0.7, linewidth=0)
+            x, y = (rows[name].astype(float) for name in (self.against, VALUE))
+            if len(lone := x[x.notna() & y.isna()]):
+                axes.plot(lone, 0 * lone + 0.02, "|", color=colour, transform=axes.get_xaxis_transform())
+            if len(alone := y[y.notna() & x.isna()]):
+                axes.plot(0 * alone + 0.02, alone, "_", color=colour, transform=axes.get_yaxis_transform())
+            if len(lone) or len(alone):
+                evidence.note("a tick by an axis: only that one of the two values is known")
         if self.diagonal:
             ends = [table[self.against].min(), table[self.against].max()]
             axes.plot(ends, ends, color="0.6", linestyle="--", linewidth=1)
         axes.set_xlabel(axis_title(table, self.against))
-
-
-@register("heatmap")
-class Heatmap(Plot):
-    """Means over two axes or dimensions. Cells with no result stay blank."""
-
-    x: str = param(REQUIRED, "The horizontal axis or dimension.")
-    y: str = param(REQUIRED, "The vertical one.")
-
-    def shows(self) -> list[str | None]:
-        return [self.x, self.y]
-
-    def draw(self, canvas: Canvas, evidence: Evidence) -> None:
-        table = self.table(evidence)
-        across, up = _ordered(table, self.x), _ordered(table, self.y)
-        means = reduce_by(table, list(dict.fromkeys(filter(None, [self.panels, self.x, self.y]))), "mean")
-        low, high = means[VALUE].min(), means[VALUE].max()
-        for axes, rows in _panels(canvas, means, self.panels):
-            grid = np.full((len(up), len(across)), np.nan)
-            cells = rows[self.y].map(shown).map(up.index), rows[self.x].map(shown).map(across.index)
-            grid[cells] = rows[VALUE]
-            image = axes.imshow(grid, origin="lower", aspect="auto", vmin=low, vmax=high)
-            label_categories(axes, across)
-            axes.set_yticks(range(len(up)), up)
-            axes.set_xticks(axes.get_xticks()[:: 1 + len(across) // 25])
-            axes.set_yticks(axes.get_yticks()[:: 1 + len(up) // 25])
-            axes.set(xlabel=axis_title(table, self.x), ylabel=axis_title(table, self.y))
-            for (row, column), value in np.ndenumerate(grid) if grid.size <= 64 else ():
-                ink = "black" if value > (low + high) / 2 else "white"
-                axes.text(
-                    column, row, shown(float(f"{value:.2g}")), ha="center", va="center", color=ink, size=7
-                )
-        canvas.colorbar(image, ax=canvas.axes, label=axis_title(table, VALUE))

@@ -32,6 +32,9 @@ class FlowField(Figure):
         if not done.size:
             raise NoEvidence("no finished run has these results")
         run = runs.isel(run=done[0])
+        if len(done) > 1:
+            evidence.note(f"the first of {len(done)} finished runs")
+        evidence.note("filled: stable fixed points; open: unstable ones")
         run = run if "input" in run.dims else run.expand_dims("input")
         all_axes = panels(canvas, run.sizes["input"], (3.2, 3.0), sharex=True, sharey=True)
         for index, axes in enumerate(all_axes):
@@ -41,5 +44,5 @@ class FlowField(Figure):
             faces = np.where(held["eigenvalue"].isel(mode=0) < 1, PALETTE[1], "white")
             x, y = held["location"].values.T
             axes.scatter(x, y, s=60, c=faces, edgecolors=PALETTE[1], linewidths=1.5)
-            axes.set(title=f"input = {held['input'].item()}", xlabel="first principal component")
-        all_axes[0].set_ylabel("second principal component")
+            axes.set(title=f"input = {held['input'].item()}", xlabel="component 1")
+        all_axes[0].set_ylabel("component 2")

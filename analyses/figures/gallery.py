@@ -13,6 +13,7 @@ from ...storage.submission import Submission
 from ...storage.view import View
 from ..evidence import Evidence, NoEvidence, Query, declared_dims
 from .base import Figure
+from .style import colour_scale
 
 
 def first_runs(view: View, stage: str, where: dict[str, Any], axis: str | None) -> list[dict[str, Any]]:
@@ -59,10 +60,18 @@ class Gallery(Figure):
             for number, axes in enumerate(line):
                 axes.spines[:].set_visible(False)
                 if number < len(captions):
-                    axes.imshow(images[number], origin="lower", interpolation="nearest")
+                    axes.imshow(
+                        images[number],
+                        origin="lower",
+                        interpolation="nearest",
+                        **colour_scale(images[number].values),
+                    )
                     axes.set_title(captions[number], fontsize=8, pad=2)
         up, across = (_extent(images[dim]) for dim in images.dims[-2:])
         evidence.note(f"{images.attrs['long_name']}; across: {across}; up: {up}")
+        evidence.note("each row is one run, and each image has its own colour scale")
+        if any(bool(images.isnull().any()) for images, _ in rows):
+            evidence.note("grey: no value")
         if self.sort_by:
             evidence.note(f"above each image: {self.sort_by}")
 

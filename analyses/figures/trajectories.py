@@ -16,7 +16,7 @@ from ...storage.submission import Submission
 from ..evidence import Evidence, NoEvidence, Query
 from ..general.dimensionality import principal_components
 from .base import Figure
-from .style import colours_for, panels
+from .style import colours_for, legend, panels
 
 MOST_PATHS = 200
 MARKERS = "os^DvPX*"  # For the periods' onsets.
@@ -121,7 +121,7 @@ class Trajectories(Figure):
         ]
         keys += [_key("x", "stable slow point"), _key("x", "unstable slow point", "0.6")] if states else []
         if keys:
-            canvas.legend(handles=keys, loc="outside right center")
+            legend(canvas, keys)
 
     def _first_run(
         self, evidence: Evidence, stage: str, where: dict[str, Any]

@@ -14,6 +14,7 @@ from ...storage.view import View
 from ..evidence import Evidence, NoEvidence, Query
 from ..figures.base import Figure
 from ..figures.gallery import first_runs
+from ..figures.style import colour_scale
 
 
 @register("module_gallery")
@@ -37,6 +38,7 @@ class ModuleGallery(Figure):
         ]
         if not runs:
             raise NoEvidence("no finished run has these results")
+        evidence.note("the first finished run; each image has its own colour scale")
         rows = [row for view, labels in runs for row in self._rows(view, labels)]
         canvas.set_size_inches(1.1 * self.count + 1.4, 1.12 * len(rows) + 0.6)
         grid = canvas.subplots(len(rows), self.count, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
@@ -45,7 +47,12 @@ class ModuleGallery(Figure):
             for number, axes in enumerate(line):
                 axes.spines[:].set_visible(False)
                 if number < len(images):
-                    axes.imshow(images[number].T, origin="lower", interpolation="nearest")
+                    axes.imshow(
+                        images[number].T,
+                        origin="lower",
+                        interpolation="nearest",
+                        **colour_scale(images[number]),
+                    )
 
     def _rows(self, view: View, labels: dict[str, Any]) -> Iterator[tuple[str, np.ndarray]]:
         maps = view.load(self.maps, ["rate_map"], labels, "runs")["rate_map"].isel(run=0).values

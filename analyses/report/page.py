@@ -14,6 +14,7 @@ from ...storage.status import read_status
 from ...storage.view import View
 from ..findings import Findings
 from ..overview import TextTable, overview
+from ..verdicts import with_interval
 
 MOST_RUNS = 500
 MOST_FAILURES = 50
@@ -32,7 +33,7 @@ def render_page(title: str, findings: Sequence[Findings], dump: Callable[[Any], 
     verdicts = [verdict for section in sections for verdict in section["verdicts"]]
     tally, firm = Counter(each.verdict for each in verdicts), sum(each.is_firm() for each in verdicts)
     return environment.get_template("page.html").render(
-        title=title, sections=sections, tally=tally, firm=firm
+        title=title, sections=sections, tally=tally, firm=firm, with_interval=with_interval
     )
 
 
@@ -44,7 +45,8 @@ def _section(findings: Findings, dump: Callable[[Any], str]) -> dict[str, Any]:
     return {
         "name": submission.stored_name,
         "description": submission.spec.get("description"),
-        "verdicts": findings.verdicts(),
+        "verdicts": findings.judgements(),
+        "attempts": findings.attempts,
         "images": {
             name: b64encode(image).decode() for name, image in images.items() if isinstance(image, bytes)
         },

@@ -27,6 +27,7 @@ class ShatteredRings(Figure):
             table = finished(evidence.table(Query(of=f"{self.edits}.{variable}")), evidence)
             return table[table["run"] == table["run"].iloc[0]].dropna(subset=[VALUE])
 
+        evidence.note("the first finished run")
         shown, after = {"before": first_run("isomap_before")}, first_run("isomap")
         for distance, edits in first_run("shattering").groupby("distance"):
             median = edits.sort_values(VALUE).iloc[len(edits) // 2]

@@ -139,7 +139,7 @@ def test_a_spread_is_exact_for_equal_seeds_and_absent_for_a_trend_along_them(jud
         control=HIGH | {"along": "seed"},
     )
     printed = cli("check", "toy.yaml").out
-    assert "0.429 ± 0 " in printed
+    assert "no spread over seeds" in printed
     assert printed.count("±") == 1
 
 
@@ -148,7 +148,7 @@ def test_strict_wants_every_verdict_firm(judge, cli):
     assert (judge(**loose)["verdict"], judge(**loose)["firm"]) == ("holds", False)
     assert "needs about" in cli("check", "toy.yaml").out
     strict = cli("check", "toy.yaml", "--strict")
-    assert (strict.status, strict.err) == (1, "Not firm: c\n")
+    assert (strict.status, strict.err.splitlines()[-1]) == (1, "Not firm: c")
     size = {"of": "training.parameters"}  # No seed can affect it.
     assert judge(value=size, expect={"above": 99}, known_gap="It is too small.")["firm"]
     assert cli("check", "toy.yaml", "--strict").status == 0

@@ -24,6 +24,9 @@ class Tables:
     def __init__(self, first_seeds=(), **results):
         self.results, self.first_seeds = results, dict(first_seeds)
 
+    def note(self, _):
+        pass
+
     def pooling(self, _):
         return self
 

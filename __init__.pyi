@@ -1,0 +1,45 @@
+# The public API. `__init__.py` reads this list, and imports each name on first use.
+from .analyses.base import Analysis as Analysis
+from .analyses.base import Group as Group
+from .analyses.base import GroupAnalysis as GroupAnalysis
+from .analyses.base import ModelMaker as ModelMaker
+from .analyses.base import Run as Run
+from .analyses.base import reads as reads
+from .analyses.figures.base import Figure as Figure
+from .analyses.interventions.base import Intervention as Intervention
+from .analyses.interventions.base import SiteIntervention as SiteIntervention
+from .analyses.verdicts import Verdict as Verdict
+from .analyses.verdicts import Verdicts as Verdicts
+from .engine.asking import check as check
+from .engine.asking import confirm as confirm
+from .engine.asking import figure as figure
+from .engine.launch import run as run
+from .engine.restore import load_run as load_run
+from .engine.summary import Summary as Summary
+from .errors import ModelsysError as ModelsysError
+from .registry.component import Invalid as Invalid
+from .registry.component import param as param
+from .registry.component import register as register
+from .registry.models.base import Model as Model
+from .registry.models.base import NeuralModel as NeuralModel
+from .registry.models.clustering.filter import RecursiveCRP as RecursiveCRP
+from .registry.models.connectivity import Connectivity as Connectivity
+from .registry.models.network import Network as Network
+from .registry.models.sequence import SequenceNetwork as SequenceNetwork
+from .registry.models.sequence import Trace as Trace
+from .registry.tasks.base import Signals as Signals
+from .registry.tasks.base import Step as Step
+from .registry.tasks.base import Task as Task
+from .registry.tasks.language import LanguageTask as LanguageTask
+from .registry.tasks.language import Tokens as Tokens
+from .registry.tasks.language import document_batch as document_batch
+from .registry.tasks.observation import Observation as Observation
+from .registry.training.base import Fitting as Fitting
+from .registry.training.base import Training as Training
+from .registry.training.optimizers import Optimizer as Optimizer
+from .registry.training.schedules import Schedule as Schedule
+from .registry.variables import Variable as Variable
+from .storage.store import Store as Store
+from .storage.store import open_store as open_store
+
+__version__: str
