@@ -195,12 +195,15 @@ def test_a_cluster_of_several_nodes_survives_the_loss_of_one(lab):
 
 @pytest.mark.system
 def test_submit_hands_a_sweep_and_a_search_to_ray_jobs_with_their_files(lab, cli):
-    if subprocess.run("unshare -rn ip link set lo up", shell=True, capture_output=True).returncode:
-        pytest.skip("this needs a Linux network namespace, and `ip`")
+    if subprocess.run(
+        "unshare -rnpf --mount-proc ip link set lo up", shell=True, capture_output=True
+    ).returncode:
+        pytest.skip("this needs Linux namespaces, and `ip`")
     Path("two.txt").write_text("2")
     lab.run("task: {data: two.txt}\nsweep: {seed: [0, 1]}", store="whole")
     lab.run({"task": {"data": "two.txt"}, "search": SEARCH}, "search", store="whole")
-    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    # Ray Jobs looks for its cluster among all the processes that it can see.
+    isolated = ["unshare", "-rnpf", "--mount-proc", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
     outcome = subprocess.run(
         [*isolated, sys.executable, HERE / "on_jobs.py"], capture_output=True, text=True, timeout=900
     )
