@@ -19,20 +19,19 @@ README_ROW = re.compile(r"^(\| \[`([\w-]+)`\]\(docs/studies/[^|]*\|[^|]*\|).*$",
 OPENING = """\
 # Scoreboard
 
-**{confirmed} of {total} statements** in the nine abstracts are confirmed in small models. Another {contradicted} are contradicted at this
-scale, {undecided} are undecided, and {open} are open. `make scoreboard` writes this page from the ledgers of
-[`modelsys confirm`](confirming.md), which lie beside the specs. The tests were designed with pilots on other seeds, and frozen before their own
-seeds were drawn. The statements are paraphrases, and their split is model-labelled.
+**{confirmed} of {total} statements** in the nine abstracts are confirmed in small models. Another {contradicted} are
+contradicted at this scale, {undecided} are undecided, and {open} are open. `make scoreboard` writes this page from the
+ledgers of [`modelsys confirm`](confirming.md), which lie beside the specs. The tests were designed with pilots on other
+seeds, and frozen before their own seeds were drawn. The statements are paraphrases, and their split is model-labelled.
 
-| Standing | Meaning |
-|---|---|
-| confirmed | All its claims hold firmly. That shows the effect in kind, in the model named, and not in the paper's size. |
-| contradicted | The value of one of its claims firmly misses its limit. That speaks of the model named, and not of the paper's own, which is mostly far larger. |
-| undecided | Its attempts have ended, but a verdict is not firm, or a control passes too. |
-| open | A test of it has no finished attempt as it stands now, or no test covers all of it. |
+- **Confirmed** means that all its claims hold firmly. That shows the effect in kind, and not in the paper's size.
+- **Contradicted** means that the value of one of its claims firmly misses its limit. That speaks of the model named,
+  and not of the paper's own, which is mostly far larger.
+- **Undecided** means that its attempts have ended, but a verdict is not firm, or a control passes too.
+- **Open** means that a test of it has no finished attempt as it stands now, or that no test covers all of it.
 
-In each study's second table, a value or control is followed by its interval, which is widened for the planned looks. The value must meet
-*Needs*, and the control must not. Lengths are in metres, and shares run from 0 to 1."""
+In each study's second table, a value or control is followed by its interval, which is widened for the planned looks.
+The value must meet *Needs*, and the control must not. Lengths are in metres, and shares run from 0 to 1."""
 ATTEMPTS = """\
 ## Attempts
 

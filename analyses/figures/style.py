@@ -117,7 +117,7 @@ def label_categories(axis: Axis, labels: Sequence[Any]) -> None:
     places = range(0, len(names), math.ceil(len(names) / most))
     is_crowded = is_across and len(places) * (longest + 0.5) > room
     slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    small = {"fontsize": 7} if len(places) > 12 else {}
+    small: dict[str, Any] = {"fontsize": 7} if len(places) > 12 else {}
     axis.set_ticks(places, [names[each] for each in places], **slant | small)
 
 

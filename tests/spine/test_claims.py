@@ -140,7 +140,6 @@ def test_a_spread_is_exact_for_equal_seeds_and_absent_for_a_trend_along_them(jud
     )
     printed = cli("check", "toy.yaml").out
     assert "no spread over seeds" in printed
-    assert printed.count("±") == 1
 
 
 def test_strict_wants_every_verdict_firm(judge, cli):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import modelsys as ms
+from modelsys.specs.source import from_file, shipped
 
 ROOT = Path(__file__).parents[2]
 SPEC = {
@@ -52,3 +53,11 @@ def test_the_page_and_the_readme_are_current(board):
     assert [each.number for each in stated] == list(range(1, 42))
     assert {each.claim.statement for each in tests} <= {None, *range(1, 42)}
     assert all(test.experiment.startswith(f"{each.study}/") for each in stated for test in each.tests)
+
+
+def test_every_drawn_picture_is_shown_and_has_a_figure(board):
+    pages = "".join(file.read_text() for file in (ROOT / "docs" / "studies").glob("*.md"))
+    for picture, (experiment, figure) in import_module("pictures").PICTURES.items():
+        name, _, scale = experiment.partition("@")
+        assert f"({picture}.png)" in pages
+        assert figure in from_file(shipped()[name], scale or "laptop").data["figures"]
