@@ -26,7 +26,8 @@ COMMANDS = {  # With their targets.
 def seconds(command: str, folder: Path, environment: dict[str, str]) -> float:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     whole = [sys.executable, "-m", "modelsys", *command.split()]
-    subprocess.run(whole, cwd=folder, env=os.environ | environment, check=True, capture_output=True)
+    environment = os.environ | environment | {"PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run(whole, cwd=folder, env=environment, check=True, capture_output=True)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 

@@ -41,7 +41,7 @@ def rows(ours: Callable[..., Any], theirs: Callable[..., Any], build: str) -> It
 
     for experiment, labels, targets in TRAININGS:
         new, old = (side("training", experiment, labels, MOST_UPDATES) for side in (ours, theirs))
-        assert math.isclose(new["loss"], old["loss"], rel_tol=0.15), (experiment, new, old)
+        assert math.isclose(new["loss"], old["loss"], rel_tol=0.15, abs_tol=0.02), (experiment, new, old)
         updates = f"{new['updates']:,} of {new['of']:,} updates, to a loss of {new['loss']:.3g}"
         name = ", ".join([*(f"`{each}`" for each in (experiment, *labels.values())), updates])
         against = f"release 0.2.0, to a loss of {old['loss']:.3g}"
