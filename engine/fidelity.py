@@ -1,6 +1,7 @@
 """Storing a model so that it comes back as it was, and checking that it does."""
 
 from collections.abc import Callable, Iterator
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -69,13 +70,18 @@ def _agree(task: Task, live: torch.nn.Module, fresh: torch.nn.Module) -> bool | 
         except Exception:  # Not every task has batches, and not every network takes any length.
             continue
         try:
-            torch.testing.assert_close(
-                _outputs(trial_pass, task, fresh), expected, rtol=1e-4, atol=1e-6, equal_nan=True
-            )
+            if not all(starmap(_is_close, zip(_outputs(trial_pass, task, fresh), expected, strict=True))):
+                return False
         except Exception:
             return False
         verdict = True
     return verdict
+
+
+def _is_close(found: torch.Tensor, expected: torch.Tensor) -> bool:
+    """`torch.testing` would import most of `torch.distributed`, which takes nearly a second."""
+    found, expected = found.to_dense(), expected.to_dense()
+    return found.shape == expected.shape and torch.allclose(found, expected, 1e-4, 1e-6, equal_nan=True)
 
 
 def _outputs(trial_pass: Callable[[Task, Any], Any], task: Task, network: Any) -> list[torch.Tensor]:

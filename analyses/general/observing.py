@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+import scipy  # Its submodules load on first use.
 
 from ...errors import suggest
 from ...registry.component import Invalid, param, schema
@@ -132,7 +132,9 @@ class Tally:
         if len(self.keys):
             table, sums = pd.concat([self.keys, table]), np.concatenate([self._sums, sums])
         groups = table.groupby(list(table), dropna=False)
-        members = csr_array((np.ones(len(table)), (groups.ngroup().to_numpy(), np.arange(len(table)))))
+        members = scipy.sparse.csr_array(
+            (np.ones(len(table)), (groups.ngroup().to_numpy(), np.arange(len(table))))
+        )
         self.keys, self._sums = groups.size().index.to_frame(index=False), members @ sums
 
     @property

@@ -1,7 +1,7 @@
 """Fingerprints of modelsys's own components, by which a local edit to one is noticed."""
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module
 
@@ -11,10 +11,17 @@ from ..inputs import digest
 from .modules import imported_names
 
 
-def _meaning(source: str) -> str:
-    """A digest that is blind to comments, docstrings and layout."""
-    tree = ast.parse(source)
-    for node in ast.walk(tree):
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """As `ast.walk`, without the expressions, which are most of a tree."""
+    yield node
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for child in getattr(node, field, ()):
+            yield from _statements(child)
+
+
+def _meaning(tree: ast.Module) -> str:
+    """A digest that is blind to comments, docstrings and layout. The tree loses its docstrings."""
+    for node in _statements(tree):
         is_scope = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
         if is_scope and ast.get_docstring(node, clean=False) is not None:  # type: ignore[arg-type]
             del node.body[0]  # type: ignore[attr-defined]
@@ -22,15 +29,17 @@ def _meaning(source: str) -> str:
 
 
 @cache
-def module_digest(name: str) -> str:
-    return _meaning(SHIPPED_SOURCES[name][1])
-
-
-@cache
-def _imports(name: str) -> set[str]:
+def _parsed(name: str) -> tuple[str, set[str]]:
+    """A module's digest, and the shipped modules that it imports."""
     file, source = SHIPPED_SOURCES[name]
-    package = name if file.stem == "__init__" else name.rpartition(".")[0]
-    return SHIPPED_SOURCES.keys() & imported_names(ast.parse(source), package)
+    tree, package = ast.parse(source), name if file.stem == "__init__" else name.rpartition(".")[0]
+    imports = (node for node in _statements(tree) if isinstance(node, ast.Import | ast.ImportFrom))
+    names = {each for node in imports for each in imported_names(node, package)}
+    return _meaning(tree), SHIPPED_SOURCES.keys() & names
+
+
+def module_digest(name: str) -> str:
+    return _parsed(name)[0]
 
 
 def shipped_behind(names: Iterable[str]) -> frozenset[str]:
@@ -39,7 +48,7 @@ def shipped_behind(names: Iterable[str]) -> frozenset[str]:
     while pending:
         if (name := pending.pop()) in SHIPPED_SOURCES and name not in reached:
             reached.add(name)
-            pending += _imports(name)
+            pending += _parsed(name)[1]
     return frozenset(reached)
 
 
@@ -48,7 +57,7 @@ def digests_as_run(names: Iterable[str]) -> dict[str, str]:
     for name in names:
         import_module(name)
         file, source = SHIPPED_SOURCES[name]
-        if (now := file.read_text("utf-8")) != source and _meaning(now) != module_digest(name):
+        if (now := file.read_text("utf-8")) != source and _meaning(ast.parse(now)) != module_digest(name):
             raise ModelsysError(f"{file} has been edited since this Python started. Start it again.")
     return {name: module_digest(name) for name in names}
 
