@@ -5,14 +5,19 @@ model: {type: pretrained, name: HuggingFaceTB/SmolLM2-135M}
 training: {type: none}
 analyses:
   test: {type: performance}
-  edits: &edits
-    type: cycle_edits
-    editor:
+  offsets:  # The search, which the seeds share.
+    type: cycle_values
+    editor: &editor
       type: rome
       layer: 6
       ridge: 0.01
       search: {lr: 0.3, evaluations: 30, stop_below: 0.3, kl_weight: 0, norm_penalty: 0, clamp: null}
-    distances: [1, 2, 4, 6]
+    distances: &distances [1, 2, 4, 6]
+  edits: &edits
+    type: cycle_edits
+    editor: *editor
+    values: offsets
+    distances: *distances
     edits: 24  # Each month, moved either way: 84 in all, since at distance 6 both ways agree.
     site: block11
     corpus_tokens: 2048
@@ -33,6 +38,7 @@ scales:
           llama3:
             model: {name: meta-llama/Meta-Llama-3-8B-Instruct, dtype: bfloat16}
             analyses.edits.editor: &memit {type: memit, layers: [4, 5, 6, 7, 8], preservation: 15000}
+            analyses.offsets.editor: *memit
             analyses.sham.editor: *memit
             analyses.general.editor: *memit
             analyses.general_sham.editor: *memit
