@@ -58,7 +58,7 @@ class Opening:
 
 
 @attrs.frozen(kw_only=True)
-class Figures:
+class Measured:
     """A claim's value or control."""
 
     value: float
@@ -68,7 +68,7 @@ class Figures:
     estimate: dict[str, Any]  # The form of the statistic, with each seed's value of each of its terms.
 
     @classmethod
-    def of(cls, measured: Measurement, is_over_seeds: bool) -> "Figures":
+    def of(cls, measured: Measurement, is_over_seeds: bool) -> "Measured":
         """Other replicates are numbered, since their labels may be a user's text."""
         names: dict[Any, str] = {}
 
@@ -131,13 +131,15 @@ def _estimate(written: dict[str, Any]) -> Estimate:
 class Ruling:
     verdict: str
     firm: bool
-    value: Figures | None
-    control: Figures | None
+    value: Measured | None
+    control: Measured | None
 
     @classmethod
     def of(cls, judged: Judgement) -> "Ruling":
         is_over_seeds = judged.claim.unit == "seed"
-        value, control = (Figures.of(x, is_over_seeds) if x else None for x in (judged.value, judged.control))
+        value, control = (
+            Measured.of(x, is_over_seeds) if x else None for x in (judged.value, judged.control)
+        )
         return cls(verdict=judged.verdict, firm=judged.is_firm(), value=value, control=control)
 
 

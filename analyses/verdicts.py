@@ -78,7 +78,7 @@ class Verdict(Printable):
         return [self.claim, self.verdict, self.firmness, value, self.expect, control, self.seeds or "–"]
 
     def _printed(self) -> tuple[str, list[str], list[list[Any]]]:
-        return Verdicts([self]).tabled(self.says or self.claim)
+        return Verdicts([self])._tabled(self.says or self.claim)
 
 
 class Verdicts(Printable, list[Verdict]):
@@ -97,7 +97,7 @@ class Verdicts(Printable, list[Verdict]):
             )
         return found[0]
 
-    def tabled(self, title: str) -> tuple[str, list[str], list[list[Any]]]:
+    def _tabled(self, title: str) -> tuple[str, list[str], list[list[Any]]]:
         """With those further columns that have something to say."""
         further: dict[str, list[Any]] = {
             "experiment": [each.experiment for each in self]
@@ -117,6 +117,6 @@ class Verdicts(Printable, list[Verdict]):
         counts = ", ".join(
             f"{count} {verdict}" for verdict, count in Counter(x.verdict for x in self).items()
         )
-        return self.tabled(
+        return self._tabled(
             f"Claims: {counts}; {sum(each.firm for each in self)} firm" if self else "No claims"
         )

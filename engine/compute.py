@@ -25,7 +25,7 @@ from ..storage.resolver import Resolver
 from ..storage.result import STATE, Result
 from .continuation import Family
 from .fidelity import ATTRIBUTES, require_same, restore, weights_of
-from .inputs import Reading
+from .inputs import InputWatch
 from .intervening import Intervening
 from .jobs import Job
 from .outside import Outside
@@ -40,7 +40,7 @@ class Computation:
     job: Job
     resolver: Resolver
     attempt: Attempt
-    reading: Reading
+    reading: InputWatch
     partial: xr.Dataset | None = None  # The curves of a training that failed.
     given: dict[str, Any] | None = None  # What a later analysis must be given to take over these results.
     same_as: str | None = None  # The id of the result that was taken over.

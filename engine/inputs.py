@@ -35,7 +35,7 @@ def unchanged(inputs: Mapping[str, str], attempt: Attempt) -> Iterator[None]:
         raise ModelsysError(f"{written[0]} was written to while this stage ran; run it again")
 
 
-class Reading:
+class InputWatch:
     """Gathers what the user's code reads for a stage: now, before an interruption, or in a shorter training."""
 
     def __init__(self, attempt: Attempt, home: str) -> None:

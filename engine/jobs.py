@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import attrs
 
 from ..specs.runs import Resources
-from ..specs.stages import Stage, stage_from_json
+from ..specs.stages import Stage
+from ..storage.records import RECORDS
 from ..storage.submission import run_title
 
 RETRY_SECONDS = 1.0  # Between looks at a job that another driver has in hand.
@@ -64,12 +65,7 @@ class Job:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Job":
-        parts: dict[str, Any] = {
-            "resources": Resources(**data["resources"]),
-            "stages": list(map(stage_from_json, data["stages"])),
-            "makers": {key: stage_from_json(stage) for key, stage in data["makers"].items()},
-        }
-        return cls(**data | parts)
+        return RECORDS.structure(data, cls)
 
 
 @attrs.frozen

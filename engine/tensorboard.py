@@ -27,7 +27,7 @@ def _folder(root: Path, experiment: str, labels: Mapping[str, Any]) -> Path:
 
 @contextmanager
 def event_writer(root: Path, experiment: str, labels: Mapping[str, Any], mark: str) -> Iterator[Report]:
-    """Replaces the training's earlier events, since every sitting reports from the first step on."""
+    """Replaces the training's earlier events, since a resumed training reports from the first step on."""
     from tensorboardX.event_file_writer import EventsWriter
     from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.proto.summary_pb2 import Summary

@@ -25,7 +25,7 @@ from ..storage.resolver import Resolver
 from ..storage.stages import StageStore
 from .compute import AnalysisComputation, TrainingComputation
 from .gpus import lacks_repeatable_kernel, repeatable_cuda
-from .inputs import Reading, unchanged
+from .inputs import InputWatch, unchanged
 from .jobs import Job, Outcome
 from .paths import comparable, permitted
 from .plan import has_diverged
@@ -81,7 +81,7 @@ class _StageWork:
     launch: Launch
     listener: Report | None
     computation: TrainingComputation | AnalysisComputation | None = None
-    reading: Reading | None = None
+    reading: InputWatch | None = None
 
     def attempt(self) -> str | None:
         """Returns the error, if it failed."""
@@ -165,7 +165,7 @@ class _StageWork:
             self.job, makers={key: launch.relocated(each) for key, each in self.job.makers.items()}
         )
         makers = [job.makers[key] for key in stage.makers()] if isinstance(stage, AnalysisStage) else []
-        self.reading = reading = Reading(attempt, job.home)
+        self.reading = reading = InputWatch(attempt, job.home)
         with in_force(plugins), unchanged(inputs, attempt), ExitStack() as stack:
             if job.resources.gpus:  # After the plug-ins have run, which may have changed torch's settings.
                 stack.enter_context(repeatable_cuda(is_strict))

@@ -59,12 +59,12 @@ def find_definition(name: Any, field: str) -> Definition:
 
 
 @schema
-class Borrowing(Component):
+class UsesPlugin(Component):
     """A component that runs a definition from a plug-in. That code then counts as the component's own."""
 
     definition: Definition | None = param(None, "What the name led to.", internal=True)
 
-    def borrow(self, name: Any, field: str) -> None:
+    def look_up(self, name: Any, field: str) -> None:
         """For `__attrs_post_init__`. A copy keeps the definition, since the plug-ins may be out of force."""
         if self.definition is None or self.definition.name != name:
             object.__setattr__(self, "definition", name and find_definition(name, field))

@@ -8,10 +8,10 @@ import attrs
 from ..errors import suggest
 from ..storage.labels import text
 from .document import MAX_DEPTH
-from .laws import Fault, Law, spaced
 from .merge import VALUE_FORMS, Assignment, present
 from .problems import Block, KeyPath, Place, Problem, SpecError
 from .source import RUN_KEYS
+from .values import Fault, RandomValues, spaced
 
 MAX_RUNS = 200_000
 FORMS = {**dict.fromkeys(VALUE_FORMS, ("path",)), "zip": (), "random": ("samples", "seed"), "cases": ()}
@@ -119,7 +119,7 @@ class _AxisReader:
             if len(lengths := {len(values) for values in columns.values()}) > 1:
                 raise Fault(f"zipped lists must have one length, not {sorted(lengths)}")
         else:
-            columns = {checked_path(path): self._draws(path, law, written) for path, law in paths.items()}
+            columns = {checked_path(path): self._draws(path, form, written) for path, form in paths.items()}
         return self._axis(list(range(len(next(iter(columns.values()))))), columns=columns, shows_columns=True)
 
     def _axis(self, labels: list[Any], **content: Any) -> WrittenAxis:
@@ -153,11 +153,11 @@ class _AxisReader:
             raise Fault(f"{form} takes a list that is not empty")
         return given if form == "values" else spaced(form, given, self.within_limit)
 
-    def _draws(self, path: str, law: Any, written: Block) -> list[Any]:
+    def _draws(self, path: str, form: Any, written: Block) -> list[Any]:
         samples, seed = written.get("samples"), written.get("seed", 0)
         if type(samples) is not int or samples < 1 or type(seed) is not int:
             raise Fault("random needs `samples`, a positive whole number; its `seed` is a whole number too")
-        drawn = Law.read(path, law)
+        drawn = RandomValues.read(path, form)
         return [drawn.draw(seed, path, number) for number in range(self.within_limit(samples))]
 
 

@@ -68,10 +68,12 @@ def _is_seeds(name: str, submission: Submission) -> bool:
 def plain_spec(submission: Submission, run: int, store: Store, folder: Path) -> dict[str, Any]:
     """One run's condition, with the axes that it was averaged over. Its paths are relative to `folder`."""
     home = store.in_project(submission.spec_file).parent if submission.spec_file else Path.cwd()
-    data = document.adopt(submission.spec, Place(submission.stored_name, None, home))
+    data = document.as_block(submission.spec, Place(submission.stored_name, None, home))
     if submission.search:
         trial = submission.search.trials[submission.labels(run)[submission.search.dimension]]
-        columns = {path: [document.adopt(each, data.places["search"])] for path, each in trial.point.items()}
+        columns = {
+            path: [document.as_block(each, data.places["search"])] for path, each in trial.point.items()
+        }
         axis = WrittenAxis(name="winner", labels=[0], where=(), place=data.places["search"], columns=columns)
         ((_, chosen),) = Sweep(data.without("sweep"), axis).runs(data)
         kept = present(data.get("sweep"))

@@ -174,17 +174,19 @@ def read(file: Path) -> Block:
     return data
 
 
-def adopt(value: Any, place: Place, depth: int = 0) -> Any:
+def as_block(value: Any, place: Place, depth: int = 0) -> Any:
     """Python data in the form that `parse` gives."""
     if depth > MAX_DEPTH:
         raise SpecError([Problem(place, (), _TOO_DEEP)])
     if isinstance(value, Mapping):
-        items = {str(key): adopt(each, place, depth + 1 + str(key).count(".")) for key, each in value.items()}
+        items = {
+            str(key): as_block(each, place, depth + 1 + str(key).count(".")) for key, each in value.items()
+        }
         return Block(items, dict.fromkeys(items, place))
     if isinstance(value, list | tuple | range):
-        return [adopt(each, place, depth + 1) for each in value]
+        return [as_block(each, place, depth + 1) for each in value]
     if hasattr(value, "tolist"):
-        return adopt(value.tolist(), place, depth)
+        return as_block(value.tolist(), place, depth)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if value is None or isinstance(value, str | int | float):

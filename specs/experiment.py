@@ -42,7 +42,7 @@ class Experiment:
     shipped: dict[str, str]  # The modules of modelsys behind its stages, with their digests.
     unlisted: list[str]  # Modules that define components here but are no plug-ins, so workers lack them.
     questions: Questions
-    trials: "Trials | None" = None  # For a search, which has no runs until this is given points.
+    trials: "SearchRuns | None" = None  # For a search, which has no runs until this is given points.
 
     @property
     def sample(self) -> "Experiment":
@@ -60,7 +60,7 @@ class Experiment:
 
 
 @attrs.frozen(kw_only=True)
-class Trials:
+class SearchRuns:
     """How a search's points become runs."""
 
     space: Space
@@ -123,7 +123,7 @@ class _Loader:
         problems.raise_any()
         if space is None:
             return experiment
-        trials = Trials(
+        trials = SearchRuns(
             space=space,
             probes=experiment,
             rungs=rungs or [],

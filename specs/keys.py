@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import attrs
 
 from ..registry.component import Component, spec_fields
-from ..registry.definitions import Borrowing
+from ..registry.definitions import UsesPlugin
 from .code.origins import Fingerprints, Origin, fingerprints, origin_of, origin_of_definition
 from .inputs import content_digest, digest
 from .structure import describe
@@ -64,7 +64,7 @@ def make_part(component: C) -> Part[C]:
     inside = list(walk(component))
     origin = origin_of(type(each) for each in inside if attrs.has(type(each)))
     for each in inside:
-        if isinstance(each, Borrowing) and each.definition:
+        if isinstance(each, UsesPlugin) and each.definition:
             origin |= origin_of_definition(each.definition)
     return Part(
         component,

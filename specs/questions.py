@@ -10,7 +10,7 @@ from ..analyses.figures.base import Figure
 from ..errors import ModelsysError, suggest
 from ..registry.component import REQUIRED, Invalid, param, schema
 from ..storage.submission import Submission
-from .document import adopt
+from .document import as_block
 from .keys import walk
 from .merge import present
 from .problems import Block, KeyPath, Place, Problems, SpecError, place_of
@@ -104,5 +104,5 @@ def read_questions(data: Block, problems: Problems) -> Questions:
 def stored_questions(submission: Submission, place: Place) -> tuple[Questions, list[str]]:
     """A submission's claims and figures, and why any can no longer be read (a plug-in's figure, say)."""
     problems = Problems(submission.stored_name)
-    questions = read_questions(adopt(submission.spec, place), problems)
+    questions = read_questions(as_block(submission.spec, place), problems)
     return questions, [str(problem) for problem in problems.found]

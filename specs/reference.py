@@ -12,6 +12,8 @@ from ..analyses.base import Analysis
 from ..analyses.claims import Claim
 from ..registry.component import Component, catalogue, is_shipped, spec_fields
 from ..registry.variables import Variable
+from .api_page import api_page
+from .questions import Confirm
 from .runs import Resources, StageOptions, Start
 from .search import SearchSettings
 from .structure import describe, in_words
@@ -141,7 +143,7 @@ def _sections() -> dict[str, dict[str, dict[str, type]]]:
     for page, kinds in pages.items():
         users = [cls for named in kinds.values() for cls in named.values()]
         blocks = nested_blocks(
-            [Resources, SearchSettings, StageOptions, Start, Claim] if page == "blocks" else users
+            [Resources, SearchSettings, StageOptions, Start, Claim, Confirm] if page == "blocks" else users
         )
         if new := [cls for cls in blocks if cls not in shown]:
             kinds["nested block"] = {cls.__name__: cls for cls in new}
@@ -165,4 +167,8 @@ def pages() -> dict[str, str]:
         index += ["", f"## [{titles[page]}](components/{page}.md)", ""]
         index += [f"- {kind}: {', '.join(f'`{name}`' for name in named)}" for kind, named in kinds.items()]
     opening = "`make docs` writes these pages from the classes; `modelsys describe NAME` shows one component."
-    return {"components.md": "\n".join(["# Components", "", opening, *index]) + "\n", **written}
+    return {
+        "components.md": "\n".join(["# Components", "", opening, *index]) + "\n",
+        "api.md": api_page(),
+        **written,
+    }

@@ -13,12 +13,12 @@ from ..storage.ranking import is_curve
 from ..storage.submission import Submission
 from ..storage.view import split_result
 from .axes import MAX_RUNS, WrittenAxis, checked_path
-from .laws import Fault, Law
 from .merge import present
 from .problems import Block, Place, Problems
 from .runs import RunSpec
 from .structure import structure
 from .sweep import Sweep
+from .values import Fault, RandomValues
 
 MAX_SAMPLES = 1000
 TRIED_DRAWS = 16  # Points of an adaptive search that are validated, beside the ends of each range.
@@ -64,16 +64,21 @@ class SearchSettings:
 @attrs.frozen
 class Space:
     settings: SearchSettings
-    laws: dict[str, Law]
+    distributions: dict[str, RandomValues]
     place: Place
 
     def draw(self, number: int) -> Point:
-        return {path: law.draw(self.settings.seed, path, number) for path, law in self.laws.items()}
+        return {
+            path: values.draw(self.settings.seed, path, number) for path, values in self.distributions.items()
+        }
 
     def as_written(self, point: Point) -> Point:
         """A point from a log, whose choices have forgotten the file that they were written in."""
         options = {
-            text(each): each for law in self.laws.values() if law.name == "choice" for each in law.given
+            text(each): each
+            for values in self.distributions.values()
+            if values.name == "choice"
+            for each in values.given
         }
         return {
             path: options[text(each)] if isinstance(each, dict | list) else each
@@ -82,15 +87,19 @@ class Space:
 
     def variations(self) -> list[tuple[str, Point]]:
         """One point, with each path in turn at the ends of its range or at each of its choices."""
-        return [(path, self.draw(0) | {path: each}) for path, law in self.laws.items() for each in law.given]
+        return [
+            (path, self.draw(0) | {path: each})
+            for path, values in self.distributions.items()
+            for each in values.given
+        ]
 
     def probes(self) -> dict[int, Point]:
         """What is validated before any work. The variations come first."""
         samples = self.settings.samples
-        drawn = map(
+        values = map(
             self.draw, range(samples if self.settings.sampler == "random" else min(samples, TRIED_DRAWS))
         )
-        return dict(enumerate([*(point for _, point in self.variations()), *drawn]))
+        return dict(enumerate([*(point for _, point in self.variations()), *values]))
 
     def axis(self, points: Mapping[int, Point]) -> WrittenAxis:
         return WrittenAxis(
@@ -98,7 +107,7 @@ class Space:
             labels=list(points),
             where=("search",),
             place=self.place,
-            columns={path: [point[path] for point in points.values()] for path in self.laws},
+            columns={path: [point[path] for point in points.values()] for path in self.distributions},
             shows_columns=True,
         )
 
@@ -110,11 +119,11 @@ def read_search(data: Block, problems: Problems) -> Space | None:
     settings = structure(data["search"], SearchSettings, data, ("search",), problems)
     problems.raise_any()
     assert settings is not None
-    over, sweep, laws = present(data["search"]["over"]), Sweep(data), {}
+    over, sweep, distributions = present(data["search"]["over"]), Sweep(data), {}
     swept = sweep.leaves()
     for path, written in over.items():
         try:
-            laws[checked_path(path)] = Law.read(path, written)
+            distributions[checked_path(path)] = RandomValues.read(path, written)
             if path == "seed" or path.startswith("resources"):
                 raise Fault(f"{path} cannot be searched; every trial has the same")
             if axis := next((swept[leaf] for leaf in swept if f"{leaf}.".startswith(f"{path}.")), None):
@@ -128,7 +137,7 @@ def read_search(data: Block, problems: Problems) -> Space | None:
     if (runs := sweep.size * settings.samples) > MAX_RUNS:
         problems.add(data, ("search", "samples"), f"this makes {runs:,} runs, and the limit is {MAX_RUNS:,}")
     problems.raise_any()
-    return Space(settings, laws, data["search"].places["over"])
+    return Space(settings, distributions, data["search"].places["over"])
 
 
 def checked_rungs(space: Space, probes: Submission, runs: Sequence[RunSpec], problems: Problems) -> list[int]:
@@ -180,6 +189,6 @@ def _idle_paths(space: Space, probes: Submission, stage: str) -> list[str]:
         outcomes.setdefault(path, set()).add(tuple(metric_keys(probes, stage, trial)))
     return [
         path
-        for path, law in space.laws.items()
-        if len(outcomes[path]) == 1 and any(each != law.given[0] for each in law.given)
+        for path, values in space.distributions.items()
+        if len(outcomes[path]) == 1 and any(each != values.given[0] for each in values.given)
     ]

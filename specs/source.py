@@ -85,7 +85,7 @@ def sources(reference: Reference, scale: str = "laptop", settings: Settings = ()
     here = Place("", None, Path.cwd())
     if isinstance(reference, Mapping):
         place = attrs.evolve(here, source="<spec>")
-        data = _inherit(document.adopt(reference, place), ())
+        data = _inherit(document.as_block(reference, place), ())
         return [_compose(data, "experiment", place, scale, settings)]
     reference = os.fspath(reference)
     study = [file for name, file in shipped().items() if name.startswith(f"{reference}/")]
@@ -160,7 +160,7 @@ def _compose(data: Block, default_name: str, place: Place, scale: str, settings:
 def _parse_settings(settings: Settings) -> list[tuple[str, Any, Place]]:
     place = Place("--set", None, Path.cwd())
     if isinstance(settings, Mapping):
-        return [(path, value, place) for path, value in document.adopt(settings, place).items()]
+        return [(path, value, place) for path, value in document.as_block(settings, place).items()]
     parsed = []
     for setting in settings:
         path, equals, text = setting.partition("=")

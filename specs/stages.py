@@ -6,6 +6,7 @@ from typing import Any, Self, cast
 
 import attrs
 
+from ..storage.records import RECORDS
 from ..storage.stages import bare_key, variant_key
 from ..storage.submission import STEP
 from .code.origins import Fingerprints
@@ -86,14 +87,14 @@ class AnalysisStage(Stage):
 
 
 def stage_from_json(data: dict[str, Any]) -> Stage:
-    fields: dict[str, Any] = data | {
-        "code": Fingerprints(**data["code"] | {"modules": tuple(data["code"].get("modules", ()))})
-    }
-    fields |= {name: tuple(data[name]) for name in data.keys() & {"snapshots", "checkpoints", "at"}}
-    if "subjects" not in data:
-        return TrainingStage(**fields)
-    fields["subjects"] = [Subject(**subject) for subject in data["subjects"]]
-    return AnalysisStage(**fields)
+    return (
+        RECORDS.structure(data, AnalysisStage)
+        if "subjects" in data
+        else RECORDS.structure(data, TrainingStage)
+    )
+
+
+RECORDS.register_structure_hook_func(lambda cls: cls is Stage, lambda data, _: stage_from_json(data))
 
 
 def _relocated(data: Any, moved: Mapping[str, str]) -> Any:

@@ -13,7 +13,7 @@ from ..storage.files import StoreError
 from ..storage.labels import text
 from ..storage.selection import choose_labels, matching_runs, sweep_names
 from ..storage.submission import Submission
-from .document import adopt
+from .document import as_block
 from .merge import merge
 from .problems import Block, Place
 from .runs import Parent, RunReader, RunSpec, Start
@@ -101,7 +101,7 @@ class Starts:
         except (Invalid, StoreError) as error:
             self.reader.problems.add(data, PATH, str(error))
             return None
-        model = merge(adopt(stage.architecture, place), written.without("from"))
+        model = merge(as_block(stage.architecture, place), written.without("from"))
         parent = Parent(stage.key, start.step, history, stage.snapshots, _tasks_behind(stage, self.stages))
         return Block(data | {"model": model}, data.places), parent
 

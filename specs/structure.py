@@ -14,10 +14,10 @@ from cattrs.gen import make_dict_structure_fn, override
 
 from ..errors import ModelsysError, in_a_line, suggest
 from ..registry.component import Component, Invalid, catalogue, lookup, spec_fields
-from .document import adopt
-from .laws import SPACINGS, Fault, spaced
+from .document import as_block
 from .merge import VALUE_FORMS, merge
 from .problems import Block, KeyPath, Place, Problems
+from .values import SPACINGS, Fault, spaced
 
 T = TypeVar("T")
 _STORED = Place("a stored component", None, Path())
@@ -236,9 +236,9 @@ def _instance(value: Any, cls: Any) -> Any:
         written, place = value.get(field.name), value.places.get(field.name)
         absent_at = field.metadata.get("absent_at", attrs.NOTHING)
         if field.name not in value and absent_at is not attrs.NOTHING and _is_stored(value):
-            prepared[field.name] = adopt(describe(absent_at), _STORED)  # It was made before the field was.
+            prepared[field.name] = as_block(describe(absent_at), _STORED)  # It was made before the field was.
         elif place and isinstance(written, Block) and (start := _starting_point(field, written)):
-            prepared[field.name] = merge(adopt(describe(start), place), written)
+            prepared[field.name] = merge(as_block(describe(start), place), written)
         elif place and _mentions(field.type, Path):
             prepared[field.name] = _anchored(written, place.folder, _mentions(field.type, str))
     return _class_hook(cls)(prepared, cls)
@@ -304,7 +304,7 @@ def structure(value: Any, cls: type[T], data: Block, path: KeyPath, problems: Pr
 def rebuild(description: Any, cls: type[T]) -> T:
     """The reverse of `describe`."""
     problems = Problems(_STORED.source)
-    built = structure(adopt(description, _STORED), cls, Block(), (), problems)
+    built = structure(as_block(description, _STORED), cls, Block(), (), problems)
     problems.raise_any()
     return built  # type: ignore[return-value]
 

@@ -16,7 +16,7 @@ REPORTS = "reports.jsonl"
 class Line(NamedTuple):
     step: int
     steps: int  # Of the whole training.
-    seconds: float | None  # On its worker's clock. None if it was measured before this sitting.
+    seconds: float | None  # On its worker's clock. None if it was measured before the training was resumed.
     points: dict[str, float]
     cpu_seconds: float = 0.0  # That the training has taken so far, before any interruption too.
 

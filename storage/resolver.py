@@ -16,10 +16,12 @@ class Resolver:
         self,
         stages: StageStore,
         reads: Mapping[str, Sequence[str]],
-        legs: Mapping[str, Sequence[str]] | None = None,
+        shorter_forms: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self.stages, self.reads = stages, reads
-        self.legs = legs or {}  # The shorter trainings by way of which a search comes to each.
+        self.shorter_forms = (
+            shorter_forms or {}
+        )  # The shorter trainings by way of which a search comes to each.
         self._found: dict[str, Result | None] = {}
         self._addresses: dict[str, str | None] = {}
         self._failures: dict[str, dict[str, Any] | None] = {}
@@ -39,7 +41,7 @@ class Resolver:
 
     def addresses(self, key: str) -> list[str]:
         """Where work on a stage may be under way, or have failed. The furthest comes first."""
-        return list(filter(None, map(self.address, [key, *reversed(self.legs.get(key, ()))])))
+        return list(filter(None, map(self.address, [key, *reversed(self.shorter_forms.get(key, ()))])))
 
     def result(self, key: str) -> Result | None:
         if key not in self._found:

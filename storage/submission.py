@@ -7,10 +7,12 @@ import attrs
 
 from .format1 import upgraded_submission
 from .labels import text
+from .records import RECORDS
 from .trials import SearchLog
 
 Position = tuple[int | None, ...]  # A run's index on each axis; None where its case lacks the axis.
 STEP = "step"  # The name under which a group pools checkpoints, as if they were an axis.
+SHORTER_FORMS = "legs"  # That field's name in the store.
 RESERVED = ("experiment", "scale", "run", "state")  # Coordinates that the store adds.
 
 
@@ -50,7 +52,7 @@ class Submission:
     siblings: dict[str, str] = attrs.Factory(dict)  # Stored names of what claims and figures pool.
     provenance: dict[str, Any] = attrs.Factory(dict)
     search: SearchLog | None = None
-    legs: dict[str, list[str]] = attrs.Factory(
+    shorter_forms: dict[str, list[str]] = attrs.Factory(
         dict
     )  # Training's key -> its shorter forms that a search judged.
     # For each training that a search stopped: its last step, and the key of the result that has its curves.
@@ -72,8 +74,10 @@ class Submission:
 
     @cached_property
     def whole_of(self) -> dict[str, str]:
-        """For each of the `legs`, the training that it is a shorter form of."""
-        return {leg: key for key, legs in self.legs.items() for leg in legs}
+        """For each of the `shorter_forms`, the training that it is a shorter form of."""
+        return {
+            shorter: key for key, shorter_forms in self.shorter_forms.items() for shorter in shorter_forms
+        }
 
     def labels(self, run: int) -> dict[str, Any]:
         return labels_at(self.axes, self.positions[run])
@@ -97,22 +101,20 @@ class Submission:
         return self.constants | {path: values[run] for path, values in self.varying.items()}
 
     def to_json(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False) | {
+        written = attrs.asdict(self, recurse=False) | {
             "axes": [attrs.asdict(axis, recurse=False) for axis in self.axes],
             "stages": {name: attrs.asdict(stage, recurse=False) for name, stage in self.stages.items()},
             "search": self.search and attrs.asdict(self.search),
         }
+        return _renamed(written, "shorter_forms", SHORTER_FORMS)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Submission":
-        data = upgraded_submission(data)
-        parts: dict[str, Any] = {
-            "axes": [Axis(**axis) for axis in data["axes"]],
-            "positions": [tuple(position) for position in data["positions"]],
-            "stages": {name: StageColumn(**stage) for name, stage in data["stages"].items()},
-            "search": data.get("search") and SearchLog.from_json(data["search"]),
-        }
-        return cls(**(data | parts))
+        return RECORDS.structure(_renamed(upgraded_submission(data), SHORTER_FORMS, "shorter_forms"), cls)
+
+
+def _renamed(data: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    return {new if key == old else key: value for key, value in data.items()}
 
 
 def run_title(experiment: str, labels: dict[str, Any]) -> str:

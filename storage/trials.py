@@ -24,10 +24,6 @@ class SearchLog:
     signature: str  # Searches that share it would make the same suggestions and stops.
     trials: list[TrialLog]
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "SearchLog":
-        return attrs.evolve(cls(**data), trials=[TrialLog(**trial) for trial in data["trials"]])
-
     def is_over(self) -> bool:
         return sum(trial.ending is not None for trial in self.trials) == self.samples
 

@@ -1,34 +1,20 @@
-"""What a store is using. Queries read through `Reach`, `export` copies it, and `gc` spares it."""
+"""What a store is using. `gc` spares it."""
 
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import attrs
 
 from .backends.base import Backend
 from .files import StoreError
 from .launches import live_launches
-from .resolver import Resolver
+from .reach import Reach
 from .result import Result
-
-if TYPE_CHECKING:
-    from .store import Store
+from .store import Store
 
 RESERVATIONS = "reserved"
 Graph = Mapping[str, Sequence[str]]  # Key -> the keys that it reads.
-
-
-class Reach(Resolver):
-    """All that a graph of stages leads to in the store, whatever state a query would show it in."""
-
-    def results(self) -> list[Result]:
-        return list({each.address: each for each in map(self.result, self.reads) if each}.values())
-
-    def all_addresses(self) -> set[str]:
-        """Of its results, and of the work on it that has failed or is under way."""
-        return {*filter(None, map(self.address, self.reads)), *(each.address for each in self.results())}
 
 
 def reserve(backend: Backend, graph: Graph) -> None:
@@ -63,7 +49,7 @@ class Usage:
     snapshots: set[str] = attrs.Factory(set)  # Of the plug-ins that the submissions name.
 
     @classmethod
-    def of(cls, store: "Store", with_history: bool) -> "Usage":
+    def of(cls, store: Store, with_history: bool) -> "Usage":
         """Without `with_history`, a spec's earlier submissions count only while they are being run."""
         usage = cls(live_launches(store.backend))
         # These are read first, since a search releases them only after it has written its submission.

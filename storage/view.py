@@ -21,12 +21,12 @@ from .lazy import Outliner, require_dask
 from .live import Reports
 from .members import chosen_members, matches, with_members
 from .origins import cautions, warn
+from .reach import Reach
 from .resolver import Resolver
 from .result import Result
 from .selection import Selection, Where, choose_labels, matching_runs, select, sweep_names
 from .stages import StageStore
 from .submission import Submission, never_run
-from .usage import Reach
 
 KEY = "stage key"  # A column of tables. The space keeps it apart from any axis or dimension.
 STEP_DIMS = ("step", "evaluation_step")
@@ -40,7 +40,7 @@ class View:
 
     def __init__(self, stages: StageStore, submission: Submission) -> None:
         self.submission = submission
-        self.resolver = Resolver(stages, submission.reads, submission.legs)
+        self.resolver = Resolver(stages, submission.reads, submission.shorter_forms)
         self.reach = Reach(stages, submission.reads)  # It has the trainings of stopped trials too.
         self._attempts: dict[str, Attempted] = {}  # Empty unless the view is live.
         for key in submission.stopped:
@@ -81,9 +81,9 @@ class View:
         if self.resolver.state(key) == "failed":
             partials = map(self.resolver.stages.partial, self.resolver.addresses(key))
             return next((each for each in partials if each is not None), None)
-        legs = map(self.resolver.result, reversed(self.submission.legs.get(key, ())))
-        leg = next(filter(None, legs), None) if self._attempts else None
-        return _along_steps(leg.dataset()) if leg else None
+        shorter_forms = map(self.resolver.result, reversed(self.submission.shorter_forms.get(key, ())))
+        shorter = next(filter(None, shorter_forms), None) if self._attempts else None
+        return _along_steps(shorter.dataset()) if shorter else None
 
     def load(
         self,

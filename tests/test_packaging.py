@@ -1,8 +1,11 @@
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
+
+import grimp
 
 import modelsys as ms
 from modelsys import parts
@@ -51,3 +54,9 @@ def test_the_imports_that_the_docs_of_0_1_showed_still_work():
     }
     for module, names in shown.items():
         assert set(names.split()) <= set(dir(import_module(f"modelsys.{module}")))
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("modelsys", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) > 300

@@ -111,7 +111,7 @@ def label_categories(axis: Axis, labels: Sequence[Any]) -> None:
     names, is_across = [shown(label) for label in labels], axis is axis.axes.xaxis
     room, longest = room_in(axis.axes), max(map(len, names))
     if is_numeric(labels):
-        most = min(MOST_TICKS, max(2, int(room / (longest + 1)))) if is_across else MOST_TICKS + 2
+        most = min(MOST_TICKS, max(5, int(room / (longest + 1)))) if is_across else MOST_TICKS + 2
     else:
         most = max(4, int(room / 1.5)) if is_across else 26
     places = range(0, len(names), math.ceil(len(names) / most))

@@ -13,7 +13,7 @@ from ..base import Run
 from .observing import (
     TIME,
     Grid,
-    Tally,
+    Sums,
     TrialAnalysis,
     check_choice,
     columns_of,
@@ -67,7 +67,7 @@ class Activity(TrialAnalysis):
         }
 
     def measure(self, run: Run[Task, Any]) -> Results:
-        activity, onsets, results = Tally(), Tally(), self.named(run)
+        activity, onsets, results = Sums(), Sums(), self.named(run)
         for part in self.parts(run, run.rng) if self.by else [self.observe(run, run.rng)]:
             firsts = np.unique(steps_of(part)[0], return_index=True)[1]
             seen, trials = selected(part, self, may_be_empty=True), part.only(firsts)

@@ -10,7 +10,7 @@ from ...registry.models.base import NeuralModel
 from ...registry.tasks.base import Observation, Task
 from ...registry.variables import Results, Variable, Variables
 from ..base import Run
-from .observing import TIME, Grid, Tally, TrialAnalysis, check_choice, columns_of, dimensions, require_room
+from .observing import TIME, Grid, Sums, TrialAnalysis, check_choice, columns_of, dimensions, require_room
 
 
 def principal_components(activity: np.ndarray, count: int | None = None) -> PCA:
@@ -122,12 +122,12 @@ class Dimensionality(TrialAnalysis):
         return results
 
     def _of_means(self, seen: Observation, whole: Grid) -> np.ndarray:
-        tally = Tally()
-        tally.add(columns_of(seen, (*self.by, TIME)), seen.activity)
+        sums = Sums()
+        sums.add(columns_of(seen, (*self.by, TIME)), seen.activity)
         grid = Grid({name: whole.labels[name] for name in self._dims_of_means})
         ratios = np.full(grid.shape, np.nan)
-        for cell, rows in grid.cells(tally.keys).items():
-            ratios[cell] = participation_ratio(_of_finite(tally.means[rows]))
+        for cell, rows in grid.cells(sums.keys).items():
+            ratios[cell] = participation_ratio(_of_finite(sums.means[rows]))
         return ratios
 
 

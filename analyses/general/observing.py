@@ -60,12 +60,12 @@ class TrialAnalysis(ActivityAnalysis, Timing):
 
     def condition_means(self, run: Run[Any, Any], rng: np.random.Generator) -> pd.DataFrame:
         """Mean activity, with a column for each unit, and a row for each condition and step that occur."""
-        tally = Tally()
+        sums = Sums()
         for part in self.parts(run, rng):
             seen = selected(part, self, may_be_empty=True)
-            tally.add(columns_of(seen, (*self.by, TIME)), seen.activity)
-        require_steps(len(tally.keys), self)
-        return pd.DataFrame(tally.means, pd.MultiIndex.from_frame(tally.keys))
+            sums.add(columns_of(seen, (*self.by, TIME)), seen.activity)
+        require_steps(len(sums.keys), self)
+        return pd.DataFrame(sums.means, pd.MultiIndex.from_frame(sums.keys))
 
 
 def check_conditions(task: Task, names: Sequence[str], field: str = "by") -> None:
@@ -118,7 +118,7 @@ def dimensions(names: Sequence[str]) -> Variables:
     return {name: Variable("step of the trial" if name == TIME else name, (name,)) for name in names}
 
 
-class Tally:
+class Sums:
     """Sums of rows under their keys, in memory that does not grow with the rows."""
 
     def __init__(self) -> None:

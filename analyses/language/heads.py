@@ -10,7 +10,7 @@ from ...registry.component import Invalid, param, register, schema
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.base import Batch
 from ...registry.tasks.language import LanguageTask, Tokens, document_batch
-from ...registry.tasks.language.text import lexicon_for
+from ...registry.tasks.language.lexicon import lexicon_for
 from ...registry.variables import Results, Variable, Variables
 from ..base import Analysis, Run
 

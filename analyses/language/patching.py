@@ -13,9 +13,9 @@ from ...registry.component import REQUIRED, Invalid, param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.base import Task
 from ...registry.tasks.language import Lexicon, Tokens
+from ...registry.tasks.language.lexicon import lexicon_for
 from ...registry.tasks.language.records import Record, read_records
 from ...registry.tasks.language.rows import lengths, stacked_rows
-from ...registry.tasks.language.text import lexicon_for
 from ...registry.variables import Results, Variable, Variables
 from ..base import Analysis, Run
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from ...registry.component import param, register
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.language import LanguageTask
-from ...registry.tasks.language.text import lexicon_for
+from ...registry.tasks.language.lexicon import lexicon_for
 from ...registry.undefined import undefined_results
 from ...registry.variables import Results, Variable, Variables
 from ..base import Analysis, Run

@@ -24,7 +24,7 @@ from ..recording import record
 from ..refresh import Refresh
 from .methods import Judge, suggest, trials_to_await, untried
 from .sweep import as_one_sweep
-from .trial import Trial
+from .trial import SearchTrial
 
 RECORDING_SHARE = 0.1  # The most of the driver's time that goes into keeping the submission up to date.
 
@@ -48,7 +48,7 @@ class Search(Agenda):
             trusts_unseen,
         )
         self._spec, self._settings = source.trials, source.trials.space.settings
-        self._trials: list[Trial] = []
+        self._trials: list[SearchTrial] = []
         stopping = self._settings.stopping
         self._judge = Judge(stopping, self._spec.rungs, bool(self._settings.maximize)) if stopping else None
         keys = metric_keys(self._spec.probes.submission, split_result(self._settings.metric)[0], 0)
@@ -104,7 +104,9 @@ class Search(Agenda):
             if not all(log.ending for log in known):
                 break
             log = TrialLog(point=self._point(number, known))
-            self._trials.append(Trial(number, log, self._spec, self.store.stages, self._plan, self._use))
+            self._trials.append(
+                SearchTrial(number, log, self._spec, self.store.stages, self._plan, self._use)
+            )
         return len(self._trials) > before
 
     def _point(self, number: int, known: list[TrialLog]) -> Point:
@@ -130,7 +132,7 @@ class Search(Agenda):
         self._stale |= plan.stale
         self._unrecorded |= plan.reads
 
-    def _decide(self, trial: Trial, is_its_turn: bool) -> bool:
+    def _decide(self, trial: SearchTrial, is_its_turn: bool) -> bool:
         """End or promote a trial that has its value. False if it has to wait for earlier ones."""
         if self._judge is None or trial.step is None:
             trial.log.ending = "done"
@@ -148,7 +150,7 @@ class Search(Agenda):
             trial.log.ending = "stopped"
         return True
 
-    def _logged_verdict(self, trial: Trial) -> bool | None:
+    def _logged_verdict(self, trial: SearchTrial) -> bool | None:
         """None unless this trial and those before it have the values at its rung that they had then."""
         at = slice(trial.rung, trial.rung + 1)
         then = [log.values[at] for log in self._earlier[: trial.number + 1]]
@@ -194,7 +196,7 @@ class Search(Agenda):
         for name, key in view.submission.keys(run).items():
             if view.resolver.state(key) not in ("done", "stopped"):
                 failure = view.resolver.failure(key) or {}
-                told = filter(None, map(reported.get, [key, *view.submission.legs.get(key, ())]))
+                told = filter(None, map(reported.get, [key, *view.submission.shorter_forms.get(key, ())]))
                 if failure.get("diverged") is None:
                     yield name, next(told, failure.get("error"))
 

@@ -11,8 +11,8 @@ import attrs
 
 from ...errors import ModelsysError
 from ...specs.inputs import digest
-from ...specs.laws import Law, rounded
 from ...specs.search import MAX_SAMPLES, Point, Space, Stopping
+from ...specs.values import RandomValues, rounded
 from ...storage.labels import text
 from ...storage.trials import TrialLog
 
@@ -39,7 +39,9 @@ def suggest(space: Space, number: int, ended: Sequence[TrialLog]) -> Point:
     from ray.tune.search.optuna import OptunaSearch
 
     # Paths go by number and choices by index, since Tune splits names and Optuna takes only plain choices.
-    laws = {str(index): (path, law) for index, (path, law) in enumerate(space.laws.items())}
+    distributions = {
+        str(index): (path, values) for index, (path, values) in enumerate(space.distributions.items())
+    }
     domains = {
         "uniform": tune.uniform,
         "loguniform": tune.loguniform,
@@ -52,13 +54,13 @@ def suggest(space: Space, number: int, ended: Sequence[TrialLog]) -> Point:
         seed = int(digest([space.settings.seed, number])[:8], 16)
         searcher = OptunaSearch(metric="loss", mode="min", seed=seed)
         searcher.set_search_properties(
-            None, None, {n: domains[law.name](*law.given) for n, (_, law) in laws.items()}
+            None, None, {n: domains[values.name](*values.given) for n, (_, values) in distributions.items()}
         )
         sign = -1 if space.settings.maximize else 1
         for trial in ended:
             coded = {
-                name: law.given.index(trial.point[path]) if law.name == "choice" else trial.point[path]
-                for name, (path, law) in laws.items()
+                name: values.given.index(trial.point[path]) if values.name == "choice" else trial.point[path]
+                for name, (path, values) in distributions.items()
             }
             searcher.add_evaluated_point(
                 coded, math.inf if trial.ending == "failed" else sign * trial.values[-1]
@@ -67,8 +69,10 @@ def suggest(space: Space, number: int, ended: Sequence[TrialLog]) -> Point:
     finally:
         optuna.logging.set_verbosity(verbosity)
     return {
-        path: law.given[chosen[name]] if law.name == "choice" else _within(rounded(chosen[name]), *law.given)
-        for name, (path, law) in laws.items()
+        path: values.given[chosen[name]]
+        if values.name == "choice"
+        else _within(rounded(chosen[name]), *values.given)
+        for name, (path, values) in distributions.items()
     }
 
 
@@ -77,17 +81,17 @@ def untried(space: Space, number: int, point: Point, tried: Sequence[Point]) -> 
     if point not in tried:
         return point
     seen = {text(list(each.values())) for each in tried}
-    if len(seen) >= math.prod(map(_options, space.laws.values())):
+    if len(seen) >= math.prod(map(_options, space.distributions.values())):
         return point
     draws = (space.draw(number + turn * MAX_SAMPLES) for turn in range(1, 100 * MAX_SAMPLES))
     return next((each for each in draws if text(list(each.values())) not in seen), point)
 
 
-def _options(law: Law) -> float:
-    if law.name == "choice":
-        return len(set(map(text, law.given)))
-    low, high = law.given
-    return high - low + 1 if law.name == "integers" or low == high else math.inf
+def _options(values: RandomValues) -> float:
+    if values.name == "choice":
+        return len(set(map(text, values.given)))
+    low, high = values.given
+    return high - low + 1 if values.name == "integers" or low == high else math.inf
 
 
 def _within(value: float, low: float, high: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import attrs
 
-from ...specs.experiment import Experiment, Trials
+from ...specs.experiment import Experiment, SearchRuns
 from ...storage.ranking import mean_of, value_of
 from ...storage.resolver import Resolver
 from ...storage.stages import StageStore
@@ -15,10 +15,10 @@ from ..plan import Plan
 
 
 @attrs.define
-class Trial:
+class SearchTrial:
     number: int
     log: TrialLog
-    trials: Trials
+    trials: SearchRuns
     stages: StageStore
     plan: Callable[[Experiment, bool], Plan]  # It is told whether these stages have just been computed.
     use: Callable[[Plan], None]  # It is told of each plan whose stages the trial counts on.

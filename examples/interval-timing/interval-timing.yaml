@@ -1,6 +1,6 @@
 description: >-
-  A network that times an interval follows one path at a speed that the cue sets, and a push along that path shifts its
-  response (Wang et al., 2018).
+  Does a network that times an interval follow one path at a speed that the cue sets, and does a push along that path
+  shift its response (Wang et al., 2018)?
 task: {type: interval_production, intervals: [12, 16, 20, 24]}
 model: {type: rnn, units: 64, activation: tanh, bias: true, time_constant: 5, noise: 0.05}
 training:
@@ -51,11 +51,13 @@ claims:
     value: {of: carried_over.score, where: {target: ramp, latent: progress, fitted_interval: 12, interval: 24}}
     control: {of: carried_over.score, where: {target: ramp, latent: elapsed, fitted_interval: 12, interval: 24}}
     expect: {above: 0.5}
+    known_gap: It held on the one pilot seed, and holds on none of these. Longer intervals take wider loops.
   paths_stretch_without_a_ramp:
     says: The same holds when the target is a step, which asks for nothing that stretches.
     value: {of: carried_over.score, where: {target: step, latent: progress, fitted_interval: 12, interval: 24}}
     control: {of: carried_over.score, where: {target: step, latent: elapsed, fitted_interval: 12, interval: 24}}
     expect: {above: 0.5}
+    known_gap: It failed in the pilot too. With this target, a readout of elapsed steps carries over better.
   a_push_shifts_the_response:
     says: A push along the path in mid-interval brings the response forward, by over 1.5 steps for each unit of its length.
     value: {of: pushed.produced, where: {towards: forward}, along: size}

@@ -41,5 +41,6 @@ claims:
     value: {of: silenced.last_step, where: {shuffled: false, period: decision, rule: [go, rtgo, dlygo]}}
     control: {of: silenced.last_step, where: {shuffled: true, period: decision, rule: [go, rtgo, dlygo]}}
     expect: {above: 0.8}
+    known_gap: They do in six networks of ten. In the others, every task needs the cluster.
 figures:
   lesions: {type: heatmap, of: silenced.last_step, x: rule, y: period, panels: shuffled}

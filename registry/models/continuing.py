@@ -6,7 +6,7 @@ from torch import nn
 
 from ..component import param, register
 from ..tasks.base import Task
-from ..tasks.navigation.permuted_walks import Continuations, Displacements
+from ..tasks.navigation.moves import Continuations, Displacements
 from .transition import TransitionNetwork, TransitionRNN
 
 

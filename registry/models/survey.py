@@ -32,7 +32,7 @@ CUT = 4  # The step at which a trial pass is changed or broken off.
 
 
 @attrs.frozen
-class Survey:
+class ModuleSurvey:
     sites: dict[str, Layout]  # In the order in which they run.
     state: StateLayout | None
     read: str  # The site that the output is read from.
@@ -52,7 +52,7 @@ class Pass:
 
 
 @attrs.frozen(slots=False)
-class Trials:
+class Surveyor:
     """Trial passes of a module that is thrown away afterwards."""
 
     name: str
@@ -62,7 +62,7 @@ class Trials:
     outputs: int
     batch_first: bool
 
-    def survey(self) -> Survey:
+    def survey(self) -> ModuleSurvey:
         for (
             weight
         ) in self.module.parameters():  # A layer that starts at zero would hide what comes before it.
@@ -81,7 +81,7 @@ class Trials:
         given = f"{readout}.input"
         if is_repeat := read is not None and sites[read].is_stepwise and not self.layouts[given].is_stepwise:
             seen, sites[given] = given, self.layouts[given]
-        return Survey(
+        return ModuleSurvey(
             sites,
             state,
             seen,

@@ -11,7 +11,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from ...errors import suggest
 from ..component import REQUIRED, Invalid, param, register
-from ..definitions import Borrowing
+from ..definitions import UsesPlugin
 from ..streams import global_streams
 from ..tasks.base import Signals, Task
 from ..training.optimizers import is_dense
@@ -20,7 +20,7 @@ from .conventions import first_state, left_in_eval, set_mode, size_keywords
 from .network import Edit
 from .sequence import SequenceNetwork, Trace
 from .submodules import BATCHES, TIMES, Calls, hooked, outputs_in, taps_of
-from .survey import Survey, Trials
+from .survey import ModuleSurvey, Surveyor
 
 STATE_RULE = (
     "A module has a state if `forward(inputs, state)` goes on from the last item of the tuple that an "
@@ -32,7 +32,7 @@ SITE_RULE = (
 
 
 @register("torch_module")
-class TorchModule(NeuralModel, Borrowing):
+class TorchModule(NeuralModel, UsesPlugin):
     """Your own `torch.nn.Module`, from a plug-in, built as `name(inputs, outputs, **args)`.
 
     A constructor of (input_size, hidden_size, output_size) gets the task's sizes by name. `forward` takes
@@ -48,7 +48,7 @@ class TorchModule(NeuralModel, Borrowing):
     each_step: bool = param(False, "`forward` takes and returns (batch, channels), and has no memory.")
 
     def __attrs_post_init__(self) -> None:
-        self.borrow(self.name, "name")
+        self.look_up(self.name, "name")
         if self.batch_first and self.each_step:
             raise Invalid("with each_step there is no time axis to put second", "batch_first")
 
@@ -88,7 +88,7 @@ class TorchModule(NeuralModel, Borrowing):
         return self.each_step and any(isinstance(each, _BatchNorm) for each in module.modules())
 
     @property
-    def _latest(self) -> Survey:
+    def _latest(self) -> ModuleSurvey:
         """For the task that it was last checked against, or built for."""
         return self._survey(next(reversed(self._surveys), Signals(1, 1)))
 
@@ -162,10 +162,10 @@ class TorchModule(NeuralModel, Borrowing):
         return output.transpose(0, 1) if self.batch_first and torch.is_tensor(output) else output, returned
 
     @cached_property
-    def _surveys(self) -> dict[Signals, Survey | Invalid]:
+    def _surveys(self) -> dict[Signals, ModuleSurvey | Invalid]:
         return {}
 
-    def _survey(self, signals: Signals) -> Survey:
+    def _survey(self, signals: Signals) -> ModuleSurvey:
         """A refusal is kept and raised again, so that a spec reports it once however many parts ask."""
         try:
             survey = self._surveys.pop(signals, None) or self._surveyed(signals)
@@ -176,13 +176,13 @@ class TorchModule(NeuralModel, Borrowing):
             raise survey
         return survey
 
-    def _surveyed(self, signals: Signals) -> Survey:
+    def _surveyed(self, signals: Signals) -> ModuleSurvey:
         with global_streams(0, "survey"), torch.no_grad():
             set_mode(module := self._module(signals), False)
             if extras := [key for key, each in module.state_dict().items() if not isinstance(each, Tensor)]:
                 raise Invalid(f"only tensors can be stored, and the module's '{extras[0]}' is none", "name")
             call, sizes = partial(self.call, module), (signals.inputs, signals.outputs)
-            survey = Trials(self.name, module, call, *sizes, self.batch_first).survey()
+            survey = Surveyor(self.name, module, call, *sizes, self.batch_first).survey()
             self._check_order(module, signals)
         return survey
 
@@ -206,7 +206,7 @@ class TorchModule(NeuralModel, Borrowing):
 class ModuleNetwork(SequenceNetwork):
     """`module` is the user's own. A task's starting cue sets its state through the linear layer `encoder`."""
 
-    def __init__(self, options: TorchModule, module: nn.Module, survey: Survey, cue: int) -> None:
+    def __init__(self, options: TorchModule, module: nn.Module, survey: ModuleSurvey, cue: int) -> None:
         super().__init__()
         self.options, self.module, self.survey = options, module, survey
         self.state_size = survey.state.size if survey.state else None

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize, pad
 
 from ..component import param, register
 from ..tasks.base import Task
-from ..tasks.navigation.permuted_walks import Displacements
+from ..tasks.navigation.moves import Displacements
 from .base import NeuralModel
 from .network import Network
 

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import deepcopy
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import attrs
 import numpy as np
@@ -20,14 +20,10 @@ from ..periods import Timeline
 from ..streams import stream
 from ..unwritten import unwritten
 from ..variables import Results, Variables
-from .drawing import Absent, Condition, Drawing, Pools
+from .drawing import Absent, Batch, Condition, Drawing, Pools
 from .observation import Observation
 
-if TYPE_CHECKING:
-    from ..models.base import NeuralModel
-
 N = TypeVar("N", bound=Network)
-Batch = dict[str, Tensor]
 Scored = tuple[Condition, int, Results]  # A condition, its number of trials, and their metrics.
 Losses = Mapping[str, Tensor]  # "loss" is minimised; any other entry is a term to log.
 
@@ -113,8 +109,12 @@ class Task(Component, Generic[N], kind="task"):
         """Once this has been asked for, `sample` goes through it."""
         return self._draw_through(Drawing())
 
+    @property
+    def _plain_sample(self) -> partial[Batch]:
+        return partial(type(self).sample, self)
+
     def _draw_through(self, drawing: Drawing) -> Drawing:
-        vars(self).update(drawing=drawing, sample=partial(drawing.sample, self))
+        vars(self).update(drawing=drawing, sample=partial(drawing.sample, self._plain_sample, self.timeline))
         return drawing
 
     def structure_rng(self, *purpose: str | int) -> np.random.Generator:
@@ -127,8 +127,8 @@ class Task(Component, Generic[N], kind="task"):
     def check(self) -> None:
         """Raise `Invalid` for faults that need the seed or a file. Runs once a seed, before any work."""
 
-    def check_model(self, model: "NeuralModel") -> None:
-        """Raise `Invalid` if the task needs more of a network than its interface says."""
+    def check_model(self, model: Any) -> None:
+        """Raise `Invalid` if the task needs more of a `NeuralModel` than its interface says."""
 
     def check_trainable(self) -> None:
         """Raise `Invalid` if the task cannot give a training loss."""
@@ -267,7 +267,7 @@ class Task(Component, Generic[N], kind="task"):
 
     def evaluate_by(self, network: N, by: Sequence[str], rng: np.random.Generator) -> Iterator[Scored]:
         """For each condition that occurs. By default this calls `evaluate`, with `sample` held to that one."""
-        with self.drawing.taking_from(pools := Pools(self, by, rng)):
+        with self.drawing.taking_from(pools := Pools(self._plain_sample, by, rng)):
             for condition in pools.conditions:
                 pools.choose(condition)
                 with suppress(Absent):

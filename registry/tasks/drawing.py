@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
@@ -19,10 +19,8 @@ from torch import Tensor
 from ..component import Invalid
 from ..periods import Timeline
 
-if TYPE_CHECKING:
-    from .base import Batch, Task
-
-Sampler = Callable[[int, np.random.Generator], "Batch"]
+Batch = dict[str, Tensor]
+Sampler = Callable[[int, np.random.Generator], Batch]
 Condition = tuple[Any, ...]  # A value for each name in `by`.
 SURVEYED, MOST_POOLED = 2048, 20_000  # Trials from which the conditions are read; and in one pool.
 MOST_CONDITIONS = 1000
@@ -62,8 +60,9 @@ class Drawing:
         self._pools: Pools | None = None
         self._is_inside = False
 
-    def sample(self, task: "Task", *args: Any, **kwargs: Any) -> "Batch":
-        plain = partial(type(task).sample, task)
+    def sample(
+        self, plain: partial[Batch], timeline: Callable[[Batch], Timeline], /, *args: Any, **kwargs: Any
+    ) -> Batch:
         if self._is_inside:
             return plain(*args, **kwargs)
         self._is_inside = True
@@ -73,7 +72,7 @@ class Drawing:
             self._is_inside = False
         if self.is_noting:
             entries = [weakref.ref(each) for each in batch.values() if isinstance(each, Tensor)]
-            self._draws = [*filter(_Draw.alive, self._draws), _Draw(task.timeline(batch), entries)]
+            self._draws = [*filter(_Draw.alive, self._draws), _Draw(timeline(batch), entries)]
         return batch
 
     @contextmanager
@@ -117,9 +116,9 @@ def _holds(entry: Tensor, inputs: Tensor) -> bool:
 class Pools:
     """Large batches, from which a batch of any size is filled with the trials of one condition."""
 
-    def __init__(self, task: "Task", by: Sequence[str], rng: np.random.Generator) -> None:
+    def __init__(self, plain: Sampler, by: Sequence[str], rng: np.random.Generator) -> None:
         self._by, self._rng = by, rng
-        survey = type(task).sample(task, SURVEYED, rng)
+        survey = plain(SURVEYED, rng)
         self.conditions = list(conditions_in([np.asarray(survey[name]) for name in by]))
         self._pools: dict[str, tuple[Batch, dict[Condition, np.ndarray], dict[str, int | None]]] = {}
         self.choose(self.conditions[0])
@@ -134,7 +133,7 @@ class Pools:
             min(taken, len(self._pools[key][1][self._condition])) for key, taken in self._taken.items()
         )
 
-    def sample(self, plain: partial["Batch"], args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Batch":
+    def sample(self, plain: partial[Batch], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Batch:
         """A task's own code may give `sample` further arguments, and each set of those has its own pool."""
         call = inspect.signature(plain).bind(*args, **kwargs)
         call.apply_defaults()

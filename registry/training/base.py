@@ -30,7 +30,9 @@ class Fitting:
     attributes: Attributes | None = None  # Of the model as it was built, if anything might change them.
     keep_checkpoint: Callable[[int], None] = lambda step: None
     report: Report = lambda step, points: None  # Whoever watches the run is told at once.
-    recall: Report = lambda step, points: None  # The same, for what was measured before this sitting.
+    recall: Report = lambda step, points: (
+        None
+    )  # The same, for what was measured before the training was resumed.
     first_batch: int = 0  # A model that goes on from another has seen the batches before this one.
     earlier: State | None = None  # What a `shortened` form left. The model then holds that one's weights.
     state: State | None = None  # Set by a training that ends: all but the weights that it needs to go on.

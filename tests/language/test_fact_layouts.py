@@ -7,7 +7,7 @@ from tiny_models import fact, save_tiny, write_lines
 
 import modelsys as ms
 from modelsys.parts import CounterFact, Pretrained
-from modelsys.registry.tasks.language.text import answered
+from modelsys.registry.tasks.language.lexicon import answered
 
 FLAT = {"prompt": "The w0 w1 is", "subject": "w0 w1", "ground_truth": "north", "target_new": "west"}
 AGAIN, OTHER = "after the w0 w1 is", "The w70 is"

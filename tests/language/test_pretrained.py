@@ -9,7 +9,7 @@ from tiny_models import ARCHITECTURES, save_tiny
 
 from modelsys.registry.component import Invalid
 from modelsys.registry.models.language.mamba import Mamba
-from modelsys.registry.models.language.pretrained import Pretrained, Snapshot
+from modelsys.registry.models.language.pretrained import Pretrained, SavedState
 from modelsys.registry.tasks.compositional.task import Compositions
 
 TASK = Compositions(length=3)
@@ -52,7 +52,7 @@ def test_fine_tuning_has_no_dropout_and_its_weights_can_be_stored(model):
 
 def test_a_history_names_other_folders(tmp_path):
     early, late = save_tiny(tmp_path / "early", seed=1), save_tiny(tmp_path / "late")
-    model = Pretrained(name=late, history=(Snapshot(step=20), Snapshot(step=10, name=early))).pinned()
+    model = Pretrained(name=late, history=(SavedState(step=20), SavedState(step=10, name=early))).pinned()
     assert model.own_steps() == (10, 20)
     assert [model.at_step(step) for step in (10, 20)] == [Pretrained(name=early), Pretrained(name=late)]
 
@@ -75,7 +75,7 @@ def test_bad_models_are_named_before_any_work(tmp_path):
     with pytest.raises(Invalid, match=r"needs a context of 47, but .* has 120 and 32"):
         Pretrained(name=folder).check(Compositions())
     with pytest.raises(Invalid, match="holds no model"):
-        Pretrained(name=folder, history=(Snapshot(step=1, name=tmp_path),)).check(TASK)
+        Pretrained(name=folder, history=(SavedState(step=1, name=tmp_path),)).check(TASK)
     (folder / "model.safetensors").unlink()
     with pytest.raises(Invalid, match="has no weights that can be loaded"):
         Pretrained(name=folder).create(TASK)

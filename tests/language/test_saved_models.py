@@ -12,7 +12,7 @@ from modelsys.analyses.base import Run
 from modelsys.analyses.memorization.recall import Recall
 from modelsys.registry.component import Invalid
 from modelsys.registry.editors import Requests
-from modelsys.registry.models.language.pretrained import Pretrained, Snapshot
+from modelsys.registry.models.language.pretrained import Pretrained, SavedState
 from modelsys.registry.tasks.knowledge.cycle import WordCycle
 from modelsys.registry.tasks.memorization.text_canaries import TextCanaries
 from modelsys.registry.tasks.memorization.text_sequences import TextSequences
@@ -46,7 +46,7 @@ def test_a_checkpoint_without_a_tokenizer_takes_the_final_models(tmp_path, lines
     early, task = save_tiny(tmp_path / "early"), TextSequences(file=lines, prompt_length=3, target_length=5)
     for file in early.glob("tokenizer*"):
         file.unlink()
-    model = Pretrained(name=save_tiny(tmp_path / "final"), history=(Snapshot(step=1, name=early),)).pinned()
+    model = Pretrained(name=save_tiny(tmp_path / "final"), history=(SavedState(step=1, name=early),)).pinned()
     assert model.at_step(1).create(task).lexicon.encode("w0 w1").tolist() == [FIRST, FIRST + 1]
     with pytest.raises(Invalid, match="has no tokenizer"):
         Pretrained(name=early).check(task)

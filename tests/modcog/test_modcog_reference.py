@@ -12,7 +12,7 @@ from modelsys.registry.tasks.base import Signals
 from modelsys.registry.tasks.modcog.rendering import lead_of_a, render
 from modelsys.registry.tasks.modcog.rules import BATTERIES, DECIDE, rule_table
 from modelsys.registry.tasks.modcog.task import ModCog
-from modelsys.registry.tasks.modcog.trials import FIRST, Style, Trials
+from modelsys.registry.tasks.modcog.trials import FIRST, DrawnTrials, Style
 
 pytestmark = pytest.mark.reference
 
@@ -32,7 +32,7 @@ def test_rendering_reproduces_recorded_trials(folder, file, published):
     data = np.load(folder / f"{file}.npz")
     given = {name: data[name] for name in ("epochs", "ring", "a", "b", "strength")}
     rule = rule_table(data["task_names"].tolist())[data["task"]]
-    trials = Trials(rule=rule, match=data["match"] == 1, coin=np.zeros(len(rule), bool), **given)
+    trials = DrawnTrials(rule=rule, match=data["match"] == 1, coin=np.zeros(len(rule), bool), **given)
     steps = render(trials, Style(published=published))
     np.testing.assert_array_equal(np.bincount(steps.trial), np.diff(data["start"]))
     np.testing.assert_allclose(steps.inputs, data["inputs"], atol=1e-6, rtol=0)

@@ -1,6 +1,7 @@
 """The tutorial, the examples and the generated pages do what they say."""
 
 import json
+import random
 import re
 import runpy
 import shlex
@@ -18,25 +19,68 @@ from modelsys.specs.source import STUDIES
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.fixture(autouse=True)
+def _same_draws(monkeypatch):
+    """So that no unlucky seed of a confirmation fails a test."""
+    monkeypatch.setattr("secrets.SystemRandom", lambda: random.Random(0))
+
+
 def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.system
 def test_the_tutorial(lab, cli):
+    names = {}
     for language, code in blocks("docs/tutorial.md"):
-        if language == "yaml":
-            Path("rate.yaml" if "search:" in code else "width.yaml").write_text(code)
+        if language == "yaml" or "@ms.register" in code:
+            Path("width.yaml" if language == "yaml" else "recall.py").write_text(code)
         elif language == "sh":
             for line in code.replace("\\\n", "").splitlines():
-                outcome = cli(*shlex.split(line)[1:])
+                outcome = cli(*shlex.split(line, comments=True)[1:])
                 assert outcome.status == 0, outcome
         elif language == "text":
             assert outcome.out.endswith(code)
         else:
-            exec(code, {})
+            exec(code, names)
     assert 'class="verdict holds"' in Path("width.html").read_text()
-    assert len(Path("loss.csv").read_text().splitlines()) == 1 + 30
+    assert len(Path("loss.csv").read_text().splitlines()) == 1 + 20
+    assert "1 − 16" not in (table := Path("table.tex").read_text()) and table.count(r"\\") == 4
+    assert Path("learning.pdf").exists() and ms.confirm("width.yaml")[0].firm
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [
+        ("running", "3 runs: 3 trained, 0 analysed, 0 failed"),
+        ("search", "9 runs"),
+        ("analyses", "timing.produced"),
+        ("claims", "it_learns +holds"),
+        ("confirming", "width_matters +holds +firm"),
+        ("figures", r"\| 16 \| 0.03 \| 0.9\d+ \["),
+        ("results", r"\('units', 'seed', 'context'\)"),
+    ],
+)
+def test_a_guide_prints_what_it_says(lab, cli, capsys, page, printed):
+    names = {}
+    if page != "results":
+        out = follow(f"docs/{page}.md", cli)
+    for code in (code for language, code in blocks(f"docs/{page}.md") if language == "python"):
+        exec(code, names)
+    if page == "results":
+        out = capsys.readouterr().out + follow("docs/results.md", cli)
+    assert re.search(printed, out), out
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", ["interval-timing", "rich-and-lazy", "shared-motifs"])
+def test_an_example_runs_judges_and_draws(lab, name):
+    small = {"sweep.seed": [0], "model.units": 12}
+    if name == "rich-and-lazy":
+        small |= {"sweep.gain": [0.1], "training.batch_size": 4, "claims": None}
+    summary = ms.run(file := ROOT / "examples" / name / f"{name}.yaml", set=small, executor="local")
+    assert not summary.failures and all(summary.figure(each).axes for each in read(file)["figures"])
 
 
 def follow(page, cli):
@@ -47,7 +91,7 @@ def follow(page, cli):
     ):
         Path(name).write_text(code)
     for line in re.findall(r"^modelsys (?!.*examples/).*", text, re.M):
-        outcome = cli(*shlex.split(line)[1:])
+        outcome = cli(*shlex.split(line, comments=True)[1:])
         assert outcome.status == 0, outcome
         printed += outcome.out
     return printed
@@ -127,7 +171,7 @@ def test_the_context_decisions_example(lab, capsys):
 def test_the_component_reference_is_current(cli, tmp_path):
     assert "### `rnn`" in cli("describe", "--pages", tmp_path, "--markdown").out
     written = {file.relative_to(tmp_path): file.read_text() for file in tmp_path.rglob("*.md")}
-    kept = [ROOT / "docs" / "components.md", *ROOT.glob("docs/components/*")]
+    kept = [ROOT / "docs" / "components.md", ROOT / "docs" / "api.md", *ROOT.glob("docs/components/*")]
     assert written == {file.relative_to(ROOT / "docs"): file.read_text() for file in kept}, "run `make docs`"
     for name in (name for name, cls in catalogue()["analysis"].items() if is_shipped(cls)):
         section = "".join(written.values()).partition(f"### `{name}`")[2].partition("\n#")[0]

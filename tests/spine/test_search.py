@@ -253,7 +253,7 @@ def test_a_full_disk_at_a_rung_is_named(search, monkeypatch):
     assert ["No space left" in line for line in search({"samples": 2})[0].failures] == [True, True]
 
 
-def test_a_schedule_of_ones_own_spans_the_whole_training_in_every_leg(lab, search):
+def test_a_schedule_of_ones_own_spans_the_whole_training_at_every_rung(lab, search):
     ramp = "@ms.register('ramp')\nclass Ramp(ms.Schedule):\n"
     ramp += "    def factor(self, step, total, memory): return 1 - (step - 1) / total\n"
     Path("bowl.py").write_text(BOWL + ramp)

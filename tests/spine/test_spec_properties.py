@@ -7,7 +7,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelsys.specs.document import adopt, dump, parse
+from modelsys.specs.document import as_block, dump, parse
 from modelsys.specs.experiment import load_experiments
 from modelsys.specs.merge import merge, value_at
 from modelsys.specs.problems import Place
@@ -25,7 +25,7 @@ DATA = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(KEY
 LEAVES = st.integers(0, 3) | st.lists(st.integers(0, 3), max_size=2)
 TREES = st.dictionaries(
     st.sampled_from("abc"), st.recursive(LEAVES, lambda inner: st.dictionaries(st.sampled_from("abc"), inner))
-).map(lambda tree: adopt(tree, PLACE))
+).map(lambda tree: as_block(tree, PLACE))
 LABELS = st.lists(st.integers(1, 9), min_size=1, max_size=3, unique=True)
 
 
@@ -59,7 +59,7 @@ def test_merging_keeps_every_override_and_all_that_it_does_not_touch(base, overr
 
 @given(TREES, TREES)
 def test_a_block_whose_type_changes_starts_afresh(base, override):
-    old, new = adopt({**base, "type": "old"}, PLACE), adopt({**override, "type": "new"}, PLACE)
+    old, new = as_block({**base, "type": "old"}, PLACE), as_block({**override, "type": "new"}, PLACE)
     assert merge(old, new) == new
     assert merge(old, override)["type"] == "old"
 
@@ -70,7 +70,7 @@ def test_expansion_gives_each_combination_once_at_its_labels(seeds, widths, inne
         f"c{n}": {"task.case": n, **({"sweep": {"task.gain": gains}} if gains else {})}
         for n, gains in enumerate(inner)
     }
-    data = adopt({"sweep": {"seed": seeds, "kind": {"cases": cases}, "model.units": widths}}, PLACE)
+    data = as_block({"sweep": {"seed": seeds, "kind": {"cases": cases}, "model.units": widths}}, PLACE)
     sweep, found = Sweep(data), []
     for position, run in sweep.runs(data):
         labels = {a.name: a.labels[i] for a, i in zip(sweep.axes, position, strict=True) if i is not None}

@@ -74,7 +74,7 @@ def test_status_and_live_queries_follow_a_running_training(lab, cli):
     assert [row["step"] for row in json.loads(rows)] == [2, 4, 6, 8, 10, 12]
 
 
-def test_time_left_goes_by_this_sittings_pace_and_a_torn_line_is_skipped(tmp_path):
+def test_time_left_goes_by_the_pace_since_resuming_and_a_torn_line_is_skipped(tmp_path):
     lines = [
         Line(10, 100, None, {"loss": 3}),
         Line(50, 100, 7.0, {"loss": 2}),

@@ -23,8 +23,9 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from ...component import Invalid
-from ...tasks.language import Lexicon, Tokens
+from ...tasks.language.lexicon import Lexicon
 from ...tasks.language.rows import lengths
+from ...tasks.language.symbols import Tokens
 from ...unwritten import unwritten
 from ..base import NeuralModel, Weights
 from ..network import Network

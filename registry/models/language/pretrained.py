@@ -22,7 +22,7 @@ TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
 
 
 @schema
-class Snapshot:
+class SavedState:
     """One saved state of a model's own training."""
 
     step: int = param(REQUIRED, "The training step, which labels results.", at_least=0)
@@ -44,7 +44,7 @@ class Pretrained(LanguageModel):
 
     name: str | Path = param(REQUIRED, "A name on the Hugging Face hub, or a folder.")
     revision: str | None = param(None, "A branch, tag or commit on the hub. If unset, the main branch.")
-    history: tuple[Snapshot, ...] = param((), "Earlier states, which analyses see as checkpoints.")
+    history: tuple[SavedState, ...] = param((), "Earlier states, which analyses see as checkpoints.")
     dtype: Literal["float32", "bfloat16", "float16"] = param(
         "float32", "Of the weights in memory. Only float32 can be trained."
     )
@@ -82,7 +82,7 @@ class Pretrained(LanguageModel):
 
     def pinned(self) -> Self:
         history = tuple(
-            Snapshot(step=each.step, name=each.name, revision=self.at_step(each.step)._commit())
+            SavedState(step=each.step, name=each.name, revision=self.at_step(each.step)._commit())
             for each in self.history
         )
         fixed = self.changed(revision=self._commit(), history=history)

@@ -13,7 +13,8 @@ from ...undefined import undefined_metrics
 from ...variables import Results
 from ..base import Batch
 from .own_text import TEXT_METRICS, text_metrics
-from .tokens import LanguageTask, Tokens, document_batch
+from .symbols import Tokens
+from .tokens import LanguageTask, document_batch
 
 if TYPE_CHECKING:
     from ...models.language import LanguageNetwork

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from ...component import Invalid
+from .lexicon import Lexicon, answered
 from .records import Record
-from .text import Lexicon, answered
 
 REWRITE = "requested_rewrite"
 Question = tuple[str, tuple[str, ...]]  # A prompt, and the answers that are right.

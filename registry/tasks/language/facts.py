@@ -15,9 +15,9 @@ from ...models.language.prefixes import FEATURES, activations, scored
 from ...variables import Results, Variable, Variables
 from ..base import Task
 from .fact_records import Fact
+from .lexicon import Lexicon, Text
 from .records import Record, read_records
 from .rows import stacked_rows
-from .text import Lexicon, Text
 
 KINDS = {
     "efficacy": "rewrite prompts on which the new answer",

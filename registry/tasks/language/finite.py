@@ -16,8 +16,9 @@ from ...variables import Results, Variable
 from ..base import Batch, Observation, Scored
 from ..drawing import conditions_in
 from .rows import BLANK, lengths
+from .symbols import Tokens
 from .table import TokenRows, split_rows
-from .tokens import LanguageTask, Tokens, document_batch
+from .tokens import LanguageTask, document_batch
 
 if TYPE_CHECKING:
     from ...models.language import LanguageNetwork

@@ -14,10 +14,11 @@ from ...streams import stream
 from ...undefined import undefined_metrics
 from ...variables import Results, Variable
 from ..base import Batch, Losses, Step
+from .lexicon import BYTES, Lexicon, Text
 from .records import numbered_texts, read_records
 from .rows import BLANK, lengths, stacked_rows
-from .text import BYTES, Lexicon, Text
-from .tokens import LanguageTask, Tokens, document_batch
+from .symbols import Tokens
+from .tokens import LanguageTask, document_batch
 
 if TYPE_CHECKING:
     from ...models.language import LanguageNetwork

@@ -14,8 +14,8 @@ from ....errors import suggest
 from ...arrays import read_as_saved
 from ...component import Invalid
 from ...tables import MISSING, SUFFIXES, Table, read_table
+from .lexicon import numbered_lines
 from .rows import BLANK
-from .text import numbered_lines
 
 NameRow = Callable[[int], str]
 DEBRIS = re.compile(

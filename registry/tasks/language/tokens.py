@@ -5,7 +5,6 @@ from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING, ClassVar
 
-import attrs
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,25 +19,6 @@ if TYPE_CHECKING:
 
 RECURRENCE_DRAWS = 4096  # At a share of 1%, they show a training set of up to 200,000 documents.
 MOST_RECURRING = 0.01
-
-
-@attrs.frozen
-class Tokens:
-    """The interface of a task with its own symbols. `context` is the longest input it gives a model."""
-
-    vocabulary: int
-    context: int
-    symbols: tuple[str, ...] = attrs.field(default=(), repr=False)  # What tokens stand for, if that is known.
-
-    def require_readable(self, other: object, field: str) -> None:
-        """Raise `Invalid` unless a model that was trained on these tokens takes the other's for what they are."""
-        theirs = other.symbols if isinstance(other, Tokens) else ()
-        if self.symbols and theirs != self.symbols[: len(theirs)]:
-            raise Invalid(
-                "this task numbers its symbols otherwise than the one that the model is trained on; "
-                "give both the same `symbols`",
-                field,
-            )
 
 
 def document_batch(documents: np.ndarray, scored: np.ndarray | bool = True, **latents: np.ndarray) -> Batch:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .rules import DECIDE, MATCH, REACH
-from .trials import DECISION, DELAY, FIRST, HALF, RING, SECOND, Style, Trials
+from .trials import DECISION, DELAY, FIRST, HALF, RING, SECOND, DrawnTrials, Style
 
 CHANNELS = 1 + 2 * RING  # Fixation, then the two rings.
 CLASSES = 1 + RING  # Keep fixating, or respond at a position.
@@ -25,7 +25,7 @@ def _count_within(lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-def render(trials: Trials, style: Style, noise: np.random.Generator | None = None) -> Steps:
+def render(trials: DrawnTrials, style: Style, noise: np.random.Generator | None = None) -> Steps:
     """Render the trials, with input noise if a generator is given."""
     lengths = trials.epochs.ravel()
     segment = np.repeat(np.arange(len(lengths)), lengths)
@@ -52,7 +52,7 @@ def bump(position: np.ndarray) -> np.ndarray:
     return 0.8 * np.exp(-(distance**2) / 2)
 
 
-def _epoch_inputs(trials: Trials, style: Style) -> np.ndarray:
+def _epoch_inputs(trials: DrawnTrials, style: Style) -> np.ndarray:
     """The input (trial, epoch, channel), which is constant within an epoch."""
     rule, size = trials.rule, len(trials.a)
     reach, each = rule["family"] == REACH, np.arange(size)
@@ -73,7 +73,7 @@ def _epoch_inputs(trials: Trials, style: Style) -> np.ndarray:
     return inputs
 
 
-def _noise_spread(trials: Trials, style: Style) -> np.ndarray:
+def _noise_spread(trials: DrawnTrials, style: Style) -> np.ndarray:
     """The noise's SD (trial, channel) while a stimulus is on."""
     decide, match = (trials.rule["family"] == family for family in (DECIDE, MATCH))
     rings = [decide | (match & (trials.ring == ring)) for ring in (0, 1)]
@@ -81,12 +81,12 @@ def _noise_spread(trials: Trials, style: Style) -> np.ndarray:
     return np.float32(NOISE) * noisy.repeat([1, RING, RING], axis=1)
 
 
-def lead_of_a(trials: Trials) -> np.ndarray:
+def lead_of_a(trials: DrawnTrials) -> np.ndarray:
     """How much stronger a decision's first stimulus is on the rings that count; exactly 0 in a tie."""
     return ((trials.strength[..., 0] - trials.strength[..., 1]) * trials.rule["counted"]).sum(1).round(9)
 
 
-def _answers(trials: Trials, style: Style) -> np.ndarray:
+def _answers(trials: DrawnTrials, style: Style) -> np.ndarray:
     """Where each trial's response starts; NaN if there is to be none."""
     rule, lead = trials.rule, lead_of_a(trials)
     stronger = np.where(np.where(lead == 0, trials.coin, lead > 0), trials.a, trials.b)

@@ -20,7 +20,7 @@ from ...variables import Results, Variable
 from ..base import Batch, Losses, Observation, Signals, Task
 from .rendering import CHANNELS, CLASSES, Steps, render
 from .rules import BATTERIES, group_of, rule_table
-from .trials import PERIODS, RING, Style, Trials, draw_trials
+from .trials import PERIODS, RING, DrawnTrials, Style, draw_trials
 
 SCORES = {"last_step": "trials right at their last step", "strict": "trials right at every step"}
 TRIALS_AT_ONCE = 256  # In evaluation, to bound memory.
@@ -120,7 +120,7 @@ class ModCog(Task[SequenceNetwork]):
     def check_model(self, model: NeuralModel) -> None:
         model.require_contract(self, f"the task '{self.type_name}'")
 
-    def draw(self, which: np.ndarray, rng: np.random.Generator) -> Trials:
+    def draw(self, which: np.ndarray, rng: np.random.Generator) -> DrawnTrials:
         """One trial for each entry of `which`, an index into `names`."""
         return draw_trials(self.rules[which], self.style, rng)
 

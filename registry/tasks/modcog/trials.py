@@ -27,7 +27,7 @@ class Style:
     varied_delays: bool = False
 
 
-class Trials(NamedTuple):
+class DrawnTrials(NamedTuple):
     """Each field has one entry a trial. A family ignores the fields that it has no use for."""
 
     rule: np.ndarray  # Rows of `rule_table`.
@@ -39,11 +39,11 @@ class Trials(NamedTuple):
     strength: np.ndarray  # (trial, ring, a and b), in a decision
     coin: np.ndarray  # Settles a tied decision.
 
-    def select(self, index: Any) -> "Trials":
-        return Trials(*(field[index] for field in self))
+    def select(self, index: Any) -> "DrawnTrials":
+        return DrawnTrials(*(field[index] for field in self))
 
 
-def draw_trials(rule: np.ndarray, style: Style, rng: np.random.Generator) -> Trials:
+def draw_trials(rule: np.ndarray, style: Style, rng: np.random.Generator) -> DrawnTrials:
     size = len(rule)
     ring, match, coin = rng.integers(2, size=(3, size))
     a = rng.integers(RING, size=size)
@@ -59,7 +59,9 @@ def draw_trials(rule: np.ndarray, style: Style, rng: np.random.Generator) -> Tri
     epochs = _draw_epochs(rule, style, rng)
     if style.off_grid:
         a = a + rng.random(size) * (rule["family"] == REACH)
-    return Trials(rule, epochs, ring, a, b % RING, match == 1, strength * rule["shown"][..., None], coin == 1)
+    return DrawnTrials(
+        rule, epochs, ring, a, b % RING, match == 1, strength * rule["shown"][..., None], coin == 1
+    )
 
 
 def _draw_epochs(rule: np.ndarray, style: Style, rng: np.random.Generator) -> np.ndarray:

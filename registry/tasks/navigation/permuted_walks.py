@@ -1,36 +1,20 @@
 """Learning a code for space with no position targets (Schaeffer et al., 2023)."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-import attrs
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...component import Invalid, param, register
+from ...models.transition import TransitionNetwork
 from ...variables import Variable
 from ..base import Batch, Losses, Observation, Step, to_device
 from .base import Navigation
+from .moves import Continuations, Displacements
 from .readouts import as_tensor
 from .state_losses import capacity_loss, isometry_loss, isotropy_loss, pair_terms, sampled_pair_means
 from .walks import wander
-
-if TYPE_CHECKING:
-    from ...models.transition import TransitionNetwork
-
-
-@attrs.frozen
-class Displacements:
-    """The interface of a task that gives moves and wants only states. `reach` bounds a move, in metres."""
-
-    reach: float
-
-
-@attrs.frozen
-class Continuations:
-    """As `Displacements`, for a network that can set out from a state that it is given."""
-
-    reach: float
 
 
 @register("permuted_walks")
@@ -123,12 +107,12 @@ class PermutedWalks(Navigation):
             batch["groups"] = torch.from_numpy(shuffled.reshape(-1, group))
         return batch
 
-    def loss(self, network: "TransitionNetwork", batch: Batch) -> Losses:
+    def loss(self, network: TransitionNetwork, batch: Batch) -> Losses:
         """Of paths from the origin."""
         path = network(batch["moves"], batch["order"])
         return self._losses(path, batch["moves"][batch["order"]].cumsum(0), batch, self.capacity)
 
-    def training_loss(self, network: "TransitionNetwork", step: Step) -> Losses:
+    def training_loss(self, network: TransitionNetwork, step: Step) -> Losses:
         batch = to_device(self.sample(step.batch_size, step.rng), network.device)
         positions = batch["moves"][batch["order"]].cumsum(0)
         if self.restart == 1:
@@ -146,7 +130,7 @@ class PermutedWalks(Navigation):
             capacity *= (self.final_capacity / capacity) ** min(step.index / self.capacity_steps, 1)
         return self._losses(path, positions, batch, capacity)
 
-    def _setting_out(self, network: "TransitionNetwork", step: Step) -> tuple[Tensor, Tensor]:
+    def _setting_out(self, network: TransitionNetwork, step: Step) -> tuple[Tensor, Tensor]:
         """Each walker's state and position. One whose state has died returns to the origin too."""
         first = network.first_state()
         states = step.carry.get("states", first.new_zeros(self.walkers, len(first))).to(first.device)
@@ -178,7 +162,7 @@ class PermutedWalks(Navigation):
         return {"loss": total + added, **terms, "dead": (states.detach().sum(1) == 0).float().mean()}
 
     def observe(
-        self, network: "TransitionNetwork", site: str, size: int, rng: np.random.Generator
+        self, network: TransitionNetwork, site: str, size: int, rng: np.random.Generator
     ) -> Observation:
         """Every walk starts at the origin, since nothing tells the network of any other start."""
         positions = wander(self.box, self.walk_steps, size, rng)

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from ...component import Invalid, param, register
-from ...definitions import LISTED, Borrowing
+from ...definitions import LISTED, UsesPlugin
 from ...models.sequence import SequenceNetwork
 from ...streams import global_streams, stream
 from ...tables import SUFFIXES
@@ -39,7 +39,7 @@ _SHARED: WeakValueDictionary[Any, Contents] = WeakValueDictionary()
 
 
 @register("dataset")
-class Dataset(Supervised, Borrowing):
+class Dataset(Supervised, UsesPlugin):
     """Your own trials: a torch `Dataset` from a plug-in, arrays in a file, or a table. Some are held out.
 
     A trial's inputs are (time, channels), or (channels,) for a single step. Its target is a class or real
@@ -123,7 +123,7 @@ class Dataset(Supervised, Borrowing):
             raise Invalid(f"a condition cannot be called '{taken[0]}'", "conditions")
         if (self.dt or self.start_time) and not self.events:
             raise Invalid("dt and start_time say how to read `events`, and there are none", "events")
-        self.borrow(self.name, "name")
+        self.look_up(self.name, "name")
 
     @property
     def version(self) -> int:  # type: ignore[override]

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ....errors import in_a_line, suggest
 from ...component import REQUIRED, Invalid, param, register
-from ...definitions import Borrowing, Definition
+from ...definitions import Definition, UsesPlugin
 from ...streams import global_streams, stream
 from ...variables import Variable, Variables
 from ..base import Batch, Signals
@@ -36,7 +36,7 @@ def import_neurogym() -> Any:
 
 
 @attrs.frozen
-class Survey:
+class EnvironmentSurvey:
     signals: Signals
     has_classes: bool
     conditions: tuple[str, ...]
@@ -46,7 +46,7 @@ class Survey:
 
 
 @register("neurogym")
-class Neurogym(Supervised, Borrowing):
+class Neurogym(Supervised, UsesPlugin):
     """An environment of neurogym that gives a target at every step. It needs the extra `neurogym`.
 
     Each trial starts from rest. The numbers and words that the environment reports of a trial are its
@@ -62,7 +62,7 @@ class Neurogym(Supervised, Borrowing):
 
     def __attrs_post_init__(self) -> None:
         is_id = isinstance(self.env, str) and not self.env.isidentifier()
-        self.borrow(None if is_id else self.env, "env")
+        self.look_up(None if is_id else self.env, "env")
 
     @property
     def version(self) -> int:  # type: ignore[override]
@@ -162,7 +162,7 @@ class Neurogym(Supervised, Borrowing):
             return session, [self._next(session) for _ in range(SURVEYED)]
 
     @cached_property
-    def _survey(self) -> Survey:
+    def _survey(self) -> EnvironmentSurvey:
         try:
             (session, trials), (_, again) = self._surveyed(), self._surveyed()
             if not all(np.array_equal(a.inputs, b.inputs) for a, b in zip(trials, again, strict=True)):
@@ -199,7 +199,7 @@ class Neurogym(Supervised, Borrowing):
         ]
         withholds = has_classes and not all(trial.targets.any() for trial in trials)
         lacks_period = any(name not in trial.periods for name in self.scored for trial in trials)
-        return Survey(
+        return EnvironmentSurvey(
             Signals(trials[0].inputs.shape[1], outputs),
             has_classes,
             tuple(conditions),

@@ -20,12 +20,12 @@ class Fault(Exception):
 
 
 @attrs.frozen
-class Law:
+class RandomValues:
     name: str
     given: list[Any]  # The options of a choice, or else [low, high].
 
     @classmethod
-    def read(cls, path: str, written: Any) -> "Law":
+    def read(cls, path: str, written: Any) -> "RandomValues":
         forms = present(written)
         if len(forms) != 1 or not forms.keys() <= {*DISTRIBUTIONS}:
             raise Fault(f"'{path}' needs one distribution. {suggest(written, DISTRIBUTIONS)}")

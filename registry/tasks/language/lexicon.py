@@ -12,7 +12,6 @@ from ...component import Invalid
 from .records import numbered_texts
 
 if TYPE_CHECKING:
-    from ...models.language import LanguageModel
     from ..base import Task
 
 
@@ -111,7 +110,7 @@ class _Bytes:
 BYTES = Lexicon(_Bytes(), None)
 
 
-def lexicon_for(task: "Task", model: "LanguageModel") -> Lexicon | None:
+def lexicon_for(task: "Task", model: Any) -> Lexicon | None:
     """The task's own tokenizer, or that of the model if the task brings text."""
     if not isinstance(task.interface(), Text):
         return getattr(task, "own_lexicon", None)
