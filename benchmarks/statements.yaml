@@ -15,17 +15,31 @@ shattering:
   10: {says: The same happens in a pretrained Llama.}
   11: {says: The same happens in a pretrained Mamba.}
 stepwise:
-  12: {says: Writing the steps beats answering at once.}
-  13: {says: That gap comes from the structure of the training data.}
-  14: {says: Temperature trades accuracy for diversity.}
-  15: {says: The model prefers short paths.}
-  16: {says: Exemplars in the context let it compose new paths.}
-  17: {says: It favours the exemplars that come first.}
+  12:
+    says: Writing the steps beats answering at once.
+    <<: &stepwise
+      model: A transformer of two layers and width 64
+      departs: Graphs of 100 nodes, not 200. At most 2,500 updates, not 40,000, with the loss on the completion alone.
+  13:
+    says: That gap comes from the structure of the training data.
+    untested: No fair test exists yet, because a rule that looks at start and goal apart answers most of the test pairs.
+    <<: *stepwise
+  14: {says: Temperature trades accuracy for diversity., <<: *stepwise}
+  15: {says: The model prefers short paths., note: The paper's baseline is unknown. Ours is the true paths of the same pairs., <<: *stepwise}
+  16: {says: Exemplars in the context let it compose new paths., <<: *stepwise}
+  17: {says: It favours the exemplars that come first., <<: *stepwise}
 compositional:
-  18: {says: A few compositions teach exponentially or combinatorially many.}
-  19: {says: Writing the intermediate outputs helps a model to compose.}
-  20: {says: A bias in the order of the training data makes some compositions fail.}
-  21: {says: "Attention selects the function, and the MLP applies it."}
+  18:
+    says: A few compositions teach exponentially or combinatorially many.
+    <<: &compositional
+      model: A transformer of one or two layers and width 64
+      departs: Strings of 3, not 6. At most 1,800 updates of 32, where the paper has 12 layers and 19,500 updates of 512.
+  19: {says: Writing the intermediate outputs helps a model to compose., <<: *compositional}
+  20: {says: A bias in the order of the training data makes some compositions fail., <<: *compositional}
+  21:
+    says: Attention selects the function, and the MLP applies it.
+    note: With one layer, nothing but attention could bring the function to the position.
+    <<: *compositional
 self-supervised-grids:
   22: {says: Grid cells arise with no position targets.}
   23: {says: Several modules of them can emerge.}
@@ -44,12 +58,27 @@ no-free-lunch:
   32: {says: Grid cells come from choices of implementation.}
   33: {says: The models predict nothing that was not put into them.}
 recursive-crp:
-  34: {says: A recursion gives online inference under the Chinese restaurant process.}
-  35: {says: It takes quasilinear time and logarithmic space.}
-  36: {says: "It does as well as MCMC and variational Bayes, in less time."}
-  37: {says: "It does as well as DP-means, in less time."}
+  34:
+    says: A recursion gives online inference under the Chinese restaurant process.
+    note: The exact checks are of the prior.
+    <<: &filter {model: The recursive filter, departs: Slots of negligible weight are dropped.}
+  35: {says: It takes quasilinear time and logarithmic space., note: Dropping those slots is this project's addition., <<: *filter}
+  36:
+    says: Its scores are comparable to those of MCMC and variational Bayes, in a fraction of their time.
+    note: Comparable means within 0.1 of the best AMI. The values show that the filter is the lower one.
+    <<: &rivals
+      model: The recursive filter
+      departs: Collapsed Gibbs stands for the paper's weaker HMC, and scikit-learn's digits for Omniglot.
+  37:
+    says: Its scores are comparable to those of DP-means.
+    note: It is slower than online DP-means, as the paper's own figure shows.
+    <<: *rivals
 ibl:
-  38: {says: The network's behaviour is close to Bayesian.}
-  39: {says: Its two beliefs lie in a plane.}
-  40: {says: That geometry couples the two inferences.}
-  41: {says: RADD gives a small model that is faithful and can be read.}
+  38:
+    says: The network's behaviour is close to Bayesian.
+    <<: &ibl
+      model: An RNN of 50 tanh units
+      departs: 1,000 updates of 32 streams at a rate of 0.1, not 100,001 single episodes at 0.001.
+  39: {says: Its two beliefs lie in a plane., note: The paper's measure covers only the belief in the block., <<: *ibl}
+  40: {says: That geometry couples the two inferences., note: The tests bear on the coupling and not on its cause., <<: *ibl}
+  41: {says: RADD gives a small model that is faithful and can be read., <<: *ibl}

@@ -42,7 +42,7 @@ def confirm(
         rows = []
         for each in chosen:
             current, seconds = None if again else each.current(), each.seconds_a_seed()
-            runs = sum(experiment.size for experiment in each.test.distinct()) // len(ANY_SEEDS)
+            runs = sum(experiment.size for experiment in each.test.to_run()) // len(ANY_SEEDS)
             rows += [
                 {
                     "experiment": each.source.stored_name,

@@ -177,7 +177,7 @@ class Confirmer:
 
     def _computed(self, seeded: Seeded, options: Options) -> Summary:
         """Trainings stand if only modelsys's own code has changed since, or what cannot be compared."""
-        work = Work(seeded.distinct(), self.store, keep_stale=True)
+        work = Work(seeded.to_run(), self.store, keep_stale=True)
         results = self._results(seeded) if work.stale else {}
         for key, (experiment, stage) in seeded.stages().items() if work.stale else ():
             if key in work.stale and (result := results[key]):
@@ -225,7 +225,7 @@ class Confirmer:
     def seconds_a_seed(self) -> float | None:
         """From the stored results of the spec's own seeds, if any has finished."""
         total = 0.0
-        for experiment in on_seeds(self.source, self.settings, None).distinct():
+        for experiment in on_seeds(self.source, self.settings, None).to_run():
             view, by_seed = View(self.store.stages, experiment.submission), dict[int, set[str]]()
             for run in range(experiment.size):
                 by_seed.setdefault(view.submission.labels(run).get("seed", 0), set()).update(

@@ -55,10 +55,10 @@ def try_store(url: str, launch: str) -> dict[str, Any]:
         clock = time.time() - backend.written_at(name)
         backend.delete(name)
         backend.hand_in()
-        sees_claim = backend.claims(LAUNCHES)[launch]
+        sees_lock = backend.locks(LAUNCHES)[launch]
     except (OSError, ModelsysError) as error:
         return {"fault": f"cannot use the store: {error}"}
-    if not sees_claim:
+    if not sees_lock:
         remedy = "Can the driver still reach it?" if backend.keeps_files_apart else LOCK_REMEDY
-        return {"fault": f"does not see the driver's claim in {url}. {remedy}"}
+        return {"fault": f"does not see the driver's lock in {url}. {remedy}"}
     return {"clock": clock}

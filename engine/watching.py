@@ -38,7 +38,7 @@ class Watch(ExitStack):
     def report(self, step: int, points: Mapping[str, float]) -> None:
         self._pass_on(step, points, time.monotonic())
         if step < self._steps:
-            self._attempt.claim.check()
+            self._attempt.lock.check()
 
     def recall(self, step: int, points: Mapping[str, float]) -> None:
         self._pass_on(step, points, None)

@@ -84,15 +84,15 @@ class Work:
     def under_way(self, is_held: bool = False) -> Iterator[None]:
         """`begin`, for a driver that stays. `gc` spares all that it works with until the block ends.
 
-        That takes a claim, unless the launch's folder `is_held` already.
+        That takes a lock, unless the launch's folder `is_held` already.
         """
         with ExitStack() as stack:
             if self.first_jobs and not is_held:
                 # A store that cannot be written or locked is refused here, before every run fails for it.
                 with self.store.backend.writing():
                     create_store(self.store)
-                    if claim := self.store.backend.claim(driver_folder(self.id), self.id):
-                        stack.callback(claim.release, keep=False)
+                    if lock := self.store.backend.lock(driver_folder(self.id), self.id):
+                        stack.callback(lock.release, keep=False)
             self.begin()
             for agenda in self.agendas:
                 stack.callback(agenda.record)

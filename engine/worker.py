@@ -175,7 +175,7 @@ class _StageWork:
             self.computation = computation = self._computation(stage, job, attempt, clock, stack)
             if seconds := self.job.resources.timeout:
                 note = attempt.folder / f"timeout-{launch.id}.txt"
-                stack.enter_context(launch.time_limit(seconds, note, attempt.claim.save))
+                stack.enter_context(launch.time_limit(seconds, note, attempt.lock.save))
             results = computation.results()
         meta = {
             "stage": self.planned.to_json(),

@@ -1,6 +1,6 @@
 """The test that a confirmation freezes: its claims, and all that stands behind them but the seeds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import attrs
 
@@ -37,6 +37,13 @@ class Seeded:
     def distinct(self) -> list[Experiment]:
         """The spec's own comes last."""
         return list({each.source.stored_name: each for each in self.experiments.values()}.values())
+
+    def to_run(self) -> list[Experiment]:
+        """If only some claims are to be confirmed, only the runs and stages behind those."""
+        if not (self.questions.confirm and self.questions.confirm.claims):
+            return self.distinct()
+        keys = self.stages().keys()
+        return [_narrowed(each, keys) for each in self.distinct()]
 
     def _selections(self, claim: Claim) -> Iterator[tuple[Experiment, Selection]]:
         for query in (each for each in walk(claim) if isinstance(each, Query)):
@@ -97,6 +104,35 @@ class Seeded:
             )
             for name, claim in self.questions.claims.items()
         }
+
+
+def _narrowed(experiment: Experiment, keys: Collection[str]) -> Experiment:
+    whole = experiment.submission
+    runs = [run for run in range(experiment.size) if any(key in keys for key in whole.keys(run).values())]
+    columns = {
+        name: attrs.evolve(
+            column,
+            keys=[
+                key if key in keys or name == "training" else None
+                for key in (column.keys[run] for run in runs)
+            ],
+        )
+        for name, column in whole.stages.items()
+    }
+    columns = {name: column for name, column in columns.items() if any(column.keys) or name == "training"}
+    used = {
+        each.key for each in _behind(experiment, [key for x in columns.values() for key in x.keys if key])
+    }
+    submission = attrs.evolve(
+        whole,
+        positions=[whole.positions[run] for run in runs],
+        stages=columns,
+        reads={key: reads for key, reads in whole.reads.items() if key in used},
+        varying={path: [values[run] for run in runs] for path, values in whole.varying.items()},
+    )
+    stages = {key: stage for key, stage in experiment.stages.items() if key in used}
+    resources = [experiment.resources[run] for run in runs]
+    return attrs.evolve(experiment, submission=submission, stages=stages, resources=resources)
 
 
 def _behind(experiment: Experiment, keys: list[str]) -> list[Stage]:

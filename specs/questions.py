@@ -96,7 +96,7 @@ def read_questions(data: Block, problems: Problems) -> Questions:
         else structure(data["confirm"], Confirm, data, ("confirm",), problems)
     )
     for name in confirm.claims if confirm else ():
-        if name not in (known := present(data.get("claims"))):
+        if name not in (known := data.get("claims") or ()):  # One that a scale has removed is passed over.
             problems.add(data, ("confirm", "claims"), f"there is no claim '{name}'. {suggest(name, known)}")
     return Questions(collection("claims", Claim), collection("figures", Figure), confirm)
 

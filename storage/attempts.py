@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import xarray as xr
 
-from .backends.base import ENTRY, FINAL, RECORD, RESUME, Claim
+from .backends.base import ENTRY, FINAL, RECORD, RESUME, Lock
 from .files import replacing, write_json, write_results
 from .result import META, RESULTS, STATE, checksum, location_of, sealed, weights_file
 from .stages import StageStore
@@ -26,10 +26,10 @@ class Attempt:
     def __init__(self, stages: StageStore, address: str, code: str, launch: str = "") -> None:
         self.stages, self.address = stages, address
         # Progress made by other code must not be taken over, so that is part of the name.
-        if (claim := stages.backend.claim(f"attempts/{address}.{code}", launch)) is None:
+        if (lock := stages.backend.lock(f"attempts/{address}.{code}", launch)) is None:
             raise Busy
-        self.claim: Claim = claim
-        self.folder = claim.folder
+        self.lock: Lock = lock
+        self.folder = lock.folder
         self.resume_file, self.state_file = self.folder / RESUME, self.folder / STATE
 
     def __enter__(self) -> Self:
@@ -37,7 +37,7 @@ class Attempt:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         has_work = self.resume_file.exists() or (self.folder / RECORD).exists()
-        self.claim.release(kind is not None and (issubclass(kind, KeyboardInterrupt) or has_work))
+        self.lock.release(kind is not None and (issubclass(kind, KeyboardInterrupt) or has_work))
 
     def unpublished(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
         """The record and meta of a whole result that an earlier attempt had no chance to publish."""
@@ -91,9 +91,9 @@ class Attempt:
         )
         entry = (self.folder / ENTRY).read_text() if (self.folder / ENTRY).exists() else None
         published = (location_of(self.address), files + [STATE] * bool(state), apart, entry)
-        if not self.claim.publish(*published) and self.stages.at(self.address) is None:
+        if not self.lock.publish(*published) and self.stages.at(self.address) is None:
             self.stages.retire(self.address)  # Remains with no readable record.
-            self.claim.publish(*published)
+            self.lock.publish(*published)
 
 
 class Attempted(NamedTuple):
@@ -105,7 +105,7 @@ class Attempted(NamedTuple):
 def attempts(stages: StageStore) -> list[Attempted]:
     return [
         Attempted(name.split(".")[0], f"attempts/{name}", is_held)
-        for name, is_held in stages.backend.claims("attempts").items()
+        for name, is_held in stages.backend.locks("attempts").items()
     ]
 
 

@@ -27,7 +27,7 @@ def launch_of(folder: str) -> str:
 
 def live_launches(backend: Backend) -> set[str]:
     """Those that are running or queued."""
-    held = backend.claims(LAUNCHES)
+    held = backend.locks(LAUNCHES)
     return {launch_of(name) for name, is_held in held.items() if is_held or _is_queued(backend, name)}
 
 

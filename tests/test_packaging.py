@@ -27,7 +27,7 @@ def test_every_shipped_component_has_a_short_path():
 
 
 def test_every_public_name_resolves_and_none_is_imported_early():
-    assert all(getattr(ms, name) for name in ms.__all__)
+    assert all(getattr(ms, name).__doc__ for name in ms.__all__)
     script = "import sys, modelsys; assert not {'torch', 'ray', 'xarray'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 

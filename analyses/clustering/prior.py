@@ -23,8 +23,8 @@ class PriorCheck(Analysis):
     needs_task = CRPStream
     needs_model = None
     outputs = {
-        "marginal": Variable("P(item is in cluster)", "item cluster"),
-        "enumeration_error": Variable("largest difference from enumeration"),
+        "marginal": Variable("P(item is in cluster)", "item cluster", is_fixed=True),
+        "enumeration_error": Variable("largest difference from enumeration", is_fixed=True),
         "samples": Variable("sampled sequences", "samples"),
         "sampling_error": Variable("summed squared error of the frequencies", "samples"),
         "error_exponent": Variable("exponent of that error in the number of samples"),

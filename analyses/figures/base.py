@@ -139,7 +139,7 @@ class Plot(Figure):
         ]
 
     def _is_arbitrary(self, name: str, table: pd.DataFrame, evidence: Evidence) -> bool:
-        if name not in table.attrs["dims"]:
+        if name not in table.attrs["dims"] or table.attrs["is_fixed"]:
             return False
         if (
             name == "lesion"

@@ -84,12 +84,12 @@ class LaunchFolder:
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keep `gc` away while the sweep runs, and delete the files afterwards."""
-        claim = self.store.backend.claim(self.name, self.id)
+        lock = self.store.backend.lock(self.name, self.id)
         try:
             self.store.backend.delete(f"{self.name}/{QUEUED}")
             yield
         finally:
-            claim.release(keep=False) if claim else self.delete()
+            lock.release(keep=False) if lock else self.delete()
 
     def delete(self) -> None:
         self.store.backend.delete(self.name)

@@ -10,6 +10,8 @@ from ..unwritten import unwritten
 
 
 class Connectivity(Component, kind="connectivity"):
+    """Which recurrent synapses exist. Write `mask`."""
+
     def check(self, units: int) -> None:
         """Raise `Invalid` if a network of this size cannot be wired this way."""
 

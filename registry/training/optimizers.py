@@ -40,6 +40,8 @@ TorchSGD, TorchAdam, TorchAdamW, TorchRMSprop = map(
 
 @schema
 class Optimizer(Component, kind="optimizer"):
+    """An update rule. Write `build`."""
+
     lr: float = param(1e-3, "Peak learning rate.", above=0)
     weight_decay: float = param(0.0, "Weight decay.", at_least=0)
     decays: Literal["matrices", "all"] = param("matrices", "`matrices` spares biases and norm gains.")

@@ -24,10 +24,10 @@ UNTIL_EXIT = ExitStack()
 atexit.register(UNTIL_EXIT.close)
 
 
-class Claim(ABC):
+class Lock(ABC):
     """The right to work under a name, until it is released or its process dies."""
 
-    folder: Path  # On this machine. It holds whatever an earlier claim on the name left.
+    folder: Path  # On this machine. It holds whatever an earlier lock on the name left.
 
     @abstractmethod
     def save(self) -> None:
@@ -45,7 +45,7 @@ class Claim(ABC):
 
     @abstractmethod
     def release(self, keep: bool) -> None:
-        """Without `keep`, the next claim finds nothing."""
+        """Without `keep`, the next lock finds nothing."""
 
 
 class Backend(ABC):
@@ -96,11 +96,11 @@ class Backend(ABC):
         """A folder on this machine, whose files are in the store by the end of the block."""
 
     @abstractmethod
-    def claim(self, name: str, owner: str) -> Claim | None:
-        """None if another owner has it. An owner that claims a name again has lost its earlier process."""
+    def lock(self, name: str, owner: str) -> Lock | None:
+        """None if another owner has it. An owner that locks a name again has lost its earlier process."""
 
     @abstractmethod
-    def claims(self, parent: str) -> dict[str, bool]:
+    def locks(self, parent: str) -> dict[str, bool]:
         """For each of `folders(parent)`, whether a live process has it."""
 
     def free_bytes(self) -> int | None:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .base import RECORD, Backend, Claim
+from .base import RECORD, Backend, Lock
 from .lease import Leases
 from .probe import ServerClock, require_fit
 from .refusals import BucketError
@@ -82,10 +82,10 @@ class Bucket(Backend):
             files = filter(Path.is_file, Path(scratch).rglob("*"))
             self.client.put_all({f"{name}/{file.relative_to(scratch).as_posix()}": file for file in files})
 
-    def claim(self, name: str, owner: str) -> Claim | None:
+    def lock(self, name: str, owner: str) -> Lock | None:
         return self._leases.take(name, owner)
 
-    def claims(self, parent: str) -> dict[str, bool]:
+    def locks(self, parent: str) -> dict[str, bool]:
         return self._leases.held(parent)
 
     def require_fit(self) -> None:

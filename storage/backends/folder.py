@@ -14,7 +14,7 @@ from typing import IO, NoReturn
 import attrs
 
 from ..files import StoreError, replacing
-from .base import RECORD, UNTIL_EXIT, Backend, Claim
+from .base import RECORD, UNTIL_EXIT, Backend, Lock
 
 LOCK = "lock"
 NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
@@ -87,7 +87,7 @@ class Folder(Backend):
         (self.root / name).mkdir(parents=True, exist_ok=True)
         return nullcontext(self.root / name)
 
-    def claim(self, name: str, owner: str) -> Claim | None:
+    def lock(self, name: str, owner: str) -> Lock | None:
         folder = self.root / name
         while True:
             folder.mkdir(parents=True, exist_ok=True)
@@ -98,7 +98,7 @@ class Folder(Backend):
             try:
                 fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if os.path.samestat(os.fstat(handle.fileno()), (folder / LOCK).stat()):
-                    return _Lock(self.root, folder, handle)
+                    return FileLock(self.root, folder, handle)
                 handle.close()
             except OSError as error:
                 handle.close()
@@ -110,7 +110,7 @@ class Folder(Backend):
                 if not isinstance(error, FileNotFoundError):
                     raise
 
-    def claims(self, parent: str) -> dict[str, bool]:
+    def locks(self, parent: str) -> dict[str, bool]:
         return {name: is_locked(self.root / parent / name) for name in self.folders(parent)}
 
 
@@ -127,7 +127,7 @@ def is_locked(folder: Path) -> bool:
 
 
 @attrs.define
-class _Lock(Claim):
+class FileLock(Lock):
     root: Path
     folder: Path
     handle: IO[bytes]
@@ -181,4 +181,4 @@ class Archive(Folder):
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise PermissionError(errno.EROFS, "it is a zip archive; unpack it first", self.url)
 
-    write = delete = move = filling = claim = _refuse
+    write = delete = move = filling = lock = _refuse

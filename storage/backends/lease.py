@@ -1,4 +1,4 @@
-"""A claim in a bucket, which has no locks: a folder with a lease in it, to which its holder keeps writing.
+"""A lock in a bucket, which has no file locks: a folder with a lease in it, to which its holder keeps writing.
 
 Leases on a name are numbered, and taking one over means creating the next, which only one rival can do.
 They only save work. If two holders overlap, the conditional write of the record lets one of them publish.
@@ -21,7 +21,7 @@ from typing import Any
 import attrs
 
 from ...errors import ModelsysWarning
-from .base import FINAL, RECORD, RESUME, Claim
+from .base import FINAL, RECORD, RESUME, Lock
 from .probe import ServerClock
 from .refusals import BucketError, Unavailable
 from .s3 import S3Client
@@ -33,7 +33,7 @@ FIRST_LOG_SECONDS, LOG_SECONDS = 5, 35  # Logs, such as the curves, go up this o
 BEAT_SECONDS = 40  # After so long without a write, the lease is written again.
 LEASE_SECONDS = 100
 
-Listing = Mapping[str, Mapping[str, Any]]  # Of a claimed folder: what the server says of each file.
+Listing = Mapping[str, Mapping[str, Any]]  # Of a locked folder: what the server says of each file.
 Stamps = dict[str, tuple[int, ...]]
 
 
@@ -120,7 +120,7 @@ class Leases:
         return workspace.is_left and workspace.mark == self._holder(name, files)[1]
 
 
-class Lease(Claim):
+class Lease(Lock):
     def __init__(
         self, client: S3Client, name: str, file: str, token: bytes, workspace: Workspace, is_new: bool
     ) -> None:

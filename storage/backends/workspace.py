@@ -30,7 +30,7 @@ class Workspace:
         top.mkdir(mode=0o700, exist_ok=True)
         if (about := top.lstat()).st_uid != os.getuid() or about.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
             raise StoreError(f"{top} is not yours alone. Delete it, or set TMPDIR to another folder.")
-        self._lock = Folder(top).claim(self.folder.name, "")
+        self._lock = Folder(top).lock(self.folder.name, "")
         return self._lock is not None
 
     def unlock(self, keep: bool) -> None:

@@ -15,7 +15,7 @@ from modelsys.storage.backends.bucket import Bucket
 from modelsys.storage.backends.folder import Folder
 
 LOG = "work.jsonl"
-CHANGES = [(backend, name) for backend in (Folder, Bucket) for name in ("write", "delete", "move", "claim")]
+CHANGES = [(backend, name) for backend in (Folder, Bucket) for name in ("write", "delete", "move", "lock")]
 
 
 def command(*words):
@@ -58,7 +58,7 @@ def watched(at=None, act=None, updates_only=False):
             log.write(json.dumps(done) + "\n")
         updates = 0
 
-    def claim(attempt, *arguments):
+    def lock(attempt, *arguments):
         nonlocal updates
         updates = 0
         real_claim(attempt, *arguments)
@@ -67,7 +67,7 @@ def watched(at=None, act=None, updates_only=False):
     with ExitStack() as stack:
         stack.enter_context(patch.object(sys, "on_update", on_update, create=True))
         stack.enter_context(patch.object(Attempt, "commit", commit))
-        stack.enter_context(patch.object(Attempt, "__init__", claim))
+        stack.enter_context(patch.object(Attempt, "__init__", lock))
         for holder, name in [] if updates_only else [*CHANGES, (Attempt, "publish")]:
             stack.enter_context(patch.object(holder, name, ticking(getattr(holder, name))))
         yield

@@ -119,9 +119,9 @@ def test_a_training_goes_on_with_a_warning_while_the_server_is_away(lab, proxy, 
     with Attempt(StageStore(backend_at(lab.location)), "aa", "code") as attempt:
         proxy.fault = lambda _: CUT
         attempt.resume_file.write_text("progress")
-        wait_for(lambda: attempt.claim._fault)
+        wait_for(lambda: attempt.lock._fault)
         with pytest.warns(ModelsysWarning, match="no answer.*saved only on its own machine"):
-            attempt.claim.check()
+            attempt.lock.check()
         proxy.fault = lambda _: None
         wait_for(lambda: backend_at(lab.location).size("attempts/aa.code/resume.pt"))
 

@@ -163,18 +163,18 @@ def test_an_upload_cut_short_leaves_no_result(lab, bucket, cli, monkeypatch, upl
     lab.assert_same_results("results", "whole")
 
 
-def test_of_many_rivals_one_has_the_claim_and_one_publishes(lab, anywhere, monkeypatch):
+def test_of_many_rivals_one_has_the_lock_and_one_publishes(lab, anywhere, monkeypatch):
     monkeypatch.setattr(workspace, "_top", lambda: lab.folder / f"machine{threading.get_ident()}")
     stages, together = StageStore(backend_at(lab.location)), threading.Barrier(8)
 
-    def claim(number):
+    def lock(number):
         together.wait()
         try:
             attempt = Attempt(stages, "aa", "code", f"launch{number}")
         except Busy:
             attempt = None
         together.wait()
-        return attempt and attempt.claim.release(keep=False) is None
+        return attempt and attempt.lock.release(keep=False) is None
 
     def publish(number):
         with Attempt(stages, "bb", f"code{number}") as attempt:
@@ -186,7 +186,7 @@ def test_of_many_rivals_one_has_the_claim_and_one_publishes(lab, anywhere, monke
             )
 
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(claim, range(8))).count(True) == 1
+        assert list(pool.map(lock, range(8))).count(True) == 1
         list(pool.map(publish, range(8)))
     result = stages.at("bb")
     assert result.dataset()["b"].item() == result.scalar("a")

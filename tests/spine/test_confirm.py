@@ -286,3 +286,10 @@ def test_all_looks_together_keep_the_rate_of_firm_verdicts_on_noise(form):
     print(f"{form}: at most {rates[worst]:.3f}, for {worst}; {np.mean(list(rates.values())):.3f} on average")
     assert rates[worst] < 0.05 + 3.5 * (0.05 * 0.95 / TRIALS) ** 0.5
     assert np.mean(list(rates.values())) < 0.05
+
+
+def test_naming_claims_computes_only_what_is_behind_them(lab, confirm):
+    more = {"analyses.other": {"type": "weights"}, "sweep.model.units": [2, 3], "confirm.claims": ["big"]}
+    (verdict,) = confirm(more | {f"claims.big.{part}.where.units": 2 for part in ("value", "control")})
+    assert verdict.firm and len(lab.files("record.json")) == 4 + 8
+    assert lab.store.load("toy", "drawn")["x"].notnull().sum() == 8

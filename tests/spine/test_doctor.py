@@ -43,7 +43,7 @@ def test_a_folder_without_locks_fails_as_a_run_does(lab, cli, monkeypatch):
 def test_locks_that_keep_no_one_out_fail(lab, cli, monkeypatch):
     monkeypatch.setattr("fcntl.flock", lambda *_: None)
     status, (finding,) = examined(cli)
-    assert (status, "does not see the driver's claim" in finding) == (1, True)
+    assert (status, "does not see the driver's lock" in finding) == (1, True)
 
 
 def test_a_folder_of_other_files_fails(lab, cli):

@@ -309,7 +309,7 @@ def test_a_stopped_curve_is_drawn_as_far_as_it_went_and_never_averaged_in(lab, s
     assert len(set(lengths)) > 1
     Curves(of="training.loss").draw(together := Canvas(), evidence)
     mean = losses.where(losses["state"] == "done").mean("trial")
-    assert together.axes[0].lines[0].get_ydata() == pytest.approx(mean.values)
+    assert together.axes[0].lines[1].get_ydata() == pytest.approx(mean.values)
 
 
 def test_best_writes_a_spec_whose_runs_are_stored_already(lab, cli, search):

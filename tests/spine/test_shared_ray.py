@@ -90,7 +90,7 @@ def test_mlflow_gets_true_steps_names_and_states_and_the_store_gets_no_key(lab, 
     class Looking(tune.Callback):
         def on_step_end(self, trials, **_):
             if sum(trial.status == "TERMINATED" for trial in trials) >= 4 and not ended:
-                ended.append(rival.claim.release(keep=False))
+                ended.append(rival.lock.release(keep=False))
 
         def on_trial_result(self, **_):
             files = [*Path("results/tune").rglob("*.pkl"), *Path("results/tune").rglob("*.json")]

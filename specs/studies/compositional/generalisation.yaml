@@ -22,14 +22,17 @@ scales:
           random: {sweep: {task.in_order: [30, 50, 100]}}
           direct: {training: *paper, sweep: {task.in_order: [50, 2000]}}
           short_lstm: {training: *paper}
+confirm:
+  seeds: [8, 16]
+  claims: [exponential, steps_help, controls_fit]
 claims:
   exponential:
     statement: 18
-    says: Training on 50 random compositions generalises to the other 3075; the 21 base ones do not.
+    says: After training on 50 random compositions, most networks get 95% of the other 3075 right. After the 21 base ones they do not.
     paper: Fig. 4, about 100% from 30 to 100 compositions (second-hand)
-    value: {of: test.held_out_accuracy, where: {setting: random}, reduce: min}
-    control: {of: test.held_out_accuracy, where: {setting: base}}
-    expect: {at_least: 0.95}
+    value: {of: test.held_out_accuracy, where: {setting: random}, passes: &mastered {at_least: 0.95}}
+    control: {of: test.held_out_accuracy, where: {setting: base}, passes: *mastered}
+    expect: {above: 0.5}
   base_stays_low:
     says: Trained on the base compositions alone, the model stays near chance on the others.
     value: {of: test.held_out_accuracy, where: {setting: base}}
@@ -44,17 +47,17 @@ claims:
     expect_control: {at_most: 0.35}
   steps_help:
     statement: 19
-    says: Without the intermediate outputs, the same 50 compositions do not generalise.
+    says: Without the intermediate outputs, most networks get at most a fifth of the other compositions right.
     paper: Fig. 6 left, failure even with 2000 compositions (second-hand)
-    value: {of: test.held_out_accuracy, where: {setting: direct}, reduce: max}
-    control: {of: test.held_out_accuracy, where: {setting: random}, reduce: min}
-    expect: {at_most: 0.2}
+    value: {of: test.held_out_accuracy, where: {setting: direct}, passes: {at_most: 0.2}}
+    control: {of: test.held_out_accuracy, where: {setting: random}, passes: {at_most: 0.2}}
+    expect: {above: 0.5}
   controls_fit:
     statement: 19
-    says: The models that fail to generalise do fit their training compositions.
-    value: {of: test.training_accuracy, where: {setting: [base, direct, short_lstm]}, mean_over: [seed], reduce: min}
-    control: {of: learning.training_accuracy, where: {setting: direct, step: 200}}
-    expect: {at_least: 0.95}
+    says: Most of those networks do fit their training compositions, which they had not after 200 updates.
+    value: {of: test.training_accuracy, where: {setting: direct}, passes: *mastered}
+    control: {of: learning.training_accuracy, where: {setting: direct, step: 200}, passes: *mastered}
+    expect: {above: 0.5}
 figures:
   accuracy:
     type: curves

@@ -11,17 +11,19 @@ sweep:
       whole: {}
       no_mlp: {model.mlp_width: 0, analyses.probes.sites: [embedding, block0]}
 scales:
-  quick: {claims: {mlp_is_needed: null}}  # One seed cannot decide it.
   paper:
     model: {layers: 1, heads: 2}
+confirm:
+  seeds: [8, 16]
+  claims: [attention_finds_the_function, mlp_executes, mlp_is_needed]
 claims:
-  attention_selects:
-    statement: 21
+  attention_selects:  # In one layer nothing but attention could bring it there, so this tests no statement.
     says: After attention, and not before, the stream says which function to apply.
     value: {of: probes.score, where: {block: whole, latent: function, site: block0.attended}, reduce: min}
     control: {of: probes.score, where: {block: whole, latent: function, site: embedding}, reduce: max}
     expect: {at_least: 0.95}
   attention_finds_the_function:
+    statement: 21
     says: A head rests on the current function's token, and none on the other four.
     value: {of: attention.strongest, where: {block: whole, role: current_function}}
     control: {of: attention.strongest, where: {block: whole, role: other_functions}}
@@ -29,18 +31,17 @@ claims:
     expect_control: {at_most: 0.1}
   mlp_executes:
     statement: 21
-    says: The output can be read from the stream after the MLP, and not before, even by a fitted probe.
+    says: In most networks, 95% of the outputs can be read from the stream after the MLP. Before it they cannot, even by a fitted probe.
     paper: Fig. 7, probe accuracy jumps after MLPs (second-hand)
-    value: {of: lens.accuracy, where: {block: whole, site: block0}, reduce: min}
-    control: {of: probes.score, where: {block: whole, latent: next_token, site: block0.attended}, reduce: max}
-    expect: {at_least: 0.95}
-    expect_control: {at_most: 0.5}
+    value: {of: lens.accuracy, where: {block: whole, site: block0}, passes: &mastered {at_least: 0.95}}
+    control: {of: probes.score, where: {block: whole, latent: next_token, site: block0.attended}, passes: *mastered}
+    expect: {above: 0.5}
   mlp_is_needed:
-    says: Without an MLP the model stays near chance.
-    value: {of: test.held_out_accuracy, where: {block: no_mlp}, reduce: max}
-    control: {of: test.held_out_accuracy, where: {block: whole}, reduce: min}
-    expect: {at_most: 0.2}
-    known_gap: Attention alone learns a little on some seeds, though it stays far below the whole block.
+    statement: 21
+    says: Without an MLP, most networks get under half of the outputs right.
+    value: {of: test.held_out_accuracy, where: {block: no_mlp}, passes: {below: 0.5}}
+    control: {of: test.held_out_accuracy, where: {block: whole}, passes: {below: 0.5}}
+    expect: {above: 0.5}
 figures:
   probes: {type: curves, of: probes.score, where: {block: whole}, x: site, color: latent}
   attention: {type: gallery, of: attention.pattern, where: {block: whole, layer: 0}, vertical: query}

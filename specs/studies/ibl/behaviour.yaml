@@ -11,6 +11,9 @@ sweep:
       published_actor: {model: {type: bayesian_actor, variant: published}, training: {type: none}}
       blockless_actor: {model: {type: bayesian_actor, prior: flat}, training: {type: none}}
 
+confirm:
+  seeds: [8, 16]
+  claims: [near_the_bayesian_observer, uses_the_block_prior]
 claims:
   near_the_bayesian_observer:
     statement: 38

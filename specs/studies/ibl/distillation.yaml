@@ -15,6 +15,7 @@ sweep:
   method:
     cases:
       radd: {analyses.student: {type: radd}}
+      radd_without_blocks: {analyses.student: {type: radd}, task.concordance: 0.5}
       # The published budget for distillation is a tenth of the teacher's updates.
       distilled_tenth: {analyses.student.training.steps: 100}
       distilled: {}
@@ -33,6 +34,9 @@ scales:
           distilled_tenth: {analyses.student.training.steps: 10001}
           task_trained_tenth: {analyses.student.training.steps: 10001}
 
+confirm:
+  seeds: [8, 16]
+  claims: [radd_keeps_the_accuracy, radd_keeps_the_prior, the_block_unit_is_the_slow_one]
 claims:
   radd_keeps_the_accuracy:
     statement: 41
@@ -50,10 +54,11 @@ claims:
     expect: {above: -0.1, below: 0.1}
   the_block_unit_is_the_slow_one:
     statement: 41
-    says: The student's block unit holds its state longer than its stimulus unit.
+    says: The student's block unit keeps over 0.2 more of its state than its stimulus unit, unless the teacher learnt no blocks.
     paper: self-weights 0.84 and 0.54
-    value: {of: radd.memory_lead, reduce: min}
-    expect: {above: 0}
+    value: {of: radd.memory_lead, where: {method: radd}}
+    control: {of: radd.memory_lead, where: {method: radd_without_blocks}}
+    expect: {above: 0.2}
   radd_beats_distillation:
     says: RADD keeps more of the prior gap than ordinary distillation with as many updates as the teacher had.
     paper: about 0.35 against 0.2, with a tenth of the updates
@@ -85,4 +90,4 @@ figures:
     color: method
     panels: trial_type
     where: {method: [radd, distilled, task_trained, task_trained_adam]}
-  weights: {type: heatmap, of: radd.weight, x: source, y: belief}
+  weights: {type: heatmap, of: radd.weight, where: {method: radd}, x: source, y: belief}

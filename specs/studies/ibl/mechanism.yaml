@@ -21,6 +21,9 @@ sweep:
       without_blocks: {task.concordance: 0.5}
       never: {training: {type: none}}
 
+confirm:
+  seeds: [8, 16]
+  claims: [beliefs_lie_in_a_plane, the_plane_tracks_the_posterior, evidence_moves_the_next_prior, inference_is_coupled, the_stimulus_belief_moves_faster]
 claims:
   beliefs_lie_in_a_plane:
     statement: 39
@@ -42,9 +45,10 @@ claims:
     control: {of: carry_over.share, where: {trained: without_blocks}}
     expect: {above: 0.05}
   inference_is_coupled:
+    statement: 40
     says: Each observation moves activity along the block axis, and does not in a network trained without blocks.
     paper: slope 0.18
-    value: {of: beliefs.block_slope, where: {trained: with_blocks}, reduce: min}
+    value: {of: beliefs.block_slope, where: {trained: with_blocks}}
     control: {of: beliefs.block_slope, where: {trained: without_blocks}}
     expect: {above: 0.05}
     known_gap: Observations move the block axis of the control too, though that axis tracks the block poorly. So this test cannot tell.
@@ -52,7 +56,8 @@ claims:
     statement: 40
     says: It moves the belief in the stimulus the same way, and more than twice as far.
     paper: slopes 0.84 and 0.18
-    value: {of: beliefs.slope_ratio, where: {trained: with_blocks}, reduce: min}
+    value: {of: beliefs.slope_ratio, where: {trained: with_blocks}}
+    control: {of: beliefs.slope_ratio, where: {trained: without_blocks}}
     expect: {above: 2}
   one_attractor_for_each_stimulus:
     says: A strong stimulus, held still, leaves a single attractor.

@@ -22,10 +22,13 @@ scales:
       seed: {range: [10]}
       method: {cases: {gibbs: {model: {sweeps: 500}}, variational: {model: {starts: 15}}}}
 
+confirm:
+  seeds: [12, 24]
+  claims: [comparable_scores, fraction_of_the_runtime, comparable_to_dp_means]
 claims:
   comparable_scores:
     statement: 36
-    says: The filter's AMI is within 0.1 of the better of Gibbs and variational Bayes.
+    says: Over orders of this one data set, the filter's AMI is within 0.1 of the better of Gibbs and variational Bayes.
     paper: AMI 0.50 to 0.41 on Omniglot (Fig. 7)
     value:
       of: scores.ami

@@ -41,6 +41,9 @@ scales:
           online_dp_means: &fine_radii {sweep: {model.radius: {range: [0.25, 6.1, 0.25]}}}
           offline_dp_means: *fine_radii
 
+confirm:
+  seeds: [20, 60, 180]
+  claims: [fraction_of_the_runtime, comparable_to_dp_means, better_than_untuned_dp_means, slower_than_online_dp_means]
 claims:
   comparable_scores_when_predictive:
     says: With the cluster means integrated out, the filter's worst AMI is within 0.1 of the best of Gibbs and variational Bayes.
@@ -98,19 +101,19 @@ claims:
         reduce: max
     control: {of: scores.shuffled_ami, where: {method: rcrp}, minus: *untuned}
     expect: {above: 0}
-  faster_than_dp_means:
+  slower_than_online_dp_means:
     statement: 37
-    says: It takes less time than either form of DP-means.
+    says: It takes longer than online DP-means, as the paper's own figure shows. It does not take longer than Gibbs.
+    paper: DP-means is about 70 to 400 times faster (Fig. 5c, read by eye)
     value:
       of: training.cpu_seconds
       where: {method: rcrp}
-      divided_by:
-        of: training.cpu_seconds
-        where: {method: [online_dp_means, offline_dp_means]}
-        mean_over: [seed, radius]
-        reduce: min
-    expect: {below: 1}
-    known_gap: Online DP-means only finds the nearest centre, and keeps no probabilities.
+      divided_by: {of: training.cpu_seconds, where: {method: online_dp_means}}
+    control:
+      of: training.cpu_seconds
+      where: {method: rcrp}
+      divided_by: {of: training.cpu_seconds, where: {method: gibbs}}
+    expect: {above: 1}
   better_than_sugs:
     says: The filter scores higher than SUGS.
     paper: SUGS reaches 0.63, and falls to 0 for α above 1 (Fig. 6)

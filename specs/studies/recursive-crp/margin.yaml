@@ -19,6 +19,9 @@ scales:
           gibbs: {model: {sweeps: 1000}}
           variational: {model: {components: 100, starts: 15, iterations: 30}}
 
+confirm:
+  seeds: [100, 200, 400]
+  claims: [comparable_scores]
 claims:
   comparable_scores:
     statement: 36

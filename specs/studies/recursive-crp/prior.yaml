@@ -11,6 +11,9 @@ scales:
   quick: {sweep: {seed: [0, 1, 2]}}
   paper: {analyses.prior.samples: [10, 30, 100, 300, 1000, 3000, 10000]}
 
+confirm:
+  seeds: [10, 20]
+  claims: [matches_enumeration, matches_monte_carlo]
 claims:
   matches_enumeration:
     statement: 34

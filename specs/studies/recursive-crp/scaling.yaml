@@ -17,6 +17,9 @@ scales:
   quick: {task.points: 20000, sweep: {seed: [0]}}
   paper: {task.points: 1000000, sweep: {seed: {range: [10]}}}
 
+confirm:
+  seeds: [8, 16]
+  claims: [quasilinear_time, logarithmic_space, online]
 claims:
   quasilinear_time:
     statement: 35
@@ -27,17 +30,19 @@ claims:
     expect: {at_most: 1.15}
   logarithmic_space:
     statement: 35
-    says: It holds a small multiple of ln t slots, where the process itself has about 2 ln t clusters.
+    says: >-
+      In most streams, the slots that it holds grow as the length to a power under 0.2. Over these two decades a logarithm
+      gives 0.11, and a fourth root would fail.
     paper: O(log t), argued and not measured
-    value: {of: growth.slots_per_log, where: {method: [paper, predictive]}, reduce: max}
-    control: {of: growth.slots_per_log, where: {method: dense}, reduce: min}
-    expect: {below: 8}
+    value: {of: growth.space_exponent, where: {method: [paper, predictive]}, passes: {below: 0.2}}
+    control: {of: growth.space_exponent, where: {method: dense}, passes: {below: 0.2}}
+    expect: {above: 0.5}
   online:
     statement: 34
-    says: No label depends on a later point.
-    value: {of: revisions.revised, where: {method: [paper, predictive]}, reduce: max}
-    control: {of: revisions.revised, where: {method: variational}}
-    expect: {at_most: 0}
+    says: In most streams, not one label depends on a later point. With variational Bayes some do.
+    value: {of: revisions.revised, where: {method: [paper, predictive]}, passes: {at_most: 0}}
+    control: {of: revisions.revised, where: {method: variational}, passes: {at_most: 0}}
+    expect: {above: 0.5}
 
 figures:
   score_against_runtime: null

@@ -26,6 +26,9 @@ scales:
       model.alpha: {linspace: [0.01, 10.01, 11]}
       method: {cases: {gibbs: {model: {sweeps: 1000}}, variational: {model: {starts: 15}}}}
 
+confirm:
+  seeds: [10, 20]
+  claims: [comparable_scores]
 claims:
   finds_the_topics:
     says: The filter's AMI is above 0.75 at every α.

@@ -15,6 +15,9 @@ scales:
       family:
         cases:
           bernoulli: {task.graph: {type: bernoulli_dag, nodes: 200, edge_probability: 0.05}, training.steps: 40000}
+confirm:
+  seeds: [12, 24, 48]
+  claims: [stepwise_gap, steps_beat_both_on_bernoulli_graphs]
 claims:
   stepwise_gap:
     statement: 12
@@ -34,7 +37,7 @@ claims:
       of: test.accuracy
       where: {family: bernoulli, format: stepwise}
       minus: {of: test.accuracy, where: {family: bernoulli, format: [direct, filler]}, mean_over: [seed], reduce: max}
-    expect: {at_least: 0.05}
+    expect: {at_least: 0.05}  # It has no control, since filler is subtracted. The next claim has filler as its control.
   stepwise_gap_on_bernoulli_graphs:
     says: On Bernoulli graphs, writing the path beats answering directly; writing as many filler tokens does not.
     value:

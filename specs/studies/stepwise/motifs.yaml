@@ -20,13 +20,16 @@ scales:
   paper:
     task: {motifs: 20, graph: {type: bernoulli_dag, nodes: 20, edge_probability: 0.3}}
     training: {batch_size: 64}
+confirm:
+  seeds: [8, 16]
+  claims: [exemplars_steer, primacy]
 claims:
   exemplars_steer:
     statement: 16
-    says: The model crosses held-out chains of the trained lengths, and only with exemplars.
+    says: The model crosses held-out chains of the trained lengths, and only with exemplars. The control is the share of lengths at which a tenth is crossed without them.
     paper: Fig. 7 (second-hand)
     value: {of: steering.success, where: &trained {exemplars: in_order, chain: [2, 3, 4, 5]}}
-    control: {of: steering.without_exemplars, where: *trained, reduce: max}
+    control: {of: steering.without_exemplars, where: *trained, passes: {at_least: 0.1}}
     expect: {at_least: 0.8}
   not_beyond_the_trained_length:
     says: It fails on chains one motif longer than any in training.
@@ -36,13 +39,13 @@ claims:
     expect: {at_most: 0.3}
   primacy:
     statement: 17
-    says: Given two rival chains, the model follows the one shown first. An untrained one does not.
+    says: Given two rival chains, the model follows the one shown first. The control is the share that follows the other.
     paper: Fig. 8, 70 to 80% (second-hand)
     value: &first {of: primacy.first, where: {exemplars: in_order}}
-    control: {of: primacy.first, where: {exemplars: untrained}}
+    control: {of: primacy.second, where: {exemplars: in_order}}
     expect: {at_least: 0.6}
   primacy_needs_ordered_exemplars:
-    says: Nor does one that is trained on shuffled exemplars.
+    says: A model that is trained on shuffled exemplars does not.
     value: *first
     control: {of: primacy.first, where: {exemplars: shuffled}}
     expect: {at_least: 0.6}

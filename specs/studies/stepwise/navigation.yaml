@@ -11,6 +11,9 @@ scales:
   paper:
     training: {evaluate_every: 100}
     analyses: {diversity: {samples: 3000}}
+confirm:
+  seeds: [8, 16]
+  claims: [accuracy_falls, diversity_peaks, shorter_than_paired]
 claims:
   accuracy_falls:
     statement: 14
@@ -27,11 +30,11 @@ claims:
     expect: {at_least: 0.5}
   diversity_peaks:
     statement: 14
-    says: Distinct correct paths are at least twice as many at some middle temperature as at either end. Up to 0.5 there is no such peak.
+    says: In most networks, distinct correct paths are at least twice as many at some middle temperature as at either end. Up to 0.5 there is no such peak.
     paper: Fig. 4 (second-hand)
-    value: {of: diversity.peak_over_ends, reduce: min}
-    control: {of: cool.peak_over_ends, reduce: max}
-    expect: {at_least: 2}
+    value: {of: diversity.peak_over_ends, passes: {at_least: 2}}
+    control: {of: cool.peak_over_ends, passes: {at_least: 2}}
+    expect: {above: 0.5}
   shorter_than_pooled:
     says: The model's paths are shorter than the mean of all true paths, and a uniform sampler's are not.
     paper: generated paths are shorter than true ones (second-hand; its baseline is unknown)

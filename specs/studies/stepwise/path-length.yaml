@@ -10,8 +10,7 @@ sweep:
 scales:
   quick: {claims: {stitching: null}}  # One seed cannot decide it.
 claims:
-  gap_grows_as_paths_shorten:
-    statement: 13
+  gap_grows_as_paths_shorten:  # No fair test of statement 13: start and goal alone answer most of these pairs.
     says: In the better format, the gap is wide when training pairs are at most 3 layers apart, and not when they may be 9.
     paper: Fig. 3c (second-hand)
     value:
