@@ -21,6 +21,7 @@ from modelsys.registry.native.choice import without_native
 from modelsys.registry.native.library import Library, Unavailable
 from modelsys.registry.tasks.navigation.readouts import Cartesian, Polar
 from modelsys.registry.training.optimizers import SGD, AdamW
+from modelsys.registry.training.progress import Diverged
 from modelsys.registry.training.soap import SOAP
 
 pytestmark = pytest.mark.usefixtures("native")
@@ -189,6 +190,12 @@ def test_a_network_that_has_learnt_its_task_to_the_last_bit_passes_that_check():
     training, network = SHORT.changed(steps=150, optimizer=optimizer), SMALL.create(Counting())
     losses = [training.fit(ms.Fitting(task=Counting(), model=network))["loss"][0] for _ in range(4)]
     assert min(losses) < 1e-5
+
+
+@pytest.mark.parametrize(("task", "model"), [(Counting(), SMALL), (ModCog(), CELL), (WALKS, CELL)])
+def test_a_loss_that_is_not_finite_ends_the_training(task, model):
+    with pytest.raises(Diverged):
+        SHORT.changed(optimizer=SGD(lr=1e30)).train(task, model)
 
 
 def test_a_chaotic_network_passes_that_check():
