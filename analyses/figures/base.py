@@ -102,7 +102,7 @@ class Plot(Figure):
         drawn = self.drawn_rows(table, evidence)
         if self.only:
             table = evidence.table(Query(of=of, where=self.where))
-        absent = table[~table[KEY].isin(drawn[KEY])].drop_duplicates("run")
+        absent = table[~table[KEY].isin(drawn[KEY].unique())].drop_duplicates("run")
         absent = absent.assign(**{VALUE: float("nan")}, **dict.fromkeys(table.attrs["dims"]))
         whole = (
             pd.concat([drawn.assign(**{ABSENT: False}), absent.assign(**{ABSENT: True})])
