@@ -30,6 +30,7 @@ _FUNCTIONS = {
     "analyses.grids.periods": ("period",),
     "analyses.grids.scores": ("grid_scores",),
     "analyses.ibl.beliefs": ("belief_plane", "coupling"),
+    "registry.native.choice": ("without_native",),
     "registry.tasks.ibl.recordings": ("read_trials",),
     "registry.tasks.modcog.dataset": ("ModCogDataset",),
 }

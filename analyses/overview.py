@@ -13,6 +13,7 @@ from ..storage.view import View
 
 MOST_ROWS = 40
 MOST_SIDEWAYS = 12
+TRIALS_OF_CONDITION = "trials of the condition"  # A count that is no finding.
 
 
 class TextTable(NamedTuple):
@@ -95,7 +96,8 @@ def class_counts(view: View) -> dict[str, TextTable]:
     tables = {}
     for stage, column in view.submission.stages.items():
         dims = column.variables.get("count", {}).get("dims", [])
-        if len(dims) != 1 or dims[0] not in column.variables:
+        is_of_trials = column.variables.get("count", {}).get("long_name") == TRIALS_OF_CONDITION
+        if len(dims) != 1 or dims[0] not in column.variables or is_of_trials:
             continue
         table = summarise(view, [f"{stage}.count"], {})
         headings, rows, _ = as_text(table[table[dims[0]].notna()])

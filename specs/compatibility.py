@@ -200,7 +200,10 @@ def _steps(spec: AnalysisSpec, run: RunSpec) -> tuple[int, ...] | None:
     missing = set(steps) - {*run.checkpoints(), training.last_step()}
     if missing or not steps:
         wanted = f"steps {sorted(missing)}" if missing else "some steps"
-        raise Invalid(f"there are no weights to measure; list {wanted} in training.checkpoints", field)
+        raise Invalid(
+            f"this needs weights that the training does not keep; list {wanted} in training.checkpoints",
+            field,
+        )
     return steps
 
 

@@ -31,7 +31,7 @@ class Trajectories(Figure):
 
     of: str = param(REQUIRED, "The name of the stage.")
     where: dict[str, Any] = param(attrs.Factory(dict), "A label, or several, for any axis or dimension.")
-    colour: str | None = param(None, "The condition that colours the paths; the first of `by` if unset.")
+    color: str | None = param(None, "The condition that colours the paths; the first of `by` if unset.")
     components: tuple[int, ...] = param(
         (1, 2), "The first is on the x-axis, and each other has a panel.", at_least=1
     )
@@ -47,19 +47,41 @@ class Trajectories(Figure):
         Query(of=f"{self.of}.activity", where=self.where).check(submission)
         variables = submission.stages[self.of].variables
         known = [name for name in _conditions(variables) if name in variables]
-        if self.colour and self.colour not in known:
+        if self.color and self.color not in known:
             raise Invalid(
-                f"'{self.of}' has no condition '{self.colour}'. {suggest(self.colour, known)}", "colour"
+                f"'{self.of}' has no condition '{self.color}'. {suggest(self.color, known)}", "color"
             )
         if self.slow_points:
             Query(of=f"{self.slow_points}.location").check(submission)
+            self._require_one_network(submission)
             if submission.constants.get(f"analyses.{self.of}.site", "state") != "state":
                 raise Invalid(f"slow points are states, so '{self.of}' needs `site: state`", "slow_points")
+
+    def _require_one_network(self, submission: Submission) -> None:
+        """Else the points would be those of another network than the paths."""
+        paths, points = (submission.spec["analyses"].get(name) or {} for name in (self.of, self.slow_points))
+        swept = [
+            path
+            for path in submission.varying
+            for name in (self.of, self.slow_points)
+            if path.startswith(f"analyses.{name}.under")
+        ]
+        differing = [
+            key for key in ("under", "model") if (paths.get(key) or None) != (points.get(key) or None)
+        ]
+        if bool(paths.get("at")) != bool(points.get("at")) or differing or len(swept) % 2:
+            key = differing[0] if differing else "under" if len(swept) % 2 else "at"
+            raise Invalid(
+                f"'{self.of}' and '{self.slow_points}' differ in `{key}`, so they are of different networks",
+                "slow_points",
+            )
+        if paths.get("at") and not isinstance(self.where.get("step"), int):
+            raise Invalid("slow points belong to one checkpoint, so choose a `step` under `where`", "where")
 
     def draw(self, canvas: Canvas, evidence: Evidence) -> None:
         run, labels = self._first_run(evidence, self.of, self.where)
         conditions = _conditions(evidence.view.submission.stages[self.of].variables)
-        colour = self.colour or next(
+        colour = self.color or next(
             (name for name in conditions if name in run.dims and name in run.coords), None
         )
         activity = run["activity"].dropna("unit", how="all")  # A wider run may have padded it.
@@ -164,7 +186,7 @@ def _steps(where: dict[str, Any], evidence: Evidence, stage: str) -> dict[str, A
 
 def _conditions(variables: dict[str, Any]) -> list[str]:
     """The dimensions of the means, or what is given for each single trial."""
-    dims = variables["activity"]["dims"][:-2]
+    dims = sorted(variables["activity"]["dims"][:-2], key="step".__eq__)
     return [*dims, *(name for name, each in variables.items() if each["dims"][-1:] == ["test_trial"])]
 
 

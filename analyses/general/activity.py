@@ -8,6 +8,7 @@ from ...registry.component import register
 from ...registry.models.base import NeuralModel
 from ...registry.periods import first_steps
 from ...registry.tasks.base import Observation, Task
+from ...registry.tasks.drawing import as_labels
 from ...registry.variables import Results, Variable, Variables
 from ..base import Run
 from .observing import (
@@ -52,6 +53,7 @@ class Activity(TrialAnalysis):
     def variables(self, task: Task) -> Variables:
         timed = ("task_period", "period_onset")
         own = {name: each for name, each in self.outputs.items() if task.period_names or name not in timed}
+        own |= dimensions([TIME], self.align)
         if not self.by:
             return {name: Variable(name, TRIAL) for name in task.trial_conditions} | own | SITE
         means = {
@@ -75,7 +77,7 @@ class Activity(TrialAnalysis):
             times = self._onsets(part, run.task.period_names)[trials.trial]
             onsets.add(self._keys(trials), np.column_stack([np.nan_to_num(times), np.isfinite(times)]))
             if not self.by:
-                results |= {name: trials.conditions[name] for name in run.task.trial_conditions}
+                results |= {name: as_labels(trials.conditions[name]) for name in run.task.trial_conditions}
         require_steps(len(activity.keys), self)
         grid = Grid(Grid.of(onsets.keys).labels | Grid.of(activity.keys[[TIME]], timing=self).labels)
         mean, count = (

@@ -111,13 +111,13 @@ class LinearDecoding(Analysis, Timing):
     No document of a language task is used for both fitting and testing.
     """
 
-    version = 3
+    version = 4
     needs_model = NeuralModel
     outputs = {
         "site": Variable("site", "site"),
         "latent": Variable("latent", "latent"),
         "score": Variable("held-out R², or accuracy for classes", "site latent"),
-        "shuffled": Variable("the same score after training on shuffled latents", "site latent"),
+        "shuffled": Variable("the same score with the latents of both sets shuffled", "site latent"),
     }
 
     latents: tuple[str, ...] = param((), "What to decode; all the task's latents by default.")
@@ -144,7 +144,7 @@ class LinearDecoding(Analysis, Timing):
         fitted = {
             f"fitted_{name}": Variable(f"{name} of fitting", (f"fitted_{name}",)) for name in self.across
         }
-        declared = {**self.outputs, **fitted, **dimensions(self._dims)}
+        declared = {**self.outputs, **fitted, **dimensions(self._dims, self.align)}
         for name in ("score", "shuffled"):
             declared[name] = Variable(declared[name].long_name, ("site", "latent", *fitted, *self._dims))
         axis = Variable("axis of the decoder", ("latent", *self._dims, "unit"))
@@ -197,6 +197,8 @@ class LinearDecoding(Analysis, Timing):
         require_room(shape := (2, *(grid.shape[each] for each in crossed), *grid.shape))
         units = next(iter(train.values()))[0].shape[1]
         scores, axes = np.full(shape, np.nan), np.full((*grid.shape, units if self.directions else 0), np.nan)
+        # Shuffling only the fitted latents would leave a random axis, which may well separate the true ones.
+        nulls = {cell: (activity, rng.permutation(latent)) for cell, (activity, latent) in test.items()}
         for cell, (activity, latent) in train.items():
             decoders = [Decoder((activity, each), self.ridge) for each in (latent, rng.permutation(latent))]
             if self.directions:
@@ -204,6 +206,7 @@ class LinearDecoding(Analysis, Timing):
             for other, tested in test.items():
                 if np.array_equal(np.delete(cell, crossed), np.delete(other, crossed)):
                     np.moveaxis(scores, 0, -1)[(*(cell[each] for each in crossed), *other)] = [
-                        each.score(tested) for each in decoders
+                        decoders[0].score(tested),
+                        decoders[1].score(nulls[other]),
                     ]
         return scores, axes

@@ -81,7 +81,7 @@ class Dimensionality(TrialAnalysis):
         del declared["projection"]
         shared = ("component", "leading", "site_read")
         return {
-            **dimensions(self._dims),
+            **dimensions(self._dims, self.align),
             **{name: each if name in shared else each.along(*self._dims) for name, each in declared.items()},
             "participation_ratio_of_means": Variable("participation ratio of the means", self._dims_of_means),
         }

@@ -48,7 +48,9 @@ class Lesions(SiteAnalysis, Timing):
             raise Invalid(f"the task '{task.type_name}' declares no metrics", "type")
 
     def check_readings(self, variables: dict[str, Variables]) -> None:
-        names = [name for name, each in variables[self.by].items() if each.dims[-1:] == ("unit",) != (name,)]
+        names = [
+            name for name, each in variables[self.by].items() if {*each.dims} - {"step"} == {"unit"} != {name}
+        ]
         if self.variable not in names:
             message = (
                 f"'{self.by}' has no value '{self.variable}' for each unit. {suggest(self.variable, names)}"

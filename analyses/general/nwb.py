@@ -41,17 +41,36 @@ def _binned(session: Any, columns: Mapping[str, str], event: str, edges: np.ndar
         raise Invalid(f"the column '{event}' holds no times", "event")
     if not (is_whole := np.isfinite(times) & table.notna().all(axis=1).to_numpy()).any():
         raise Invalid(f"no trial has both a time for '{event}' and all its conditions", "event")
+    _require_seconds(trials, times, is_whole, event, edges)
     edges = times[is_whole, None] + edges  # (trial, edge), on the session's clock
     require_room(shape := (len(edges), edges.shape[1] - 1, len(units)))
     rates, is_valid = np.empty(shape), np.ones(shape[:2], bool)
     for start, stop in zip(invalid["start_time"][:], invalid["stop_time"][:], strict=True) if invalid else ():
         is_valid &= (edges[:, 1:] <= start + SLACK) | (edges[:, :-1] >= stop - SLACK)
+    end = max(
+        np.nanmax(trials["stop_time"][:]), np.max(units.spike_times.data[:], initial=0)
+    )  # Of the session.
     for unit in range(len(units)):
         counts = np.diff(np.searchsorted(np.sort(units["spike_times"][unit]), edges))
-        observed = units["obs_intervals"][unit] if "obs_intervals" in units.colnames else [(0, np.inf)]
+        observed = units["obs_intervals"][unit] if "obs_intervals" in units.colnames else [(0, end)]
         is_known = is_valid & _within(np.reshape(observed, (-1, 2)), edges)
         rates[..., unit] = np.where(is_known, counts / np.diff(edges), np.nan)
     return Recording.of_trials(rates, table[is_whole], np.asarray(units.id[:]))
+
+
+def _require_seconds(trials: Any, times: np.ndarray, used: np.ndarray, event: str, edges: np.ndarray) -> None:
+    """Times in another unit, or on a trial's own clock, would give rates that look plausible."""
+    starts, stops = trials["start_time"][:], trials["stop_time"][:]
+    length = max(np.nanmedian(stops - starts), np.median(np.diff(np.sort(starts))) if len(starts) > 1 else 0)
+    if np.mean(((times < starts - length) | (times > stops + length))[used]) > 0.5:
+        raise Invalid(
+            f"most times in '{event}' lie far outside their trials. Give seconds on the session's clock",
+            "event",
+        )
+    if np.ptp(edges) > 3 * length:
+        raise Invalid(
+            f"the window lasts {np.ptp(edges):g} s, and a trial {length:.3g} s. Give `dt` in seconds", "dt"
+        )
 
 
 def _column(trials: Any, name: str, field: str) -> np.ndarray:

@@ -13,6 +13,7 @@ from ...registry.component import Invalid, param, schema
 from ...registry.models.base import NeuralModel
 from ...registry.periods import Timing
 from ...registry.tasks.base import Observation, Signals, Task
+from ...registry.tasks.drawing import as_labels
 from ...registry.variables import Variable, Variables
 from ..base import Run
 from .sites import SiteAnalysis, check_site
@@ -114,8 +115,11 @@ def columns_of(seen: Observation, names: Sequence[str]) -> dict[str, np.ndarray]
     return {name: steps_of(seen)[1] if name == TIME else seen.conditions[name] for name in names}
 
 
-def dimensions(names: Sequence[str]) -> Variables:
-    return {name: Variable("step of the trial" if name == TIME else name, (name,)) for name in names}
+def dimensions(names: Sequence[str], align: str = "start") -> Variables:
+    time = {"start": "step of the trial", "end": "steps from the trial's end"}.get(
+        align, f"steps from the start of {align}"
+    )
+    return {name: Variable(time if name == TIME else name, (name,)) for name in names}
 
 
 class Sums:
@@ -156,7 +160,7 @@ class Grid:
     def of(cls, *tables: Any, timing: Timing | None = None) -> "Grid":
         """Each table has a column for each name. With a `window`, time has all of its steps."""
         labels = {
-            name: np.unique(np.concatenate([_plain(each[name]) for each in tables])) for name in tables[0]
+            name: np.unique(np.concatenate([as_labels(each[name]) for each in tables])) for name in tables[0]
         }
         if timing and timing.window and TIME in labels:
             require_room([timing.window[1] - timing.window[0]])
@@ -170,7 +174,9 @@ class Grid:
     def places(self, table: Any) -> tuple[np.ndarray, ...]:
         """The index of each row, along each dimension that the table has."""
         return tuple(
-            np.searchsorted(each, _plain(table[name])) for name, each in self.labels.items() if name in table
+            np.searchsorted(each, as_labels(table[name]))
+            for name, each in self.labels.items()
+            if name in table
         )
 
     def cells(self, table: Any) -> dict[tuple[int, ...], np.ndarray | slice]:
@@ -193,9 +199,3 @@ class Grid:
 def require_room(shape: Sequence[int]) -> None:
     if np.prod(shape, dtype=float) > MAX_VALUES:
         raise Invalid(f"a result would have the shape {list(shape)}. Use fewer trials, steps or conditions")
-
-
-def _plain(column: Any) -> np.ndarray:
-    """pandas gives text as objects."""
-    values = np.asarray(column)
-    return values.astype(str) if values.dtype == object else values

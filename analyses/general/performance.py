@@ -9,6 +9,7 @@ from ...registry.tasks.base import Task
 from ...registry.undefined import blanked, watching
 from ...registry.variables import Results, Variable, Variables, stack, stacked
 from ..base import Analysis, Run
+from ..overview import TRIALS_OF_CONDITION
 from .observing import Grid, check_conditions, dimensions
 
 
@@ -44,7 +45,7 @@ class Performance(Analysis):
     def variables(self, task: Task) -> Variables:
         if not (by := self._new_dims(task)):
             return task.metrics
-        count = Variable("trials of the condition", tuple(by))
+        count = Variable(TRIALS_OF_CONDITION, tuple(by))
         return {**dimensions(by), "count": count, **stacked(task.condition_metrics(), *by)}
 
     def measure(self, run: Run[Task, Any]) -> Results:

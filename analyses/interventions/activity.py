@@ -75,6 +75,16 @@ class Push(SiteIntervention, Slice):
                     "where",
                 )
 
+    def apply(self, run: Run[Any, Any]) -> None:
+        """Without a `site`, a direction is pushed where its stage found it."""
+        source = run.results[str(self.direction).partition(".")[0]] if self._is_read and not self.site else {}
+        read = [
+            str(source[name].item())
+            for name in ("site_read", "site")
+            if name in source and source[name].size == 1
+        ]
+        SiteIntervention.apply(self.changed(site=read[0]) if read else self, run)
+
     def edit(self, run: Run[Any, Any], site: str) -> Edit:
         steps: list[Tensor] = []  # It is made at the first step, which shows the width.
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...registry.component import REQUIRED, Invalid, param, schema
 from ...registry.variables import Variables
+from ...storage.origins import warn
 from ..base import Run, reads_result
 from .slices import Slice
 
@@ -82,6 +83,10 @@ class Picked(Units, Slice):
         if values.isnull().all() or (name == "picked" and results["picked_count"].isnull().all()):
             raise Invalid(f"the scores behind {self.of} are all undefined, so they can choose nothing")
         chosen = self._chosen(values.values.ravel().astype(float), run)
+        if not chosen.any() and (share := self.highest or self.lowest) and not round(share * len(chosen)):
+            raise Invalid(f"a share of {share:g} of {len(chosen)} units is no unit at all")
+        if not chosen.any():  # That may be the finding, as in a control that has no grid cells.
+            warn(f"in some runs no unit meets the conditions on {self.of}, so nothing is changed there")
         chosen = run.rng.permutation(chosen) if self.shuffled else chosen
         if values.dims != ("unit",):
             return dict.fromkeys(map(str, results["site"].values.ravel()[chosen]))

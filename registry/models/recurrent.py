@@ -161,9 +161,10 @@ class RecurrentNetwork(SequenceNetwork):
         time, batch = inputs.shape[:2]
         rows, sizes = inputs.flatten(0, 1), [batch] * time
         if found := self._natively(rows, sizes, start, state, with_states=True):
-            output, states = (each.unflatten(0, (time, batch)) for each in found)
-            return Trace(output, states, states[-1])
-        states = self.unroll(rows, sizes, start, state, self.drive_noise(rows)).unflatten(0, (time, batch))
+            states = found[1]  # Torch reads the output from them, since a loss may hook their gradient.
+        else:
+            states = self.unroll(rows, sizes, start, state, self.drive_noise(rows))
+        states = states.unflatten(0, (time, batch))
         return Trace(*self.read(states), states[-1])
 
     def forward_packed(self, inputs: Tensor, sizes: Sequence[int]) -> Tensor:

@@ -40,6 +40,7 @@ class ModuleSurvey:
     default: str | None  # The site of the units, if that is certain.
     places: dict[str, slice]  # Of the sites that are part of the state: where in it they lie.
     sealed: frozenset[str]  # The sites of recurrent units whose next step an edit does not reach.
+    forgotten: frozenset[str]  # Those at which an edit reaches the next step, but not by way of the state.
     is_causal: bool  # No step depends on a later one, nor on the number of steps.
     gives_probabilities: bool  # As after softmax.
 
@@ -89,6 +90,9 @@ class Surveyor:
             default,
             places,
             sealed,
+            frozenset(
+                name for name in sites if state and self._feeds_back(name) and self._is_forgotten(name, state)
+            ),
             self._is_causal(),
             self._gives_probabilities(),
         )
@@ -218,6 +222,13 @@ class Surveyor:
         if not self.layouts[name].is_stepwise:
             return False
         return not _same(self._at(name)[1:], self._at(name, self.run(self.signal, nudged=name))[1:])
+
+    def _is_forgotten(self, name: str, layout: StateLayout) -> bool:
+        """Whether going on from the state differs from an unbroken pass, while the site is edited."""
+        with hooked({name: self.taps[name]}, lambda _, value: 1 + value.abs()), global_streams(0, "noise"):
+            whole, state = self.call(self.signal)[0], layout.flat(self.call(self.signal[:CUT])[1][-1])
+            rest = self.call(self.signal[CUT:], layout.nested(state))[0]
+        return not (_same(rest, whole[CUT:]) or _distance(rest, whole[CUT:]) <= 3 * self._jitter)
 
     def _layers(self) -> list[str]:
         """The sites that have weights, and no part with weights of its own."""

@@ -251,10 +251,20 @@ class ModuleNetwork(SequenceNetwork):
         survey = self.survey
         if survey.state is None and (start is not None or state is not None):
             raise Invalid(f"{self.options.name} has no state to start from. {STATE_RULE}")
+        fed = [name for name in self.edits if name in survey.sealed and name in survey.places]
+        is_stepped = survey.state is not None and bool(fed or self.is_watched("state"))
+        if (lost := survey.forgotten & self.edits.keys()) and (
+            is_stepped or (state is not None and state.any())
+        ):
+            raise Invalid(
+                f"this runs {self.options.name} a step at a time, and the change at '{min(lost)}' would be lost "
+                f"between steps, since the module makes that value anew from its state. Return what '{min(lost)}' "
+                "gave as a part of the state, as in `return outputs, (voltage, rate)`, and go on from that",
+                "site",
+            )
         if state is None and start is not None and self.encoder is not None:
             state = self.encoder(start)
-        fed = [name for name in self.edits if name in survey.sealed and name in survey.places]
-        if survey.state and (fed or self.is_watched("state")):
+        if is_stepped:
             output, activity, state = self._stepped(inputs, state, fed)
         else:
             output, activity, state = self._pass_through(inputs, state, self.edits)

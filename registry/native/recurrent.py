@@ -156,7 +156,7 @@ class RecurrentKernel(Kernel):
         counts, noise = torch.tensor(sizes, dtype=torch.int64), self.network.drive_noise(inputs)
         widths, is_hooked = (
             (self.sizes.outputs, self.sizes.units),
-            not is_untouched(self.network.readout, nn.Linear),
+            not (with_states or is_untouched(self.network.readout, nn.Linear)),
         )
         with_states = with_states or is_hooked
 

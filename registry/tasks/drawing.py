@@ -26,10 +26,19 @@ SURVEYED, MOST_POOLED = 2048, 20_000  # Trials from which the conditions are rea
 MOST_CONDITIONS = 1000
 
 
+def as_labels(column: Any) -> np.ndarray:
+    """Conditions as a user writes them: 0.6 for the float32 nearest to that, and pandas' objects as text."""
+    values = np.asarray(column)
+    if values.dtype == np.float32:
+        distinct, places = np.unique(values, return_inverse=True)
+        return distinct.astype(str).astype(float)[places]
+    return values.astype(str) if values.dtype == object else values
+
+
 def conditions_in(columns: Sequence[np.ndarray]) -> dict[Condition, np.ndarray]:
     """The numbers of the trials of each condition that occurs. `columns` have a value for each trial."""
     found: dict[Condition, list[int]] = {}
-    for trial, condition in enumerate(zip(*(np.asarray(each).tolist() for each in columns), strict=True)):
+    for trial, condition in enumerate(zip(*(as_labels(each).tolist() for each in columns), strict=True)):
         found.setdefault(tuple(np.nan if each != each else each for each in condition), []).append(trial)
     if len(found) > MOST_CONDITIONS:
         raise Invalid(

@@ -12,7 +12,16 @@ import xarray as xr
 from torch import nn
 
 import modelsys as ms
-from modelsys.parts import RNN, Gradient, KnowledgeRings, ModCog, PathIntegration, RingEdits, Transformer
+from modelsys.parts import (
+    RNN,
+    ContextFeatures,
+    Gradient,
+    KnowledgeRings,
+    ModCog,
+    PathIntegration,
+    RingEdits,
+    Transformer,
+)
 from modelsys.registry.models.connectivity import Local
 from modelsys.registry.models.language.transformer import Block
 from modelsys.registry.native import choice
@@ -164,6 +173,23 @@ def test_a_hook_on_a_recurrent_readout_acts_on_the_native_states(calls):
     with without_native():
         expected = losses()
     np.testing.assert_allclose(losses(), expected, rtol=1e-4)
+    assert "recurrent" in calls
+
+
+def test_a_loss_may_hook_the_gradient_of_the_states(calls):
+    class Reversed(ContextFeatures):
+        def sample(self, size, rng):
+            batch = super().sample(size, rng)
+            return batch | {"inputs": batch["inputs"].repeat(20, 1, 1)}
+
+        def loss(self, network, batch):
+            trace = network(batch["inputs"])
+            trace.hidden.register_hook(torch.neg)
+            return {"loss": (trace.output - batch["targets"]).square().mean()}
+
+    with without_native():
+        expected = SHORT.train(Reversed(), CELL)[1]
+    xr.testing.assert_allclose(SHORT.train(Reversed(), CELL)[1], expected, rtol=1e-4)
     assert "recurrent" in calls
 
 

@@ -83,7 +83,9 @@ def test_a_foreign_network_trains_and_is_analysed(name, model):
     network, curves = Gradient(steps=2, batch_size=4, evaluate_every=2).train(task, model)
     assert np.isfinite(curves["loss"]).all()
     start = model.create(task)
-    assert all(not a.equal(b) for a, b in zip(network.parameters(), start.parameters(), strict=True))
+    unmoved = [x for x, weights in network.named_parameters() if weights.equal(start.get_parameter(x))]
+    # A trial of one step gives the recurrent weights no gradient.
+    assert not [x for x in unmoved if name != "context_features" or "weight_hh" not in x]
     run = ms.Run(task=task, model=network, architecture=model)
     for analysis in (
         Dimensionality(trials=4),

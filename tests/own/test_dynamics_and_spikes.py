@@ -129,6 +129,8 @@ def test_a_fit_is_the_same_from_spikes_and_from_an_axis_for_each_condition(spike
         ({"event": "go", "dt": 0.1, "columns": {"sign": "side"}}, "no column 'go'.*go_time"),
         ({"event": "go_time", "dt": 0.1}, "no column 'sign'"),
         ({"event": "go_time"}, "`dt`"),
+        ({"event": "go_time", "dt": 100, "columns": {"sign": "side"}}, "Give `dt` in seconds"),
+        ({"event": "strength", "dt": 0.1, "columns": {"sign": "side"}}, "far outside their trials"),
     ],
 )
 def test_what_an_nwb_file_lacks_is_named(spikes, options, message):

@@ -390,7 +390,7 @@ def test_means_give_a_direction_and_pick_a_group_and_are_drawn(lab, cli, delayed
         "plain": {"type": "activity", "trials": 2, "window": [0, 0]},
     }
     figures = {"paths": {"type": "trajectories", "of": "means", "slow_points": "slow"}}
-    figures["trials"] = {"type": "trajectories", "of": "plain", "colour": "strength"}
+    figures["trials"] = {"type": "trajectories", "of": "plain", "color": "strength"}
     assert not lab.run(delayed | {"analyses": stages, "figures": figures}).failures
     means, pushed, picked, plain = (
         lab.store.load("toy", x)["activity"] for x in ("means", "pushed", "picked", "plain")
@@ -402,6 +402,8 @@ def test_means_give_a_direction_and_pick_a_group_and_are_drawn(lab, cli, delayed
     np.testing.assert_array_equal(picked[0, 0] == 0, groups == best)
     cli("report", "--figures", "drawn")
     assert len(list(Path("drawn").rglob("*.png"))) == 2
+    with pytest.raises(ms.ModelsysError, match="differ in `under`"):
+        lab.load(delayed | {"analyses": stages, "figures": figures, "analyses.means.under": [UNDER[1]]})
 
 
 def test_analyses_of_circuits_take_a_users_network():
@@ -415,3 +417,49 @@ def test_analyses_of_circuits_take_a_users_network():
             found = analysis(run := run_of(task, architecture))
             assert any(np.isfinite(each).all() for each in found.values())
     np.testing.assert_array_equal(found["self_weight"], run.model.module.rnn.weight_hh_l0.diagonal().detach())
+
+
+def test_conditions_in_single_precision_are_labelled_as_they_were_written():
+    class Single(Delayed):
+        def sample(self, size, rng):
+            return (batch := super().sample(size, rng)) | {"strength": (0.6 * batch["strength"]).float()}
+
+    for analysis in (
+        Performance(by=("strength",)),
+        Activity(by=("strength",)),
+        Activity(),
+        Dimensionality(by=("strength",)),
+    ):
+        assert set(analysis(run_of(Single()))["strength"].values) == {0.3, 0.6, 1.2}
+
+
+def test_the_shuffled_score_is_chance_even_where_one_axis_holds_the_latent():
+    found = LinearDecoding(latents=("sign",), in_time=True, align="cue", window=(0, 4))(run_of())
+    assert found["score"].max() == 1 and abs(found["shuffled"] - 0.5).max() < 0.08
+
+
+class Voltage(torch.nn.Module):
+    """It makes its first rate anew from its state."""
+
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.drive, self.rate, self.out = (
+            torch.nn.Linear(inputs + 4, 4),
+            torch.nn.Tanh(),
+            torch.nn.Linear(4, outputs),
+        )
+
+    def forward(self, x, voltage=None):
+        voltage = x.new_zeros(x.shape[1], 4) if voltage is None else voltage
+        rates = [voltage.tanh()]
+        for now in x:
+            voltage = voltage.lerp(self.drive(torch.cat([now, rates[-1]], 1)), 0.4)
+            rates.append(self.rate(voltage))
+        return self.out(torch.stack(rates[1:])), voltage
+
+
+def test_a_change_that_the_state_does_not_carry_is_never_stepped_over():
+    run = run_of(TASK, TorchModule(name=Voltage), Silence(site="rate", units=(0, 1)))
+    assert not Activity(site="rate", trials=4)(run)["activity"][..., :2].any()
+    with pytest.raises(ms.Invalid, match="would be lost between steps"):
+        Activity(site="state", trials=4)(run)
