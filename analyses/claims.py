@@ -244,6 +244,10 @@ class Claim:
         else:
             reasons = self._objections(value, control)
             verdict = "fails" if reasons else "holds"
+            if self.unit != SEED:
+                evidence.note(
+                    f"what stands under `seeds` counts labels of {self.unit}, which the interval is over"
+                )
         experiment = evidence.view.submission.stored_name
         return Judgement(experiment, name, self, verdict, value, control, [*reasons, *evidence.notes])
 

@@ -1,6 +1,6 @@
 """Stored results as claims and figures take them: chosen by a query, in long form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
@@ -13,6 +13,8 @@ from ..storage.submission import Submission
 from ..storage.view import View, split_result
 
 VALUE = "result value"  # A column of tables. The space keeps it apart from any axis or dimension.
+# Dimensions whose numbers mean something else in each network.
+ARBITRARY = ("unit", "head", "cluster", "module", "coordinate", "point", "test_trial")
 _SIGNS = {"above": ">", "at_least": "≥", "below": "<", "at_most": "≤"}
 
 
@@ -108,6 +110,17 @@ class Evidence:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def is_arbitrary(self, dim: str, table: pd.DataFrame, results: Iterable[str]) -> bool:
+        """Whether the labels of a dimension, in a table of these results, mean something else in each run."""
+        if dim not in table.attrs["dims"] or table.attrs["is_fixed"]:
+            return False
+        if dim == "lesion":  # Sets that the spec names are alike in every run, and clusters are not.
+            return bool(pd.to_numeric(table[dim], errors="coerce").notna().any())
+        stages = self.view.submission.stages
+        columns = filter(None, (stages.get(split_result(of)[0]) for of in results))
+        declared = (each for column in columns for each in column.variables.values())
+        return dim in ARBITRARY or any(x.get("is_arbitrary") and x["dims"][-1:] == [dim] for x in declared)
 
     def table(self, query: Query) -> pd.DataFrame:
         """As `View.table`, with the values in `VALUE`. Unfinished runs are still in it."""

@@ -54,7 +54,7 @@ def estimates(
             for name, x in {**where, **({axis: pair} if axis else {})}.items()
             if name in selection.label_names()
         }
-        table = Evidence(view, lambda _: view).table(Query(of=of, where=own))
+        table = (evidence := Evidence(view, lambda _: view)).table(Query(of=of, where=own))
         if table[VALUE].dtype.kind not in "fiub" or (axis and axis not in table):
             if results:
                 raise ModelsysError(
@@ -63,8 +63,16 @@ def estimates(
                     else f"{of} is not a number"
                 )
             continue
-        described |= selection.descriptions(of)
         names = [name for name in groups if name in table]
+        is_pooled = any(table[x].nunique() > 1 for x in table.attrs["axes"] if x not in names)
+        if is_pooled and (dims := [x for x in names if evidence.is_arbitrary(x, table, [of])]):
+            if results:
+                raise ModelsysError(
+                    f"each run numbers its {dims[0]}s in its own way, so {of} has no mean for each. "
+                    f"Give --by without '{dims[0]}', or choose one run with --where."
+                )
+            continue
+        described |= selection.descriptions(of)
         parts = table.groupby(names, dropna=False, sort=False) if names else [((), table)]
         if len(rows) + len(parts) > MOST_ROWS:
             raise ModelsysError(
@@ -101,7 +109,10 @@ def _compared(of: str, table: pd.DataFrame, axis: str, pair: list[Any]) -> list[
 
 
 def rounded(mean: float, low: float, high: float) -> str:
-    """To the first digit of the interval's half-width, or to its second if the first is 1 or 2."""
+    """To the first digit of the interval's half-width, or to its second if the first is 1 or 2.
+
+    The second is kept too if the mean would otherwise have fewer than two digits, and it has one there.
+    """
     if not (math.isfinite(half := (high - low) / 2) and half > 0):
         return shown(
             int(mean)
@@ -109,6 +120,7 @@ def rounded(mean: float, low: float, high: float) -> str:
             else float(f"{mean:.3g}")
         )
     digits = -math.floor(math.log10(half / 3))
+    digits += half * 10.0**digits < 10 and 0.05 <= abs(mean) * 10.0**digits < 10
     power = math.floor(math.log10(max(abs(low), abs(high))))
     power = power if power >= 6 or power < -4 else 0
     a, b, c = (
@@ -139,7 +151,7 @@ def as_markdown(table: TextTable) -> str:
     def text(cell: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&~$!#])", r"\\\1", " ".join(cell.split()))
 
-    lines = _lines(table, text, str)
+    lines = _lines(table, text, lambda cell: re.sub(r"\^(-?\d+)", r"<sup>\1</sup>", cell))
     rule = [":--"] * table.labels + ["--:"] * (len(table.headings) - table.labels)
     return "".join(f"| {' | '.join(line)} |\n" for line in [lines[0], rule, *lines[1:]])
 

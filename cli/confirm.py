@@ -18,6 +18,9 @@ def confirm(
         bool, Option("--again", help="Open a new attempt, though the test is unchanged.")
     ] = False,
     reason: Annotated[str | None, Option(help="Why a new attempt is made. It goes into the ledger.")] = None,
+    rebuild: Annotated[
+        bool, Option("--rebuild", help="Compute the runs of a finished attempt that the store lacks.")
+    ] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Give the cost of each look, and write nothing.")
     ] = False,
@@ -42,6 +45,7 @@ def confirm(
         rows = []
         for each in chosen:
             current, seconds = None if again else each.current(), each.seconds_a_seed()
+            change = each.change(None)
             runs = sum(experiment.size for experiment in each.test.to_run()) // len(ANY_SEEDS)
             rows += [
                 {
@@ -54,7 +58,9 @@ def confirm(
                 for seeds in each.looks
             ]
             standing = (
-                f"Attempt {current.number} is {current.state}" if current else "This would open a new attempt"
+                f"Attempt {current.number} is {current.state}"
+                if current and not change
+                else "This would open a new attempt" + (f", because {change}" if change else "")
             )
             say(
                 f"{each.source.stored_name}: {standing}."
@@ -68,7 +74,9 @@ def confirm(
         return
     options = Options(executor=executor, address=address, cpus=cpus)
     try:
-        verdicts = Verdicts(verdict for each in chosen for verdict in each.run(options, again, reason, say))
+        verdicts = Verdicts(
+            verdict for each in chosen for verdict in each.run(options, again, reason, rebuild, say)
+        )
     except KeyboardInterrupt:
         say("Interrupted. The same command, without --again, goes on with the same seeds.")
         raise

@@ -18,7 +18,7 @@ from ..specs.questions import stored_questions
 from ..specs.source import Reference, Settings, is_spec, shipped
 from ..storage.backends.base import Backend
 from ..storage.origins import warn
-from ..storage.store import Store, folder_name
+from ..storage.store import CONFIRMED, Store, folder_name
 from ..storage.submission import Submission, stored_name
 from ..storage.view import View
 from .plan import EDITED, make_plan
@@ -27,11 +27,16 @@ from .search.driver import replayed
 
 
 def stored_findings(store: Store, view: View) -> Findings:
-    """As they were submitted. Pooled experiments are taken at their latest submissions."""
+    """As they were submitted. Pooled experiments are taken at their latest submissions, or at the same attempt's."""
+
+    @cache
+    def sibling(name: str) -> View:
+        stored, attempt = view.submission.siblings[name], view.submission.attempt
+        return (store.confirmed(stored, attempt) if attempt else None) or store.view(stored)
+
     questions, problems = stored_questions(
         view.submission, Place(view.submission.stored_name, None, store.backend.anchor)
     )
-    sibling = cache(lambda name: store.view(view.submission.siblings[name]))
     problems += view.cautions()
     try:
         attempts = _attempts(store, view.submission)
@@ -64,7 +69,8 @@ def findings_of(
 ) -> list[Findings]:
     """Of a spec as it is now. A name that is no spec's stands for a stored experiment, as it was submitted."""
     name = None if isinstance(spec, Mapping) else os.fspath(spec)
-    stored = name and (stored_name(name, scale) if "@" not in name else name)
+    base = (name or "").removesuffix(CONFIRMED)
+    stored = stored_name(base, scale) if "@" not in base else base
     if name is None or is_spec(name) or stored not in store.experiments():
         try:
             experiments = load_experiments(spec, scale, settings)
@@ -77,7 +83,7 @@ def findings_of(
         return [current_findings(store, each, settings, keep_stale) for each in experiments]
     if settings:
         raise ModelsysError(f"'{name}' is a stored experiment, so nothing in it can be set. Give its spec.")
-    findings = stored_findings(store, store.view(str(stored)))
+    findings = stored_findings(store, store.view(stored + name.removeprefix(base)))
     warn(*findings.problems)
     return [findings]
 

@@ -10,7 +10,8 @@ from ..analyses.verdicts import Verdicts
 from ..errors import ModelsysError
 from ..specs.code.live import ignoring_side_effects
 from ..specs.source import Reference, Settings
-from ..storage.store import Store, locate_store
+from ..storage.origins import warn
+from ..storage.store import CONFIRMED, Store, locate_store
 from .answers import findings_of
 from .confirmation import confirmers
 from .launch import Options
@@ -54,13 +55,19 @@ def figure(
 ) -> "Figure":
     """Draw one of a spec's figures from stored results, and return it as a matplotlib `Figure`.
 
-    `spec` is as for `check`. With `ax`, it is drawn into your own axes, of which it needs one for each panel.
+    `spec` is as for `check`, and `NAME:confirmed` gives the seeds that `confirm` drew. With `ax`, it is drawn into
+    your own axes, of which it needs one for each panel.
     """
     with ignoring_side_effects():
-        found = findings_of(spec, _located(store), scale, set, keep_stale)
+        found = findings_of(spec, store := _located(store), scale, set, keep_stale)
         if len(found) > 1:
             raise ModelsysError(
                 f"choose one experiment: {', '.join(each.view.submission.name for each in found)}"
+            )
+        drawn = found[0].view.submission
+        if not drawn.attempt and store.confirmed(drawn.stored_name):
+            warn(
+                f"this figure has the spec's own seeds. For the drawn ones, give '{drawn.stored_name}{CONFIRMED}'."
             )
         return found[0].figure(name, ax)
 
@@ -72,6 +79,7 @@ def confirm(
     ledger: str | os.PathLike[str] | None = None,
     again: bool = False,
     reason: str | None = None,
+    rebuild: bool = False,
     scale: str = "laptop",
     set: Settings = (),
     executor: Literal["ray", "local"] | None = None,
@@ -81,7 +89,7 @@ def confirm(
 ) -> Verdicts:
     """Test a spec's claims on fresh seeds, record the attempt in a ledger, and return a list of verdicts.
 
-    The arguments are those of `modelsys confirm`. The ledger of a dict is `NAME.ledger.jsonl` in the working
+    The arguments are as for `modelsys confirm`. The ledger of a dict is `NAME.ledger.jsonl` in the working
     folder, after its `name`. Calling this again goes on with an open attempt, or returns the finished one.
     """
 
@@ -92,4 +100,6 @@ def confirm(
     options = Options(executor=executor, address=address, cpus=cpus, progress=progress)
     with ignoring_side_effects():
         chosen = confirmers(spec, scale, set, _located(store), Path(ledger) if ledger else None)
-        return Verdicts(each for confirmer in chosen for each in confirmer.run(options, again, reason, say))
+        return Verdicts(
+            each for confirmer in chosen for each in confirmer.run(options, again, reason, rebuild, say)
+        )

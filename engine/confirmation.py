@@ -19,7 +19,7 @@ from ..specs.inputs import digest
 from ..specs.source import Reference, Settings, Source, sources
 from ..storage.resolver import Resolver
 from ..storage.result import Result
-from ..storage.store import Store, folder_name
+from ..storage.store import CONFIRMED, Store, folder_name
 from ..storage.view import View
 from .answers import ledger_in_store
 from .launch import Options, execute
@@ -77,14 +77,31 @@ class Confirmer:
             else None
         )
 
-    def run(self, options: Options, again: bool, reason: str | None, say: Callable[[str], None]) -> Verdicts:
-        attempt = None if again else self.current()
-        if attempt and (change := self._changed_input(attempt, options)):
-            say(f"The test has changed since attempt {attempt.number}: {change}.")
-            attempt = None
-        elif attempt and reason:
+    def change(self, options: Options | None) -> str | None:
+        """How the test differs from that of the latest attempt. Without `options`, nothing is run to find out."""
+        if attempt := self.current():
+            return self._changed_input(attempt, options)
+        if not (last := [x.opening for x in self._known if x.opening.scale == self.source.scale][-1:]):
+            return None
+        was = last[0].claims
+        if names := [x for x in was | self.claims if was.get(x) != self.claims.get(x)]:
+            return f"something has changed in {', '.join(names)}, or in a recipe, file or plug-in behind it"
+        return "other looks are planned"
+
+    def run(
+        self, options: Options, again: bool, reason: str | None, rebuild: bool, say: Callable[[str], None]
+    ) -> Verdicts:
+        change = None if again else self.change(options)
+        attempt = None if again or change else self.current()
+        if rebuild and not attempt:
             raise ModelsysError(
-                "a reason is recorded when an attempt opens, and this one is open already. Add --again."
+                f"this test has no attempt to rebuild{f', because {change}' if change else ''}."
+            )
+        if change:
+            say(f"This is a new attempt, because {change}.")
+        if attempt and reason:
+            raise ModelsysError(
+                f"a reason is recorded when an attempt opens, and attempt {attempt.number} has this test. Add --again."
             )
         attempt = attempt or self._opened(reason)
         name, notes, failures = f"{self.source.stored_name}, attempt {attempt.number}", {}, list[str]()
@@ -92,12 +109,15 @@ class Confirmer:
             count = self.looks[len(attempt.looks)]
             say(f"{name}: look {len(attempt.looks) + 1} of {len(self.looks)}, on {count} seeds")
             seeded = on_seeds(self.source, self.settings, attempt.opening.seeds[:count])
-            failures, evidence = self._computed(seeded, options).failures, self._evidence(seeded)
+            failures, evidence = self._computed(seeded, options, attempt).failures, self._evidence(seeded)
             judged = [
                 x.judge(claim, evidence, attempt.opening.miss) for claim, x in seeded.questions.claims.items()
             ]
             if failures and any(each.verdict == "untested" for each in judged):
                 say(f"{name} stays open, because {len(failures)} runs failed. The first is {failures[0]}")
+                say(
+                    "Repeat the command to try them again. If the recipe is at fault, mend it: that is a new attempt."
+                )
                 return Verdicts(
                     attrs.evolve(each.as_verdict(), attempt=attempt.number, firm=False) for each in judged
                 )
@@ -106,6 +126,16 @@ class Confirmer:
         say(
             f"{name} ended at look {len(attempt.looks)} of {len(self.looks)}. It is recorded in {self.ledger.file}."
         )
+        if rebuild:
+            seeds = attempt.opening.seeds[: attempt.looks[-1].seeds]
+            for failure in self._computed(
+                on_seeds(self.source, self.settings, seeds), options, attempt
+            ).failures:
+                say(failure)
+        if self.store.confirmed(self.source.stored_name, attempt.opening.id):
+            say(f"Its runs are {self.source.stored_name}{CONFIRMED} in queries, figures and reports.")
+        else:
+            say("This store lacks its runs. --rebuild computes them again, and leaves the ledger as it is.")
         return Verdicts(
             attrs.evolve(
                 verdict,
@@ -175,9 +205,16 @@ class Confirmer:
         with self.store.backend.writing():
             self.store.backend.write(ledger_in_store(self.source.name), self.ledger.file.read_bytes())
 
-    def _computed(self, seeded: Seeded, options: Options) -> Summary:
-        """Trainings stand if only modelsys's own code has changed since, or what cannot be compared."""
-        work = Work(seeded.to_run(), self.store, keep_stale=True)
+    def _computed(self, seeded: Seeded, options: Options, attempt: Confirmation | None) -> Summary:
+        """Trainings stand if only modelsys's own code has changed since, or what cannot be compared.
+
+        Runs of no `attempt` are made only to compare inputs, and must not pass for the experiment's results.
+        """
+        about = {"attempt": attempt.opening.id, "confirms": self.source.stored_name} if attempt else {}
+        experiments = [
+            attrs.evolve(x, submission=attrs.evolve(x.submission, provenance=about)) for x in seeded.to_run()
+        ]
+        work = Work(experiments, self.store, keep_stale=True)
         results = self._results(seeded) if work.stale else {}
         for key, (experiment, stage) in seeded.stages().items() if work.stale else ():
             if key in work.stale and (result := results[key]):
@@ -190,7 +227,11 @@ class Confirmer:
                         f"a stored training behind the claims is out of date: {work.stale[key].reason}. If it is one "
                         "that `model.from` names, run its spec with --refresh. Then repeat this command."
                     )
-        summary = execute(work, options)
+        try:
+            summary = execute(work, options)
+        finally:
+            for each in () if attempt else experiments:
+                self.store.withdraw(each.submission.stored_name, work.id)
         self._copy_ledger()
         return summary
 
@@ -204,7 +245,7 @@ class Confirmer:
         resolver = Resolver(self.store.stages, reads)
         return {key: resolver.result(key) for key in seeded.stages()}
 
-    def _changed_input(self, attempt: Confirmation, options: Options) -> str | None:
+    def _changed_input(self, attempt: Confirmation, options: Options | None) -> str | None:
         """What the user's code read by itself is in no key, and shows only in the results."""
         if not any(stage.code.is_users for _, stage in self.test.stages().values()):
             return None
@@ -217,8 +258,10 @@ class Confirmer:
         if not (attempt.looks and (recorded := attempt.looks[-1].inputs)):
             return None
         first = on_seeds(self.source, self.settings, attempt.opening.seeds[:2])
-        if not all(self._results(first).values()):  # This store lacks them, so only running them can tell.
-            self._computed(first, options)
+        if options and not all(
+            self._results(first).values()
+        ):  # This store lacks them, so only running them can tell.
+            self._computed(first, options, None)
         is_same = not all((results := self._results(first)).values()) or _files_read(results) == recorded
         return None if is_same else "a file that its code reads is not as it was"
 

@@ -120,7 +120,9 @@ def _of_this_machine(folder: LaunchFolder | None) -> Iterator[Finding]:
 def _of_node(node: Node, gpu_remedy: str) -> Iterator[Finding]:
     name, (cpus, gpus) = node.name, node.size
     if node.fault or node.clock is not None:
-        yield _finding(name, "readiness", node.fault, "it can write to the store, and sees claims", "fails")
+        yield _finding(
+            name, "readiness", node.fault, "it can write to the store, and sees the others' locks", "fails"
+        )
     if node.scratch is None:  # It could not be examined.
         return
     unusable = f"{node.gpu_fault}. {gpu_remedy}".strip() if gpus and node.gpu_fault else None

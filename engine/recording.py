@@ -31,7 +31,7 @@ def record(
     """Write an experiment's submission, and return its file."""
     kept = [each.id for key, each in stale.items() if key in experiment.submission.reads]
     with store.backend.writing():
-        about = provenance(experiment, store, kept, launch)
+        about = experiment.submission.provenance | provenance(experiment, store, kept, launch)
         if in_place_of is None:
             keep_code([experiment], store)
             _warn_of_namesake(store, experiment.submission.stored_name, about["spec_file"])

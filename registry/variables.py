@@ -23,17 +23,16 @@ class Variable:
     """One result: `Variable("firing rate", "unit x y", units="Hz")`.
 
     A variable named after its only dimension labels that dimension. Others are numbered from 0.
+    `is_fixed` says that no seed can affect it, as with a size, so that a claim on it needs no seeds.
+    `is_arbitrary` says that the labels of its last dimension mean something else in each run, as the numbers
+    of clusters do, so that figures and tables do not average them across runs.
     """
 
     long_name: str
     dims: tuple[str, ...] = attrs.field(default=(), converter=_names)
     units: str | None = None
-    is_fixed: bool = (
-        False  # True if no seed can affect it, as with a size. A claim on it then needs no seeds.
-    )
-    is_arbitrary: bool = (
-        False  # For labels that mean something else in each run, as the numbers of clusters do.
-    )
+    is_fixed: bool = False
+    is_arbitrary: bool = False
 
     def along(self, *dims: str) -> "Variable":
         """The same quantity with further leading dimensions."""

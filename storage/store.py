@@ -28,6 +28,9 @@ from .view import View
 
 FORMAT = 3
 MARKER = "modelsys-store.json"
+CONFIRMED = (
+    ":confirmed"  # After an experiment's name, it stands for the runs on the seeds that `confirm` drew.
+)
 
 
 def folder_name(name: str) -> str:
@@ -78,6 +81,7 @@ class Store(Printable):
     ) -> xr.Dataset:
         """One stage's results, with a dimension for each axis that affects it (or one, `run`).
 
+        `NAME:confirmed` is the experiment on the seeds that `confirm` drew.
         `variables` and `where={axis or dimension: label or labels}` narrow the load before files are
         read. `submission` counts the experiment's submissions from 0; the default is the latest.
         With `live`, trainings under way give their curves so far. With `lazy`, the variables are dask arrays.
@@ -103,6 +107,14 @@ class Store(Printable):
 
     def view(self, experiment: str, submission: int = -1) -> View:
         files = self._submission_files(experiment)
+        if not files and experiment.endswith(CONFIRMED):
+            self.view(name := experiment.removesuffix(CONFIRMED))
+            if not (view := self.confirmed(name)):
+                raise StoreError(
+                    f"the store has no runs of a confirmation of '{name}'. If its ledger has one that is "
+                    "finished, `modelsys confirm --rebuild` computes them again."
+                )
+            return view
         if not files:
             known = self._experiments_or_refuse()
             raise StoreError(f"the store has no experiment '{experiment}'. {suggest(experiment, known)}")
@@ -122,6 +134,20 @@ class Store(Printable):
             if each.startswith((f"{base}/", f"{base}@")) and scale in ("", each.partition("@")[2] or "laptop")
         ]
         return [self.view(each) for each in members or [name]]
+
+    def confirmed(self, experiment: str, attempt: str | None = None) -> View | None:
+        """On the seeds of this attempt, or of its own last one. Another spec's attempt may have pooled it."""
+        for number in reversed(range(len(self._submission_files(experiment)))):
+            about = (view := self.view(experiment, number)).submission.provenance
+            if about.get("attempt") == attempt if attempt else about.get("confirms") == experiment:
+                return view
+        return None
+
+    def withdraw(self, experiment: str, launch: str) -> None:
+        """Forget what a launch submitted. Its results stay until `gc` takes them."""
+        for file in self._submission_files(experiment):
+            if self.backend.read_json(file)["provenance"].get("launch") == launch:
+                self.backend.delete(file)
 
     def history(self, experiment: str) -> list[View]:
         return [self.view(experiment, number) for number in range(len(self._submission_files(experiment)))]

@@ -68,6 +68,11 @@ class Submission:
         return self.provenance.get("spec_file")
 
     @property
+    def attempt(self) -> str | None:
+        """The id of the attempt at confirmation whose seeds it has."""
+        return self.provenance.get("attempt")
+
+    @property
     def snapshots(self) -> set[str]:
         """The copies of its plug-ins in the store."""
         return {each["snapshot"] for each in self.provenance.get("plugins", ()) if each["snapshot"]}

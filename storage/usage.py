@@ -50,7 +50,8 @@ class Usage:
 
     @classmethod
     def of(cls, store: Store, with_history: bool) -> "Usage":
-        """Without `with_history`, a spec's earlier submissions count only while they are being run."""
+        """Without `with_history`, a spec's earlier submissions count only while they are being run, or if they
+        are the last of an attempt at confirmation."""
         usage = cls(live_launches(store.backend))
         # These are read first, since a search releases them only after it has written its submission.
         for graph in reservations(store.backend).values():
@@ -58,10 +59,14 @@ class Usage:
         for name in store.experiments():
             history = store.history(name)
             latest = {view.submission.spec_file: view for view in history}
+            confirmed = {view.submission.attempt: view for view in history if view.submission.attempt}
             for view in history:
                 submission = view.submission
                 is_at_work = submission.provenance.get("launch") in usage.launches
-                if with_history or is_at_work or view is latest[submission.spec_file]:
+                is_last = view is latest[submission.spec_file] or view is confirmed.get(
+                    submission.attempt or ""
+                )
+                if with_history or is_at_work or is_last:
                     usage._add(view.reach, is_at_work)
                     usage.snapshots.update(submission.snapshots)
         return usage

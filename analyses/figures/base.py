@@ -12,7 +12,7 @@ from ...registry.component import REQUIRED, Component, param, schema
 from ...registry.unwritten import unwritten
 from ...storage.labels import shown
 from ...storage.submission import Submission
-from ...storage.view import KEY, split_result
+from ...storage.view import KEY
 from ..evidence import VALUE, Evidence, Filter, NoEvidence, Query
 
 if TYPE_CHECKING:
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 RESULT = "result"  # The pseudo-axis along which a plot of several results tells them apart.
 ABSENT = "is absent"  # A column of tables. The space keeps it apart from any axis or dimension.
-# Dimensions whose numbers mean something else in each network.
-ARBITRARY = ("unit", "head", "cluster", "module", "coordinate", "point", "test_trial")
 MOST_RUN_PANELS = 8
 
 
@@ -115,7 +113,7 @@ class Plot(Figure):
     def apart(self, table: pd.DataFrame, evidence: Evidence) -> tuple[Self, pd.DataFrame]:
         """So that labels which mean something else in each run are never averaged: a panel a run, or one run."""
         named, drawn = [name for name in (self.panels, *self.shows()) if name], table[~table[ABSENT]]
-        if not (arbitrary := [name for name in named if self._is_arbitrary(name, drawn, evidence)]):
+        if not (arbitrary := [name for name in named if evidence.is_arbitrary(name, drawn, self.results())]):
             return self, table
         apart = [name for name in named if name in table.attrs["axes"] or name == RESULT]
         groups = [rows for _, rows in drawn.groupby(apart, dropna=False)] if apart else [drawn]
@@ -138,16 +136,6 @@ class Plot(Figure):
             )
         ]
 
-    def _is_arbitrary(self, name: str, table: pd.DataFrame, evidence: Evidence) -> bool:
-        if name not in table.attrs["dims"] or table.attrs["is_fixed"]:
-            return False
-        if (
-            name == "lesion"
-        ):  # Sets that the spec names are alike in every run, and numbered clusters are not.
-            return bool(pd.to_numeric(table[name], errors="coerce").notna().any())
-        columns = (evidence.view.submission.stages.get(split_result(of)[0]) for of in self.results())
-        return name in ARBITRARY or any(x and x.variables.get(name, {}).get("is_arbitrary") for x in columns)
-
     def table(self, evidence: Evidence) -> pd.DataFrame:
         """Rows that are `ABSENT` stand for runs with nothing to draw."""
         tables = [self._with_absent(of, evidence) for of in self.results()]
@@ -169,7 +157,10 @@ def finished(table: pd.DataFrame, evidence: Evidence, states: tuple[str, ...] = 
     if done.empty:
         raise NoEvidence("no finished run has these results")
     if missing := table["run"].nunique() - done["run"].nunique():
-        evidence.note(f"{missing} of {table['run'].nunique()} runs are unfinished and not shown")
+        failed, runs = table.loc[table["state"] == "failed", "run"].nunique(), table["run"].nunique()
+        for count, state in ((failed, "failed"), (missing - failed, "are unfinished")):
+            if count:
+                evidence.note(f"{count} of {runs} runs {state}")
     return done
 
 

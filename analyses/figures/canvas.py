@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...errors import ModelsysError
-from .style import STYLE
+from .style import NARROW, STYLE
 
 
 class OwnCanvas(Figure):
@@ -61,7 +61,11 @@ class BorrowedCanvas:
     set_figwidth = set_size_inches
 
     def legend(self, *args: Any, **options: Any) -> Any:
-        return self.axes[-1].legend(*args, **options | {"loc": "best", "ncols": 1})
+        return self.axes[-1].legend(
+            *args,
+            **options
+            | {"loc": "lower center", "bbox_to_anchor": (0.5, 1 + 0.15 * bool(self.axes[-1].get_title()))},
+        )
 
     def colorbar(self, mappable: Any, **options: Any) -> Any:
         return self.figure.colorbar(mappable, **options | {"ax": self.axes})
@@ -82,7 +86,7 @@ def caption(canvas: Any, title: str | None, notes: Sequence[str]) -> None:
         canvas.suptitle(textwrap.fill(title, max(20, int(11 * canvas.get_figwidth()))))
     if notes:
         canvas.supxlabel(
-            textwrap.fill("; ".join(notes), max(30, int(17 * canvas.get_figwidth()))),
-            fontsize=7,
+            textwrap.fill("; ".join(notes), max(36, int(18 * canvas.get_figwidth()))),
+            fontsize=7 if canvas.get_figwidth() > NARROW else 6,
             color="0.35",
         )

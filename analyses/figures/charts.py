@@ -24,15 +24,14 @@ from ..intervals import ANYWHERE, MISS, mean_interval
 from .base import ABSENT, RESULT, Plot, axis_title, coverage, finished, labels_of, split
 from .style import (
     MOST_IN_LEGEND,
-    NARROW,
     colours_for,
     is_numeric,
     label_categories,
+    label_width,
     legend,
     logarithmic,
     panels,
     room_in,
-    width_of,
 )
 
 SERIES = "series name"  # A column of tables.
@@ -103,7 +102,7 @@ class Chart(Plot):
         palette = dict(zip(map(shown, labels), colours_for(labels), strict=True))
         every = []
         for axes, rows in titled_panels(canvas, table, plot.panels, sharey=plot.panels != RESULT):
-            axes.set_ylabel(axis_title(table, VALUE, 42 if width_of(canvas) > NARROW else 26))
+            axes.set_ylabel(axis_title(table, VALUE, label_width(canvas)))
             self.draw_panel(
                 axes, table, [(palette[name], own) for name, own in split(rows, SERIES)], evidence
             )
@@ -112,7 +111,7 @@ class Chart(Plot):
         for axes, which in product(every, self.log or ""):
             values = table.get(VALUE if which == "y" else self.across(), pd.Series([1]))
             if logarithmic(axes, which, pd.to_numeric(values, errors="coerce")):
-                evidence.note(f"the {which}-axis is linear near 0, and logarithmic beyond")
+                evidence.note(f"the {which}-axis is linear near 0")
         if by:
             _name_colours(canvas, labels, palette, self.color if self.color != RESULT else None)
 
@@ -162,8 +161,10 @@ class Curves(Chart):
 
     def draw(self, canvas: Canvas, evidence: Evidence) -> None:
         super().draw(canvas, evidence)
-        if self.band == "interval":
-            is_drawn = any(band.get_paths() for axes in canvas.axes for band in axes.collections)
+        is_drawn = any(band.get_paths() for axes in canvas.axes for band in axes.collections)
+        if self.band == "sd" and is_drawn:
+            evidence.note("bands: SD over seeds")
+        elif self.band == "interval":
             evidence.note("bands: 95% intervals over seeds" if is_drawn else "one seed, so no intervals")
 
     def across(self) -> str:
@@ -178,6 +179,7 @@ class Curves(Chart):
         def placed(labels: pd.Series) -> pd.Series:
             return labels.map(shown).map(names) if names else labels.astype(float)
 
+        counts = []
         for colour, rows in series:
             by_seed = reduce_by(
                 rows[~rows[ABSENT]], [x for x in dict.fromkeys([self.x, "seed"]) if x in rows], "mean"
@@ -196,14 +198,24 @@ class Curves(Chart):
             axes.plot(line.index, whole, color=colour, marker="o" if is_sparse else "", markersize=4)
             if is_partial.any():
                 _mark_partial(axes, line["mean"], cells[is_partial], colour, is_sparse)
-                evidence.note("dotted or open: some runs have no value, and the mean is of the others")
+                evidence.note("dotted or open: mean of only the runs with a value")
+                some = cells[is_partial & (cells["have"] > 0)]
+                counts += [
+                    (f"{a} of {b}", (x, line["mean"][x]), colour)
+                    for x, a, b in some[["have", "could"]].itertuples()
+                ]
             if not cells["have"].all():
                 evidence.note("×: no run has a value")
             low, high = line["mean"] - line["std"], line["mean"] + line["std"]
             if self.band == "interval":
                 ends = pd.DataFrame({x: _interval(seeds.dropna()) for x, seeds in points}, index=[0, 1])
                 low, high = ends.reindex(columns=line.index).to_numpy(float)
-            axes.fill_between(line.index, low, high, color=colour, alpha=0.2, linewidth=0)
+            _band(axes, line.index, low, high, colour, table[VALUE].astype(float))
+        if len(counts) * max(len(categories), 6) <= 2 * room_in(axes) and len(categories) < 20:
+            for text, place, colour in counts:
+                axes.annotate(
+                    text, place, (0, 5), textcoords="offset points", ha="center", size=6, color=colour
+                )
         axes.set_xlabel(axis_title(table, self.x))
         if names:
             label_categories(axes.xaxis, categories)
@@ -214,31 +226,26 @@ class Curves(Chart):
             )
 
 
+def _band(axes: Axes, x: pd.Index, low: Any, high: Any, colour: Any, values: pd.Series) -> None:
+    """One that reaches far beyond all `values` leaves the frame, so that it does not flatten the curves."""
+    limits, (least, most) = axes.dataLim.frozen(), values[np.isfinite(values)].agg(["min", "max"])
+    axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+    margin = (most - least) / 2
+    ends = np.clip([low, high], max(least - margin, least / 2 if least > 0 else -np.inf), most + margin)
+    axes.dataLim.set(limits)
+    axes.update_datalim(np.column_stack([np.tile(x, 2), ends.ravel()]))
+
+
 def _mark_partial(axes: Axes, means: pd.Series, partial: pd.DataFrame, colour: Any, is_sparse: bool) -> None:
     axes.plot(means.index, means, color=colour, linestyle=":", zorder=1.5)
     empty = partial.index[partial["have"] == 0]
-    axes.plot(
-        empty,
-        np.full(len(empty), 0.02),
-        "x",
-        color=colour,
-        markersize=4,
-        transform=axes.get_xaxis_transform(),
-    )
+    if len(empty):  # On the axis itself, where they cannot be read as low values.
+        on_axis: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "zorder": 3}
+        axes.plot(empty, np.zeros(len(empty)), "x", color=colour, markersize=4, **on_axis)
     if is_sparse:
         axes.plot(
-            partial.index, means[partial.index], "o", color=colour, markerfacecolor="white", markersize=5
+            partial.index, means[partial.index], "o", color=colour, markerfacecolor="white", markersize=4
         )
-        for x, have, could in partial.loc[partial["have"] > 0, ["have", "could"]].itertuples():
-            axes.annotate(
-                f"{have} of {could}",
-                (x, means[x]),
-                (0, 5),
-                textcoords="offset points",
-                ha="center",
-                size=6,
-                color=colour,
-            )
 
 
 @register("distribution")
@@ -253,6 +260,7 @@ class Distribution(Chart):
     def draw_panel(self, axes: Axes, table: pd.DataFrame, series: list[Series], evidence: Evidence) -> None:
         inner = [self.x] if self.x and self.x in table.attrs["dims"] else []
         categories, width = ordered(_with_absent_in_each(table, inner), self.x), 0.8 / len(series)
+        room = room_in(axes) / len(categories) / len(series)  # In characters, for one column.
         for number, (colour, rows) in enumerate(series):
             for label, own in split(_with_absent_in_each(rows, inner), self.x):
                 values = own[VALUE].dropna().to_numpy(float)
@@ -263,9 +271,22 @@ class Distribution(Chart):
                         "ha": "center",
                         "va": "top",
                     }
-                    axes.text(centre, 1, f"{len(values)}/{len(own)}", size=6, color=colour, **where)
-                    axes.margins(y=0.1)
-                    evidence.note("above a column: how many of its values are known")
+                    count = f"{len(values)}/{len(own)}" if room > 0.9 else "×"
+                    axes.text(
+                        centre,
+                        1,
+                        count,
+                        size=6,
+                        color=colour,
+                        rotation=90 * (room < 0.7 * len(count)),
+                        **where,
+                    )
+                    axes.margins(y=0.15)
+                    evidence.note(
+                        "above a column: how many of its values are known"
+                        if room > 0.9
+                        else "×: some values are missing"
+                    )
                 if len(values) > 40 and np.ptp(values) > 0:
                     violin: Any = axes.violinplot(values, [centre], widths=0.9 * width, showextrema=False)
                     violin["bodies"][0].set(facecolor=colour, alpha=0.45)

@@ -1,5 +1,7 @@
 """Means over two axes or dimensions, as colours."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
@@ -11,7 +13,7 @@ from ...storage.labels import shown
 from ..evidence import VALUE, Evidence
 from .base import Plot, axis_title, coverage
 from .charts import note_gaps, ordered, titled_panels
-from .style import colour_scale, label_categories, room_in
+from .style import colour_scale, label_categories, label_width, room_in
 
 MOST_HATCHED = 2000  # Cells. In a larger map they are too small for it, and are faded.
 
@@ -51,10 +53,14 @@ class Heatmap(Plot):
             axes.set(xlabel=axis_title(table, self.x), ylabel=axis_title(table, self.y))
             _mark(axes, image, *grids)
         if ((cells["have"] > 0) & (cells["have"] < cells["could"])).any():
-            evidence.note("hatched or faded: some runs have no value, and the mean is of the others")
+            evidence.note("hatched or faded: mean of only the runs with a value")
         if not cells["have"].all():
             evidence.note("grey: no run has a value")
-        canvas.colorbar(image, ax=canvas.axes, label=axis_title(table, VALUE))
+        canvas.colorbar(image, ax=canvas.axes, label=axis_title(table, VALUE, label_width(canvas)))
+
+
+def _ink(colour: Any) -> str:
+    return "black" if np.dot(colour[:3], [0.3, 0.59, 0.11]) > 0.5 else "white"
 
 
 def _mark(axes: Axes, image: AxesImage, means: np.ndarray, have: np.ndarray, could: np.ndarray) -> None:
@@ -63,8 +69,9 @@ def _mark(axes: Axes, image: AxesImage, means: np.ndarray, have: np.ndarray, cou
         image.set_alpha(np.where(is_partial, 0.4, 1))
         return
     for row, column in np.argwhere(is_partial):
+        ink = _ink(image.to_rgba(means[row, column]))
         axes.add_patch(
-            Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, hatch="///", color="white", linewidth=0)
+            Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, hatch="///", color=ink, linewidth=0)
         )
     if means.size > 64 or 3.5 * means.shape[1] > room_in(axes):
         return
@@ -74,6 +81,7 @@ def _mark(axes: Axes, image: AxesImage, means: np.ndarray, have: np.ndarray, cou
             have[row, column] < could[row, column]
         )
         colour = image.to_rgba(np.ma.masked_invalid([mean]))[0]
-        ink = "black" if colour[:3] @ [0.3, 0.59, 0.11] > 0.5 else "white"
         backing = {"facecolor": colour, "linewidth": 0, "pad": 1} if is_partial[row, column] else None
-        axes.text(column, row, "\n".join(lines), ha="center", va="center", color=ink, size=7, bbox=backing)
+        axes.text(
+            column, row, "\n".join(lines), ha="center", va="center", color=_ink(colour), size=7, bbox=backing
+        )

@@ -67,6 +67,11 @@ def width_of(canvas: Canvas) -> float:
     return (getattr(canvas, "wanted_size", None) or (math.inf,))[0]
 
 
+def label_width(canvas: Canvas) -> int:
+    """In characters, for a label that runs up the side of a panel."""
+    return 42 if width_of(canvas) > NARROW else 20
+
+
 def panels(canvas: Canvas, count: int, size: tuple[float, float] = (4.2, 3.2), **sharing: Any) -> list[Axes]:
     """Axes in rows of up to four, each of `size` inches."""
     if lent := getattr(canvas, "lent", None):
@@ -109,6 +114,12 @@ def room_in(axes: Axes) -> float:
 def label_categories(axis: Axis, labels: Sequence[Any]) -> None:
     """Numbers are thinned until they fit. Names are slanted, and thinned only if they would still overlap."""
     names, is_across = [shown(label) for label in labels], axis is axis.axes.xaxis
+    if is_numeric(labels):
+        short = [
+            shown(float(f"{each:.2g}")) if len(name) > 5 and "." in name else name
+            for each, name in zip(labels, names, strict=True)
+        ]
+        names = short if len(set(short)) == len(names) else names
     room, longest = room_in(axis.axes), max(map(len, names))
     if is_numeric(labels):
         most = min(MOST_TICKS, max(5, int(room / (longest + 1)))) if is_across else MOST_TICKS + 2

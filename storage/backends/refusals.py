@@ -65,7 +65,7 @@ class Refusal(NamedTuple):
 
     def cause(self, action: str, bucket: str, server: str) -> str:
         if self == (None, None):
-            return f"no answer from {server}; check AWS_ENDPOINT_URL and AWS_REGION"
+            return f"no answer from {server}; see that it is up, and check AWS_ENDPOINT_URL and AWS_REGION"
         if self.status == "501" and action in NOT_IMPLEMENTED:
             return NOT_IMPLEMENTED[action]
         if known := CAUSES.get(self.code or self.status or ""):

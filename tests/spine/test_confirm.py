@@ -126,6 +126,35 @@ def test_each_form_of_statistic_comes_back_from_the_ledger(confirm, statistic):
     assert figures.measurement(0.05).interval() == pytest.approx(verdict.interval)
 
 
+def test_the_confirmed_runs_outlast_later_runs_and_gc_and_can_be_rebuilt(lab, cli, confirm):
+    spec = {"figures": {"x": {"type": "distribution", "of": "drawn.x", "x": "centre"}}}
+    (verdict,) = confirm(spec)
+    lab.run(SPEC | spec)
+    cli("gc", "--superseded", "--delete")
+    assert lab.store.load("toy", "drawn").sizes["seed"] == 2
+    assert set(lab.store.load("toy:confirmed", "drawn")["x"].sel(centre=100).values) == set(verdict.by_seed)
+    assert cli("query", "toy:confirmed", "drawn.x", "--format", "markdown").out.endswith("| 4 |\n")
+    assert ms.check("toy:confirmed")[0].value == pytest.approx(verdict.value)
+    points = ms.figure("toy:confirmed", "x").axes[0].collections[2].get_offsets()[:, 1]
+    assert sorted(points) == pytest.approx(sorted(verdict.by_seed))
+    with pytest.warns(UserWarning, match="toy:confirmed"):
+        ms.figure("toy.yaml", "x")
+    confirm(spec, store="clone")  # This runs two seeds, to compare the file that the plug-in reads.
+    assert not ms.open_store("clone").experiments()
+    before = LEDGER.read_bytes()
+    confirm(spec, store="clone", rebuild=True)
+    assert (
+        ms.open_store("clone")
+        .load("toy:confirmed", "drawn")["x"]
+        .equals(lab.store.load("toy:confirmed", "drawn")["x"])
+    )
+    (lab.folder / "shift.txt").write_text("1")
+    assert "would open a new attempt, because" in cli("confirm", "toy.yaml", "--dry-run").err
+    with pytest.raises(ms.ModelsysError, match="no attempt to rebuild"):
+        confirm(spec, rebuild=True)
+    assert LEDGER.read_bytes() == before
+
+
 def test_a_doubtful_claim_takes_every_look(confirm):
     (verdict,) = confirm({"claims.big.value.passes": {"above": 0}, "claims.big.expect": {"above": 0.9}})
     assert [each["seeds"] for each in lines()[1:]] == [4, 6] and not verdict.firm

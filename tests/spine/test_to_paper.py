@@ -24,8 +24,7 @@ class MadeUp(ms.Analysis):
     outputs = {
         "time": ms.Variable("time"),
         "signed": ms.Variable("signed"),
-        "group": ms.Variable("group", "group", is_arbitrary=True),
-        "size": ms.Variable("size", "group"),
+        "size": ms.Variable("size", "group", is_arbitrary=True),
     }
     level: int = 0
     tag: str = ""
@@ -35,7 +34,7 @@ class MadeUp(ms.Analysis):
         if (self.level, seed) == (1, 3):
             raise ValueError("it failed")
         time = np.nan if self.level == 0 or (self.level == 2 and seed) else 10.0 + seed**2 + self.level
-        return {"time": time, "signed": self.level - 1 + seed / 10, "group": [0, 1], "size": [seed, 7]}
+        return {"time": time, "signed": self.level - 1 + seed / 10, "size": [seed, 7]}
 """
 AWKWARD = ["[50% & $x_1^2$] #{a}~\\b", "*<b>|α --é"]
 SPEC = {
@@ -134,6 +133,12 @@ def test_what_is_missing_is_marked_where_it_lies(swept):
     assert texts(swept.figure("kept").axes[0]) == ["3 of 4", "2 of 4"]
 
 
+def test_a_band_far_beyond_the_data_does_not_flatten_the_curve(swept):
+    wide = {"type": "curves", "of": "a.time", "x": "level", "band": "interval", "where": {"seed": [0, 1]}}
+    axes = ms.figure(SPEC | {"figures": {"wide": wide}}, "wide").axes[0]
+    assert axes.collections[0].get_paths()[-1].vertices[:, 1].max() > 19 > 16 > axes.get_ylim()[1] > 14
+
+
 def test_scales_suit_their_values(swept):
     image = swept.figure("signed").axes[0].images[0]
     assert image.get_clim() == pytest.approx((-2.3, 2.3)) and image.cmap.name == "RdBu_r"
@@ -145,7 +150,9 @@ def test_scales_suit_their_values(swept):
     assert lightness == sorted(lightness)
 
 
-def test_labels_that_mean_nothing_across_runs_are_not_averaged(swept):
+def test_labels_that_mean_nothing_across_runs_are_not_averaged(swept, cli):
+    assert "numbers its groups" in cli("query", "made <up>", "a.size", "--format", "markdown").err
+    assert "4 |" in cli("query", "made <up>", "a.size", "--by", "level", "--format", "markdown").out
     panels = swept.figure("groups").axes[:-1]
     assert [(each.get_title(), each.images[0].get_array()[0, 0]) for each in panels] == [
         (f"seed = {n}", n) for n in range(4)
@@ -170,6 +177,7 @@ def test_a_figure_can_be_drawn_into_a_users_axes(swept, tmp_path):
         ((1234.5, 802.0, 1688.0), "1200 [800, 1700]"),
         ((-0.0004, -0.04, 0.05), "0.00 [-0.04, 0.05]"),
         ((2.345e-7, 1.9e-7, 2.8e-7), "2.3 [1.9, 2.8] ×10^-7"),
+        ((13.9, -56.0, 84.0), "14 [-56, 84]"),
         ((0.123456, np.nan, np.nan), "0.123"),
         ((14592.0, 14592.0, 14592.0), "14592"),
     ],
