@@ -44,9 +44,15 @@ class Statistic(Query):
         for other in filter(None, [self.minus, self.divided_by]):
             other.check(submission, *dims)
 
-    def measure(self, evidence: Evidence, unit: str = SEED, miss: float = MISS) -> Measurement:
-        """The labels of `unit` are the replicates that its interval is over."""
+    def measure(
+        self, evidence: Evidence, unit: str = SEED, miss: float = MISS, seeds_matter: bool = False
+    ) -> Measurement:
+        """The labels of `unit` are the replicates that its interval is over.
+
+        `seeds_matter` says that the claim's value varies with them, so they are replicates even if this does not.
+        """
         table = self._complete(evidence.table(self), evidence)
+        table.attrs["seeds_matter"] = seeds_matter
         for name in filter(None, [self.along, *self.mean_over, unit != SEED and unit]):
             if name not in [*table.attrs["axes"], *table.attrs["dims"]]:
                 raise NoEvidence(f"'{name}' does not affect {self.of}")
@@ -58,7 +64,7 @@ class Statistic(Query):
         measured = attrs.evolve(own.of_table(table), miss=miss)
         for other, how in ((self.minus, np.subtract), (self.divided_by, np.divide)):
             if other is not None:
-                measured = measured.combined(other.measure(evidence, unit, miss), how)
+                measured = measured.combined(other.measure(evidence, unit, miss, seeds_matter), how)
         if not math.isfinite(measured.value):
             raise NoEvidence(f"the statistic of {self.of} is {measured.value}")
         return measured
@@ -201,7 +207,9 @@ def _is_fixed(table: pd.DataFrame) -> bool:
 
 def _is_same_on_every_seed(table: pd.DataFrame) -> bool:
     """Whole numbers, such as a perfect score, can agree by chance. Others agree because the seed changes nothing."""
-    if SEED not in table or table[SEED].nunique() < 2 or not (table[VALUE].astype(float) % 1).any():
+    if table.attrs.get("seeds_matter") or SEED not in table or table[SEED].nunique() < 2:
+        return False
+    if not (table[VALUE].astype(float) % 1).any():
         return False
     return table.groupby(SEED)[VALUE].agg(tuple).nunique() == 1 and not _is_fixed(table)
 
@@ -238,7 +246,8 @@ class Claim:
         value = control = None
         try:
             value = self.value.measure(evidence, self.unit, miss)
-            control = self.control.measure(evidence, self.unit, miss) if self.control else None
+            if self.control:
+                control = self.control.measure(evidence, self.unit, miss, value.interval() is not None)
         except ModelsysError as error:
             verdict, reasons = "untested", [str(error)]
         else:

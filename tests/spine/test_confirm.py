@@ -227,6 +227,15 @@ def test_seeds_that_change_nothing_are_no_replicates_and_a_claim_can_name_those_
     assert "secret" not in LEDGER.read_text()
 
 
+def test_a_control_that_is_the_same_on_seeds_that_do_matter_can_be_counted(confirm):
+    counted = {"where": {"centre": 100}, "passes": {"above": 50}}
+    claim = {"value": {"of": "drawn.x"} | counted, "control": {"of": "drawn.fixed"} | counted}
+    (verdict,) = confirm(
+        {"claims": {"a": claim | {"says": "", "expect": {"above": 0.5}}}, "confirm.seeds": 8}
+    )
+    assert verdict.firm and verdict.control_interval == pytest.approx((0, 1 - 0.025 ** (1 / 8)))
+
+
 def test_pooled_specs_and_parents_get_the_same_fresh_seeds(lab, confirm):
     lab.write({"sweep": {"seed": [0, 1]}, "training.steps": 1, "analyses.score": None}, "parent")
     lab.write(SPEC | {"claims": None, "confirm": None, "model": {"from": {"spec": "parent.yaml"}}}, "other")
