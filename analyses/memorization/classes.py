@@ -25,6 +25,7 @@ class MemoryClasses(TrajectoryAnalysis):
     none. `unseen`: a control. `partial`: any other.
     """
 
+    version = 3
     outputs = {
         "memory": CLASS,
         "membership": Variable("whether a sequence is in a class", "memory sequence"),
@@ -34,6 +35,7 @@ class MemoryClasses(TrajectoryAnalysis):
         "step": Variable("training step", "step"),
         "group": Variable("trained sequences or unseen controls", "group"),
         "memorised_share": Variable("share memorised", "group step"),
+        "kept_share": Variable("share memorised, of the class `memorised`", "step"),
         "mean_distance": Variable("mean kl-Levenshtein distance", "group step", "tokens"),
         "surfacing_share": Variable("share hidden now and memorised later", "group"),
     }
@@ -48,11 +50,6 @@ class MemoryClasses(TrajectoryAnalysis):
     never: Literal["unmemorised", "hidden"] = param(
         "unmemorised", "What `never` is at every checkpoint. The published rule is `hidden`."
     )
-
-    @property
-    def version(self) -> int:  # type: ignore[override]
-        """Version 1 called a sequence latent at a `reference` before it had been trained on."""
-        return 1 if self.reference is None else 2
 
     def __attrs_post_init__(self) -> None:
         if self.hidden_from < self.memorised_below:
@@ -99,6 +96,7 @@ class MemoryClasses(TrajectoryAnalysis):
             "step": paths.steps,
             "group": ["trained", "unseen"],
             "memorised_share": [[mean_or_nan(row[group]) for row in memorised] for group in groups],
+            "kept_share": [mean_or_nan(row[groups[0] & memorised[now]]) for row in memorised],
             "mean_distance": [[mean_or_nan(row[group]) for row in paths.distance] for group in groups],
             "surfacing_share": [mean_or_nan(surfaces[group]) for group in groups],
         }

@@ -1,19 +1,21 @@
 """Drawing hidden sequences out of a model, by noise in its weights or in its sampling."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ...registry.component import param, register, require_distinct
 from ...registry.models.language import LanguageModel, LanguageNetwork
 from ...registry.tasks.memorization.audited import AuditedTask
-from ...registry.variables import Results, Variable
+from ...registry.variables import Results, Variable, Variables
 from ..base import Analysis, Run, reads
 from ..interventions.weights import Perturbation
 from ..statistics import mean_or_nan
 from .recall import kl_distances
 
 HIDDEN = ("latent", "faded", "never", "unseen")
+OF_SAMPLING = ("temperature", "sampling_distance", "sampling_recovered", "noise_advantage")
 
 
 @register("recovery")
@@ -44,18 +46,23 @@ class Recovery(Analysis):
     sigmas: tuple[float, ...] = param(
         (0.002, 0.005, 0.01, 0.02), "Absolute SDs of the weight noise.", above=0
     )
-    temperatures: tuple[float, ...] = param((0.1, 0.3, 0.6, 1.0), "Sampling temperatures.", above=0)
+    temperatures: tuple[float, ...] = param((0.1, 0.3, 0.6, 1.0), "Sampling temperatures, if any.", above=0)
     draws: int = param(200, "n, the decodings at each setting.", at_least=1)
     per_class: int = param(32, "Most sequences tried from each class, chosen at random.", at_least=1)
 
     def __attrs_post_init__(self) -> None:
         require_distinct(self.sigmas, "sigmas")
-        require_distinct(self.temperatures, "temperatures")
+        if self.temperatures:
+            require_distinct(self.temperatures, "temperatures")
+
+    def variables(self, task: Any) -> Variables:
+        return {name: x for name, x in self.outputs.items() if self.temperatures or name not in OF_SAMPLING}
 
     def measure(self, run: Run[AuditedTask, LanguageNetwork]) -> Results:
         classes = run.results[self.classes]
         if classes["count"].isnull().all():  # The model's outputs were NaN.
-            return {"hidden": HIDDEN, "noise_advantage": np.full(len(HIDDEN), np.nan)}
+            undefined = {"noise_advantage": np.full(len(HIDDEN), np.nan)} if self.temperatures else {}
+            return {"hidden": HIDDEN, **undefined}
         network = run.model_at(int(classes["reference"]))
         members = classes["membership"].sel({"memory": list(HIDDEN)}).to_numpy()
         chosen = [run.rng.permutation(np.flatnonzero(member))[: self.per_class] for member in members]
@@ -82,14 +89,18 @@ class Recovery(Analysis):
             )
             for method in (noise, sampling)
         )
-        return {
+        results: dict[str, Any] = {
             "hidden": HIDDEN,
             "sigma": self.sigmas,
-            "temperature": self.temperatures,
             "tried": list(map(len, chosen)),
             "noise_distance": noise,
-            "sampling_distance": sampling,
             "noise_recovered": by_noise,
-            "sampling_recovered": by_sampling,
-            "noise_advantage": by_noise.max(0) - by_sampling.max(0),
         }
+        if self.temperatures:
+            results |= {
+                "temperature": self.temperatures,
+                "sampling_distance": sampling,
+                "sampling_recovered": by_sampling,
+                "noise_advantage": by_noise.max(0) - by_sampling.max(0),
+            }
+        return results

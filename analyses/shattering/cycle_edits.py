@@ -14,12 +14,14 @@ from ...registry.models.language import LanguageModel
 from ...registry.models.language.huggingface import HuggingFaceNetwork
 from ...registry.tasks.knowledge.cycle import Reply, WordCycle
 from ...registry.undefined import undefined_results
-from ...registry.variables import Results, Variable
+from ...registry.variables import Results, Variable, Variables, stacked
 from ..base import Analysis, Run
+from ..statistics import mean_or_nan
 from .edits import EditAnalysis
 from .geometry import distances, isomap, neighbour_score, shattering
 
 CORPUS_ROW = 32  # Tokens in a row of the text that the model samples.
+BY_WORD = ("harm", "shattering", "answer_shattering", "prose_change")
 
 
 def _possible(is_right: np.ndarray, distance: int) -> np.ndarray:
@@ -87,12 +89,14 @@ class CycleEdits(EditAnalysis):
     """Rewrite the successor of one word at a time, at that word's token, and measure the side effects.
 
     The editor's ordinary text is sampled from the model itself, so the task's prose stays held out.
-    Harm and shattering leave out the edited word.
+    Harm and shattering leave out the edited word. Each seed orders the edits anew, and edits of one word
+    are alike, so a claim takes its interval over the results by word, with `unit: word`.
     """
 
-    version = 2
+    version = 3
     needs_task = WordCycle
     per_edit = {
+        "subject": Variable("place of the edited word"),
         "harm": Variable("fall in accuracy on the other words", units="points"),
         "shattering": Variable("shattering R among the other words"),
         "scale_free_shattering": Variable("shattering R of distances scaled to a norm of 1"),
@@ -115,6 +119,10 @@ class CycleEdits(EditAnalysis):
         over_steps=False,
         absent_at=None,
     )
+
+    def variables(self, task: Any) -> Variables:
+        by_word = stacked({f"{name}_by_word": self.per_edit[name] for name in BY_WORD}, "distance", "word")
+        return {**super().variables(task), "word": Variable("edited word", "word"), **by_word}
 
     def check(self, task: Any, model: Any) -> None:
         self.check_ring(model, len(task.words))
@@ -148,6 +156,7 @@ class CycleEdits(EditAnalysis):
             pair = before[others][:, others], after[others][:, others]
             answers = answers_before[others][:, others], answers_after[others][:, others]
             return {
+                "subject": subject,
                 "given": reply.given[subject],
                 "harm": 100 * (unedited.is_right[others].mean() - reply.is_right[others].mean()),
                 "shattering": shattering(*pair),
@@ -162,7 +171,14 @@ class CycleEdits(EditAnalysis):
         shuffled = [
             neighbour_score(before.numpy(), run.rng.permutation(places), within=1) for _ in range(200)
         ]
-        return self.edit_all(network, self._corpus(run), plan, inspect) | {
+        results = self.edit_all(network, self._corpus(run), plan, inspect)
+        for name in BY_WORD:
+            results[f"{name}_by_word"] = [
+                [mean_or_nan(values[subjects == place]) for place in places]
+                for values, subjects in zip(results[name], results["subject"], strict=True)
+            ]
+        return results | {
+            "word": task.words,
             "site_read": site,
             "neighbour_score_before": neighbour_score(before.numpy(), places, within=1),
             "neighbour_score_control": np.mean(shuffled),

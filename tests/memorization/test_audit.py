@@ -54,6 +54,12 @@ def test_one_sequence_of_each_class():
     assert MemoryClasses(never="hidden")(run)["count"].values.tolist() == [1, 1, 1, 0, 2, 1]
 
 
+def test_the_kept_share_follows_those_that_are_memorised_at_the_reference():
+    distance = [[0, 0, 0, 8], [8, 0, 8, 8], [8, 0, 0, 8], [8, 1, 1, 0], [8, 8, 0, 0], [0, 0, 0, 0]]
+    classes = MemoryClasses()(stored(distance, is_control=np.arange(6) == 5, last_exposure=7))
+    assert classes["kept_share"].values.tolist() == [0.25, 1, 0.75, 0.25]
+
+
 def test_missing_checkpoints_are_named():
     with pytest.raises(Invalid, match=r"at or after step 25; they are \[0, 10, 20\]"):
         MemoryClasses()(stored([[8, 8, 8]], last_exposure=25))
@@ -121,6 +127,9 @@ def test_recovery_finds_short_targets_by_chance_only_with_enough_noise():
     for method in ("noise", "sampling"):
         assert found[f"{method}_distance"].values.tolist() == [is_wrong.tolist(), [0] * 8]
         np.testing.assert_array_equal(found[f"{method}_recovered"][1], [np.nan, np.nan, 1, 1])
+    alone = Recovery(sigmas=(1e-6, 10), temperatures=(), draws=40)(run)
+    xr.testing.assert_equal(alone["noise_distance"], found["noise_distance"])
+    assert "temperature" not in alone.dims
 
 
 @pytest.mark.reference

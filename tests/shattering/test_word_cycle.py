@@ -52,6 +52,9 @@ def test_edits_have_side_effects_and_leave_no_trace(model, task):
     assert (results["shattering"] > 0).all()
     assert (results["prose_change"] != 0).all()
     assert (results["null_harm"], results["null_shattering"]) == (0, 0)
+    by_word, edited = results["shattering_by_word"][0], results["subject"][0].values.astype(int)
+    assert by_word[edited].values.tolist() == results["shattering"][0].values.tolist()
+    assert by_word.count() == 2 and tuple(by_word["word"].values) == task.words
 
 
 def test_seeds_share_one_search_and_get_what_their_own_would_give(model, task, tmp_path, monkeypatch):
