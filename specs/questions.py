@@ -95,8 +95,9 @@ def read_questions(data: Block, problems: Problems) -> Questions:
         if data.get("confirm") is None
         else structure(data["confirm"], Confirm, data, ("confirm",), problems)
     )
-    for name in confirm.claims if confirm else ():
-        if name not in (known := data.get("claims") or ()):  # One that a scale has removed is passed over.
+    known = data.get("claims") or ()  # Those that a scale or an extending spec has removed are passed over.
+    for name in confirm.claims if confirm and known else ():
+        if name not in known:
             problems.add(data, ("confirm", "claims"), f"there is no claim '{name}'. {suggest(name, known)}")
     return Questions(collection("claims", Claim), collection("figures", Figure), confirm)
 

@@ -14,6 +14,7 @@ from spine.test_intervals import FORMS, NOISES, TRIALS
 import modelsys as ms
 from modelsys.analyses.ledger import Ledger
 from modelsys.analyses.looks import miss_at_each_look
+from modelsys.specs.experiment import load_experiments
 
 PARTS = """
 import time
@@ -324,6 +325,11 @@ def test_all_looks_together_keep_the_rate_of_firm_verdicts_on_noise(form):
     print(f"{form}: at most {rates[worst]:.3f}, for {worst}; {np.mean(list(rates.values())):.3f} on average")
     assert rates[worst] < 0.05 + 3.5 * (0.05 * 0.95 / TRIALS) ** 0.5
     assert np.mean(list(rates.values())) < 0.05
+
+
+def test_a_spec_may_drop_the_claims_of_one_that_names_some_to_confirm():
+    (experiment,) = load_experiments({"name": "own", "extends": "mod-cog/autapses", "claims": None})
+    assert not experiment.questions.claims
 
 
 def test_naming_claims_computes_only_what_is_behind_them(lab, confirm):
