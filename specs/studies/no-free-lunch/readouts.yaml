@@ -29,6 +29,7 @@ scales:
     claims:
       networks_path_integrate: {control: {of: decoding.staying_error, where: {readout: dos}}}
       readout_makes_grids: {control: {where: {readout: [gaussian, cartesian]}}}
+      amplitudes_decide: null
     figures: {borders: null}
   paper:
     sweep:
@@ -40,6 +41,9 @@ scales:
           dog_unit: {task.readout: {cells: 512}}
           dog_balanced: {task.readout: {cells: 512}}
           sod: {task.readout: {cells: 512}}
+confirm:
+  seeds: [7, 14]
+  claims: [readout_makes_grids, amplitudes_decide]
 claims:
   networks_path_integrate:
     says: Networks learn to path integrate to within 10 cm, with or without place cells as targets.
@@ -48,15 +52,26 @@ claims:
     control: {of: decoding.error, where: {readout: untrained}, reduce: min}
     expect: {below: 0.1}
   readout_makes_grids:
-    says: Grid cells come from the readout, not from path integration.
+    statement: 32
+    says: >-
+      With a difference of softmaxes, most networks that integrate have over 5% grid-like units. With the best of six other
+      readouts, most do not reach even 2%.
     paper: 2 to 3% of units with a difference of softmaxes
-    value: {of: grid.share, where: {readout: dos}, only: {of: decoding.error, below: 0.1}}
+    value: {of: grid.share, where: {readout: dos}, only: {of: decoding.error, below: 0.1}, passes: {above: 0.05}}
     control:
       of: grid.share
       where: {readout: [gaussian, cartesian, affine, polar, dog_unit, sod]}
+      passes: {at_least: 0.02}
+      mean_over: [seed]
       reduce: max
-    expect: {above: 0.05}
-    expect_control: {below: 0.02}
+    expect: {above: 0.5}
+  amplitudes_decide:
+    statement: 32
+    says: A difference of Gaussians does as well if its surround balances its centre, and not if their amplitudes are equal.
+    paper: 1 of 1,086 runs with other amplitudes matched a difference of softmaxes (second-hand)
+    value: {of: grid.share, where: {readout: dog_balanced}, passes: {above: 0.05}}
+    control: {of: grid.share, where: {readout: dog_unit}, passes: {at_least: 0.02}}
+    expect: {above: 0.5}
   grids_exceed_noise:
     says: The share of grid-like units is more than the score finds in smoothed noise.
     value: {of: grid.share, where: {readout: dos}, reduce: min}

@@ -20,14 +20,22 @@ scales:
     sweep: {seed: [0, 1]}
   paper:
     analyses.maps.units: 256
+confirm:
+  seeds: [8, 16]
+  claims: [only_dos_has_a_ring]
 claims:
   only_dos_has_a_ring:
     statement: 32
-    says: Only the difference of softmaxes has a spectrum that peaks on a ring.
+    says: For most draws of the place cells, the spectrum of a difference of softmaxes peaks on a ring. That of three other targets does not.
     paper: a ring for the difference of softmaxes alone
-    value: {of: spectrum.ring_contrast, where: {readout: dos}, reduce: min}
-    control: {of: spectrum.ring_contrast, where: {readout: [gaussian, dog_unit, sod]}, reduce: max}
-    expect: {above: 2}
+    value: {of: spectrum.ring_contrast, where: {readout: dos}, passes: {above: 2}}
+    control:
+      of: spectrum.ring_contrast
+      where: {readout: [gaussian, dog_unit, sod]}
+      passes: {above: 2}
+      mean_over: [seed]
+      reduce: max
+    expect: {above: 0.5}
   ring_grows_a_lattice:
     says: Pattern-forming dynamics turn that ring into evenly spaced fields, and any other spectrum into a blob.
     value: {of: grid.fields, where: {readout: dos}}

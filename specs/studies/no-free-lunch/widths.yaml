@@ -7,39 +7,35 @@ analyses:
   two_periods: {type: grid_periods, maps: two_modules, scores: null}
 sweep:
   task.readout.sigma: [0.09, 0.11, 0.12, 0.13, 0.16]
-  seed: {range: [3, 9]}  # The three seeds of `readouts` were the pilot for their number.
+  seed: {range: [3, 9]}
 scales:
   quick:
     sweep: {task.readout.sigma: [0.12, 0.16]}
-    claims: {fragile_in_width: null, fragile_between_runs: null, the_readout_makes_them: null}
+    claims:
+      width_sets_period: {value: &both {where: {sigma: [0.12, 0.16]}}, control: null}
+      one_module: {value: *both}
+      fragile_in_width: null
+      fragile_between_runs: null
   paper:
     sweep: {task.readout.sigma: {linspace: [0.08, 0.2, 13]}}
+confirm:
+  seeds: [7, 14]
+  claims: [width_sets_period, one_module]
 claims:
-  the_readout_makes_them:
-    statement: 32
-    says: Grid cells come from the readout, not from path integration. The control is the best of six other readouts.
-    paper: 2 to 3% of units with a difference of softmaxes
-    value: {of: grid.share, where: {sigma: 0.12}, only: {of: decoding.error, below: 0.1}}
-    control:
-      of: grid.share
-      experiments: [readouts]
-      where: {readout: [gaussian, cartesian, affine, polar, dog_unit, sod]}
-      reduce: max
-    expect: {above: 0.05}
-    expect_control: {below: 0.02}
   width_sets_period:
     statement: 33
-    says: The grid period rises with the width of the place fields.
+    says: Doubling the width of the place fields adds over 0.3 m to the grid period. Doubling the length of a step does not.
     paper: about 0.73, 1.07, 1.3 and 1.5 m at 0.08, 0.12, 0.15 and 0.2 m (read off a plot)
-    value: {of: periods.median_period, along: sigma, trend: log_slope}
+    value: {of: periods.median_period, where: &spread {sigma: [0.09, 0.12, 0.16]}, along: sigma, trend: log_slope}
+    control: {of: periods.median_period, experiments: [strides], along: dt, trend: log_slope}
     expect: {above: 0.3}
   one_module:
     statement: 33
-    says: A network has one module, where a brain has several.
+    says: Most networks have one module, where a brain has several. The control is a set of maps that is built with two periods.
     paper: unimodal periods
-    value: {of: periods.modules, reduce: median}
-    control: {of: two_periods.modules, reduce: min}
-    expect: {at_least: 1, at_most: 1}
+    value: {of: periods.modules, where: *spread, passes: &one {at_least: 1, at_most: 1}}
+    control: {of: two_periods.modules, where: {sigma: 0.12}, passes: *one}
+    expect: {above: 0.5}
   spectrum_predicts_period:
     says: The peak of the target's spectrum predicts the period, to within a quarter.
     value:
