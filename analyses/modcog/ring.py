@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.preprocessing import normalize
 
 from ...registry.component import Invalid, param, register
 from ...registry.models.base import NeuralModel
@@ -17,6 +18,8 @@ from ...registry.variables import Results, Variable, stack
 from ..base import Analysis, Run
 from ..general.dimensionality import principal_components
 
+PUSH_STEPS = 10  # A push comes this many steps before the end of the longest trained delay.
+
 
 @register("ring_attractor")
 class RingAttractor(Analysis):
@@ -25,8 +28,13 @@ class RingAttractor(Analysis):
     The answer is the circular mean of the ring classes' probabilities at the last step. Chance error is
     4 positions. Snapping to the 16 classes gives 0.25, so a continuum shows as a smaller error, and as
     states that stay evenly spread where discrete attractors would gather them.
+
+    Each state is also pushed, early in the delay, as far as the mean gap between neighbours: towards its
+    neighbour, and in a random direction at right angles to that. A continuous attractor keeps the first
+    push and loses the second. What is left of a push ten steps later is taken relative to the ring's radius.
     """
 
+    version = 2
     needs_task = ModCog
     needs_model = NeuralModel
     outputs = {
@@ -37,6 +45,8 @@ class RingAttractor(Analysis):
         "drift": Variable("turn per step, past the longest trained delay", "rule", units="positions"),
         "drift_error": Variable("distance of the drift from the rule's", "rule", units="positions"),
         "evenness": Variable("lower quartile of the gaps between states, over their mean", "rule delay"),
+        "along_kept": Variable("median share that is left of a push along the ring", "rule"),
+        "across_kept": Variable("median share that is left of a push off the ring", "rule"),
         "plane_share": Variable("variance across positions in two components", "rule delay"),
         "norm": Variable("mean norm of the state", "rule delay"),
         "first_component": Variable("first principal component", "rule delay position"),
@@ -49,8 +59,6 @@ class RingAttractor(Analysis):
 
     def check(self, task: ModCog, model: NeuralModel) -> None:
         model.require_contract(task, "'ring_attractor'", state=True)
-        if task.variant != "corrected":
-            raise Invalid("the ring is probed on the corrected tasks, whose answers turn with the delay")
         for name in self.rules:
             if name not in task.names or not name.startswith(("dlygo", "dlyanti")) or "seq" in name:
                 raise Invalid(f"'{name}' must be dlygo, dlyanti or an int form, and in the battery", "rules")
@@ -65,21 +73,28 @@ class RingAttractor(Analysis):
         return {"rule": self.rules, "delay": delays, **results}
 
     def _probe(self, run: Run[ModCog, SequenceNetwork], name: str, delays: np.ndarray) -> Results:
-        places, interval = np.arange(self.positions) * RING / self.positions, parse_rule(name).interval
-        states, logits = self._respond(run, name, places)
-        chances = logits[..., 1:].softmax(-1).double().cpu().numpy()  # (delay, position, class)
+        places = np.arange(self.positions) * RING / self.positions
+        interval = float(parse_rule(name).interval)
+        classes, answers = 1 + np.arange(RING), places
+        if run.task.style.published:
+            # Its stimulus lies ahead of the answer by a radian a step, and its last position is class 0.
+            interval, classes = -interval * HALF / np.pi, classes % RING
+            answers = places + interval * self.longest
+        states, logits, waiting = self._respond(run, name, answers)
+        chances = logits[..., classes.tolist()].softmax(-1).double().cpu().numpy()  # (delay, position, class)
         moved = chances @ _phasor(np.arange(RING)) / _phasor(places)
         missed = _position(moved / _phasor(interval * delays)[:, None])
         turn = np.unwrap(_position(moved.mean(1)), period=RING)
         drift = np.polyfit(delays[LONGEST_DELAY:], turn[LONGEST_DELAY:], 1)[0]
         shape = stack([_shape_of(state) for state in states.double().cpu().numpy()], {})
         scores = {"error": np.abs(missed).mean(1), "turn": turn, "drift_error": abs(drift - interval)}
-        return {"drift": drift, **scores, **shape}
+        pushes = _pushed(run, states[LONGEST_DELAY - PUSH_STEPS], waiting)
+        return {"drift": drift, **scores, **shape, **pushes}
 
     def _respond(
         self, run: Run[ModCog, SequenceNetwork], name: str, places: np.ndarray
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """For each delay and position: the state at the go cue, and the logits at the last step."""
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """For each delay and position, the state at the go cue and the last logits; and a delay's input."""
         task, network = run.task, run.model
         which = np.full(len(places), task.names.index(name))
         trials = task.draw(which, run.rng)._replace(a=places, ring=np.zeros_like(which))
@@ -90,7 +105,32 @@ class RingAttractor(Analysis):
         states = [network(inputs[:onset]).state]
         for now in inputs[onset:cue]:
             states.append(network.advance(states[-1], now))
-        return torch.stack(states), torch.stack([network(inputs[cue:], state=s).output[-1] for s in states])
+        logits = [network(inputs[cue:], state=state).output[-1] for state in states]
+        return torch.stack(states), torch.stack(logits), inputs[onset]
+
+
+def _pushed(run: Run[ModCog, SequenceNetwork], states: torch.Tensor, waiting: torch.Tensor) -> Results:
+    """What is left of two pushes on states (position, unit), which are in order round the ring."""
+
+    def later(start: np.ndarray) -> np.ndarray:
+        state = torch.from_numpy(start).to(states)
+        for _ in range(PUSH_STEPS):
+            state = run.model.advance(state, waiting)
+        return state.double().cpu().numpy()
+
+    before = states.double().cpu().numpy()
+    after, gaps = later(before), np.roll(before, 1, axis=0) - before
+    if not (
+        np.isfinite(after).all() and np.ptp(after, axis=0).any()
+    ):  # It has overflowed, or forgotten the position.
+        return dict.fromkeys(["along_kept", "across_kept"], 0.0 if np.isfinite(after).all() else np.nan)
+    along, random = normalize(gaps), run.rng.standard_normal(before.shape)
+    across = normalize(random - along * (random * along).sum(1, keepdims=True))
+    size, growth = np.linalg.norm(gaps, axis=1).mean(), np.sqrt(after.var(0).sum() / before.var(0).sum())
+    return {
+        name: np.median(np.linalg.norm(later(before + size * push) - after, axis=1)) / (size * growth)
+        for name, push in {"along_kept": along, "across_kept": across}.items()
+    }
 
 
 def _phasor(position: np.ndarray) -> np.ndarray:

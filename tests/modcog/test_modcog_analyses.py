@@ -87,6 +87,38 @@ def test_a_perfect_ring_has_no_error_and_a_turning_one_its_drift():
     np.testing.assert_allclose(turning["drift_error"], [1, 0], atol=0.01)
 
 
+def test_the_published_reaches_turn_back_by_a_radian_a_step():
+    task = ModCog(tasks=("dlygointr",), variant="published")
+    network = rotating_ring(task, -8 / torch.pi)
+    # Over the five steps of the stimulus, and the five of the answer, it turns by 2 + 5 radians more.
+    angles = torch.arange(16) * torch.pi / 8 - 7
+    circle = 0.3 * torch.stack([angles.cos(), angles.sin()], 1)
+    network.readout.weight.data.zero_()[(1 + torch.arange(16)) % 16] = circle
+    found = RingAttractor(rules=task.names, longest=20)(Run(task=task, model=network))
+    assert found["drift"].item() == pytest.approx(-8 / np.pi, abs=0.01) and found["drift_error"] < 0.01
+    assert found["error"].max() < 0.01
+
+
+@pytest.mark.parametrize(("off_the_ring", "across"), [(0.5, 0), (1, 1)])
+def test_a_push_along_a_ring_stays_and_one_off_it_goes_only_from_an_attractor(off_the_ring, across):
+    task = ModCog(tasks=("dlygo",))
+    network = RNN(units=400, activation="linear").create(task)
+    network.recurrent.weight.data = torch.diag(torch.tensor([1, 1, *[off_the_ring] * 398]).float())
+    network.input.weight.data.zero_()[:2] = rotating_ring(task, 0).input.weight.data
+    found = RingAttractor(rules=task.names, longest=12)(Run(task=task, model=network))
+    assert found["along_kept"].item() == pytest.approx(1, abs=0.01)
+    assert found["across_kept"].item() == pytest.approx(across, abs=0.06)
+
+
+def test_a_push_along_a_ring_of_discrete_attractors_goes():
+    task = ModCog(tasks=("dlygo",))
+    network = RNN(units=2, activation="tanh").create(task)
+    network.recurrent.weight.data = 1.5 * torch.eye(2)  # Four stable corners.
+    network.input.weight.data = 0.01 * rotating_ring(task, 0).input.weight.data
+    found = RingAttractor(rules=task.names, longest=12)(Run(task=task, model=network))
+    assert found["along_kept"] < 0.1 and found["evenness"].sel(delay=12) < 0.1
+
+
 def test_a_network_with_no_memory_is_at_chance_on_the_ring():
     task = ModCog(tasks=("dlygo",))
     network = RNN(units=8, bias=True, connectivity=Feedforward()).create(task)

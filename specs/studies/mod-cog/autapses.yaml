@@ -17,6 +17,9 @@ sweep:
 scales:
   quick: {model.units: 200, training.steps: 4000}
 
+confirm:
+  seeds: [5, 10]
+  claims: [autapses_solve_the_20, slow_autapses_hold_the_memory]
 claims:
   autapses_solve_the_20:
     statement: 26

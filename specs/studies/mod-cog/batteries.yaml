@@ -11,14 +11,16 @@ scales:
   quick: {sweep: {seed: [0]}}
   paper: {sweep: {task.battery: [20, 82, 93, 126, 132]}}
 
+confirm:
+  seeds: 2  # The counts do not depend on the seed.
 claims:
-  about_seven_times_larger:
+  the_count_is_126:
     statement: 27
-    says: Mod-Cog has about seven times as many tasks as the 20 that it extends, counting only those that differ.
-    paper: up to 132
-    value: {of: size.growth, where: {battery: 132, variant: corrected}}
-    control: {of: size.growth, where: {battery: 82, variant: corrected}}
-    expect: {above: 6}
+    says: The rules give 126 tasks that differ, which is 6.3 times the 20. The control is the released battery.
+    paper: up to 132, which the authors' repository corrects to 126
+    value: {of: size.distinct, where: {battery: 132, variant: corrected}}
+    control: {of: size.distinct, where: {battery: 82, variant: corrected}}
+    expect: {at_least: 126, at_most: 126}
 
 figures:
   sizes: {type: curves, of: size.distinct, x: battery, color: variant}

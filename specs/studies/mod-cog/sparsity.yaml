@@ -13,7 +13,7 @@ analyses:
   speed: {type: learning_speed, threshold: 0.3}
   synapses: {type: synapses}
 sweep:
-  seed: {range: [6]}  # With three, the lead over the tuned dense network is firm on some processors and not on others.
+  seed: {range: [6]}
   wiring:
     cases:
       autapses: {model.connectivity: {type: autapses}}
@@ -52,7 +52,12 @@ scales:
           dense_clipped: {sweep: &larger_rates {training.optimizer.lr: [1e-3, 2.5e-3]}}
           four_percent_clipped: {model.connectivity: {radius: 3.5}, sweep: *larger_rates}
     claims:
-      four_percent_is_enough: {value: {minus: &clipped {where: {wiring: dense_clipped}}}, control: {minus: *clipped}}
+      four_percent_is_enough:  # No pilot has chosen the rates at this size, so each side gets the better of its two.
+        value:
+          <<: &either_rate {mean_over: [seed], reduce: max}
+          where: {lr: [1e-3, 2.5e-3]}
+          minus: &better_dense {<<: *either_rate, where: {lr: [1e-3, 2.5e-3]}}
+        control: {minus: *better_dense}
       sparse_learns_faster: null
       sparse_needs_less_data: null
       the_best_density_is_between_the_ends: null
@@ -76,70 +81,66 @@ scales:
           local_clipped: {model.connectivity: {radius: 10}}
           dense_clipped: {sweep: &paper_rates {training.optimizer.lr: [1e-4, 3e-4, 1e-3]}}
           four_percent_clipped: {model.connectivity: {radius: 6}, sweep: *paper_rates}
-    figures: {learning: {where: {lr: 3e-4}}}
-    claims:
+    claims:  # No pilot has chosen these. Radius 10 and the rate are the reproduction's.
+      four_percent_is_enough:
+        value: {where: {lr: 1e-3}, minus: &paper_rate {where: {lr: 1e-3}}}
+        control: {minus: *paper_rate}
+      sparse_learns_faster: &paper_mask {value: {where: {radius: 10}}}
+      sparse_needs_less_data: *paper_mask
+      the_best_density_is_between_the_ends: *paper_mask
+      beats_tuned_dense: {value: {minus: *paper_rate}, control: {minus: *paper_rate}}
       locality_matters: {value: {where: {radius: 6}}}
       beats_equal_synapses: {value: {where: {radius: 6}}}
+    figures: {learning: {where: {lr: 3e-4}}}
 
-# In each comparison the best setting of one kind, averaged over seeds, meets the best of the other.
+confirm:
+  seeds: [8, 16]
+  claims: [four_percent_is_enough, sparse_learns_faster, sparse_needs_less_data, the_best_density_is_between_the_ends,
+    beats_tuned_dense]
+# Each claim names its mask and rate, so none is picked on the seeds that judge it. They are the pilots' best, but the
+# unclipped dense network has the paper's rate.
 claims:
   four_percent_is_enough:
     statement: 25
-    says: A fixed local mask with 4% of the synapses ends within 0.05 of the best dense network, if both are clipped and tuned.
+    says: After 1,500 updates, a local mask with 4% of the synapses is within 0.05 of a dense network, if both are clipped and tuned.
     paper: density down to 4%
     value:
       of: performance.mean_last_step
-      where: {wiring: four_percent_clipped}
-      mean_over: [seed]
-      reduce: max
-      minus: &best_dense_score
-        of: performance.mean_last_step
-        where: {wiring: [dense, dense_clipped]}
-        mean_over: [seed]
-        reduce: max
-    control: {of: performance.mean_last_step, where: {wiring: autapses}, minus: *best_dense_score}
+      where: {wiring: four_percent_clipped, lr: 2.5e-3}
+      minus: &dense_score {of: performance.mean_last_step, where: &tuned {wiring: dense_clipped, lr: 2.5e-3}}
+    control: {of: performance.mean_last_step, where: {wiring: autapses}, minus: *dense_score}
     expect: {above: -0.05}
   sparse_learns_faster:
     statement: 30
-    says: Trained as in the paper, with no clipping, the best local mask learns faster than a dense network.
+    says: Trained as in the paper, with no clipping, the best local mask learns faster than a dense network. Autapses do not.
     value:
       of: speed.area
-      where: {wiring: local}
-      mean_over: [seed]
-      reduce: max
-      minus: {of: speed.area, where: {wiring: dense}, mean_over: [seed], reduce: max}
+      where: &best {wiring: local, radius: 4}
+      minus: &dense_area {of: speed.area, where: &dense {wiring: dense, lr: 1e-3}}
+    control: {of: speed.area, where: {wiring: autapses}, minus: *dense_area}
     expect: {above: 0.02}
+    known_gap: The mask does learn faster, but so do autapses, because a dense network trains badly with no clipping.
   sparse_needs_less_data:
     statement: 30
-    says: It reaches the threshold of performance from at least a tenth fewer trials.
+    says: It reaches the threshold of performance from at least a tenth fewer trials. Autapses do not.
     value:
       of: speed.trials
-      where: {wiring: local}
-      skip_nan: true
-      mean_over: [seed]
-      reduce: min
-      divided_by: {of: speed.trials, where: {wiring: dense}, skip_nan: true, mean_over: [seed], reduce: min}
+      where: *best
+      divided_by: &dense_trials {of: speed.trials, where: *dense, skip_nan: true}
+    control: {of: speed.trials, where: {wiring: autapses}, skip_nan: true, divided_by: *dense_trials}
     expect: {below: 0.9}
+    known_gap: The mask does need fewer trials, but so do autapses.
   the_best_density_is_between_the_ends:
     statement: 30
-    says: It learns faster than autapses too, so sparser is not simply better.
-    value:
-      of: speed.area
-      where: {wiring: local}
-      mean_over: [seed]
-      reduce: max
-      minus: {of: speed.area, where: {wiring: autapses}}
+    says: It learns faster than autapses too, so sparser is not simply better. The dense network does not.
+    value: {of: speed.area, where: *best, minus: &sparsest {of: speed.area, where: {wiring: autapses}}}
+    control: {of: speed.area, where: *dense, minus: *sparsest}
     expect: {above: 0.02}
   beats_tuned_dense:
     statement: 30
-    says: It also learns faster than a dense network with gradient clipping and a tuned rate.
-    value:
-      of: speed.area
-      where: {wiring: [local, local_clipped]}
-      mean_over: [seed]
-      reduce: max
-      minus: &best_clipped {of: speed.area, where: {wiring: dense_clipped}, mean_over: [seed], reduce: max}
-    control: {of: speed.area, where: {wiring: autapses}, minus: *best_clipped}
+    says: With gradient clipping for both, it also learns faster than a dense network with a tuned rate. Autapses do not.
+    value: {of: speed.area, where: {wiring: local_clipped}, minus: &tuned_area {of: speed.area, where: *tuned}}
+    control: {of: speed.area, where: {wiring: autapses}, minus: *tuned_area}
     expect: {above: 0.02}
   beats_equal_synapses:
     says: The 4% mask learns faster than a small dense network with as many synapses.
