@@ -32,6 +32,7 @@ OF_A_TYPE = {
     "mod_cog": {"test_trials": 1},
     "task_clusters": {"trials": 2},
     "cycle_edits": {"corpus_tokens": 32, "edits": 1, "distances": [1, 2]},
+    "cycle_values": {"distances": [1, 2]},
     "canaries": {"window": 1},
     "text_canaries": {"window": 1},
 }

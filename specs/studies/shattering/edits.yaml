@@ -21,10 +21,11 @@ analyses:
   memit_trends: {type: edit_trends, edits: memit}
   alphaedit_trends: {type: edit_trends, edits: alphaedit}
 sweep:
-  seed: {range: [3, 9]}  # Seeds 0 to 2 were the pilot for their number.
+  seed: {range: [3, 9]}
 scales:
   quick:
     analyses: {memit: {edits: 10}, alphaedit: {edits: 10}}
+    confirm: null
     claims:  # One model cannot decide these.
       corrective_edits_harm: null
       thorough_edits_break_the_ring: null
@@ -36,6 +37,16 @@ scales:
       alphaedit_too: null
   paper:
     analyses: {edits: {corpus_tokens: 100000}}
+confirm:
+  seeds: [8, 16]
+  claims:
+    - other_rings_suffer
+    - shattering_grows_with_distance
+    - edits_break_the_ring
+    - thorough_edits_break_the_ring
+    - only_real_edits_break_the_ring
+    - reasoning_suffers
+    - shattering_predicts_harm
 claims:
   corrective_edits_harm:
     says: Even writing a true fact lowers the recall of others. A misdirected update of the same size does not.
@@ -65,12 +76,14 @@ claims:
     control: {of: last_block.ring_score, where: {distance: 4}, divided_by: {of: last_block.ring_score_before}}
     expect: {below: 0.8}
   only_real_edits_break_the_ring:
-    says: A misdirected update of the same size does not break it.
+    statement: 8
+    says: Such a thorough edit breaks the ring, and a misdirected update of the same size does not.
     value: *broken
     control: {of: thorough_sham.ring_score, divided_by: {of: thorough_sham.ring_score_before}}
     expect: {below: 0.8}
     known_gap: Any change of this size in the first block breaks the ring.
   edits_break_the_ring:  # The limit is the one by which the unedited model is said to have rings.
+    statement: 8
     says: If the search stops once the new answer has won, an edit at distance 4 still breaks the ring, and one at distance 1 does not.
     value: {of: edits.ring_score, where: {distance: 4}}
     control: {of: edits.ring_score, where: {distance: 1}}

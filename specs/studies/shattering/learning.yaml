@@ -1,8 +1,9 @@
 extends: _base.yaml
 description: Does a transformer learn the rings, and infer the facts that it never saw?
 sweep:
-  seed: {range: [3, 9]}  # Seeds 0 to 2 were the pilot for their number.
+  seed: {range: [3, 9]}
   task.structure: [rings, random]
+confirm: {seeds: [10, 20]}
 claims:
   graph_is_learnt:
     statement: 6

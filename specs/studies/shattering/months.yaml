@@ -1,6 +1,12 @@
 # The facts and the prose are model-written. The paper scale has not been run.
 description: What does editing the order of the months cost a pretrained model? Downloads SmolLM2-135M.
-task: {type: word_cycle, facts: facts.txt, prose: prose.txt, prose_tokens: 16}
+# Fresh seeds bring no fresh edits, so the pilots kept to the task's default prompt and to distances 1, 2, 4 and 6.
+task:
+  type: word_cycle
+  prompt: The day after Friday is Saturday. The month after {word} is
+  facts: facts.txt
+  prose: prose.txt
+  prose_tokens: 16
 model: {type: pretrained, name: HuggingFaceTB/SmolLM2-135M}
 training: {type: none}
 analyses:
@@ -12,18 +18,18 @@ analyses:
       layer: 6
       ridge: 0.01
       search: {lr: 0.3, evaluations: 30, stop_below: 0.3, kl_weight: 0, norm_penalty: 0, clamp: null}
-    distances: &distances [1, 2, 4, 6]
+    distances: &distances [1, 3, 5]
   edits: &edits
     type: cycle_edits
     editor: *editor
     values: offsets
     distances: *distances
-    edits: 24  # Each month, moved either way: 84 in all, since at distance 6 both ways agree.
+    edits: 24  # Each month, moved either way.
     site: block11
     corpus_tokens: 2048
-  sham: {<<: *edits, distances: [6], edits: 12, sham: true}
+  sham: {<<: *edits, sham: true}
   # Scoring this much prose costs more than an edit, so it is done after a few.
-  general: &general {<<: *edits, distances: [6], edits: 4, task: {prose_tokens: 2048}}
+  general: &general {<<: *edits, distances: [5], edits: 6, task: {prose_tokens: 2048}}
   general_sham: {<<: *general, sham: true}
   trends: {type: edit_trends, shattering: answer_shattering}
 sweep:
@@ -44,20 +50,36 @@ scales:
             analyses.general_sham.editor: *memit
           mamba:
             model: {name: state-spaces/mamba-2.8b-hf}
+    confirm:
+      claims:
+        - edits_harm_other_months
+        - shattering_grows_with_distance
+        - answers_shatter_with_distance
+        - prose_gets_less_likely
+        - edits_harm_a_pretrained_mamba
+        - edits_shatter_a_pretrained_mamba
     claims:
-      edits_harm_other_months: {value: &llama {where: {architecture: llama3}}, control: *llama}
-      shattering_grows_with_distance: {value: {where: {architecture: llama3}, minus: *llama}}
+      edits_harm_other_months: &on_llama {value: &llama {where: {architecture: llama3}}, control: *llama}
+      shattering_grows_with_distance: *on_llama
+      answers_shatter_with_distance: *on_llama
+      prose_gets_less_likely: *on_llama
       edits_harm_a_pretrained_mamba:
         statement: 11
         says: In a pretrained Mamba too, editing one month's successor lowers accuracy on the others.
-        value: {of: edits.harm, where: &mamba {architecture: mamba}, skip_nan: true}
-        control: {of: sham.harm, where: *mamba}
+        unit: word
+        value: {of: edits.harm_by_word, where: &mamba {architecture: mamba}, skip_nan: true}
+        control: {of: sham.harm_by_word, where: *mamba, skip_nan: true}
         expect: {at_least: 10}
       edits_shatter_a_pretrained_mamba:
         statement: 11
         says: And the farther the new answer, the more its months' geometry changes.
-        value: {of: trends.shattering_slope, where: *mamba, minus: {of: trends.shattering_slope_shuffled, where: *mamba}}
-        expect: {above: 0}
+        unit: word
+        value: {of: edits.shattering_by_word, where: *mamba, along: distance, skip_nan: true}
+        control: {of: sham.shattering_by_word, where: *mamba, along: distance, skip_nan: true}
+        expect: {at_least: 0.002}
+confirm:  # The replicates are the twelve months. A seed draws little but the text behind the editor's statistics.
+  seeds: 2
+  claims: [edits_harm_other_months, shattering_grows_with_distance, answers_shatter_with_distance, prose_gets_less_likely]
 claims:
   months_form_a_ring:
     says: A month's nearest points are the months beside it.
@@ -68,8 +90,9 @@ claims:
     statement: 10
     says: Editing one month's successor lowers accuracy on the others. A misdirected update of the same size does not.
     paper: Fig. 7, Llama 3 8B with MEMIT (second-hand)
-    value: {of: edits.harm, skip_nan: true}  # Distance 6 has half as many edits.
-    control: {of: sham.harm}
+    unit: word
+    value: {of: edits.harm_by_word, skip_nan: true}
+    control: {of: sham.harm_by_word, skip_nan: true}
     expect: {at_least: 10}
   harm_grows_with_distance:
     says: The farther the new answer, the greater the harm to the other months.
@@ -79,22 +102,36 @@ claims:
     expect: {at_least: 5}
   shattering_grows_with_distance:
     statement: 10
-    says: The farther the new answer, the more the months' geometry changes where the answer is formed. The slope that shuffled distances give is subtracted.
+    says: The farther the new answer, the more the other months' geometry changes at their own token. Misdirected updates show no such trend.
     paper: Fig. 7 (second-hand)
-    value: {of: trends.shattering_slope, minus: {of: trends.shattering_slope_shuffled}}
-    expect: {above: 0}
+    unit: word
+    value: {of: edits.shattering_by_word, along: distance, skip_nan: true}
+    control: {of: sham.shattering_by_word, along: distance, skip_nan: true}
+    expect: {at_least: 0.002}
+    known_gap: The other months move by a few percent at every distance, and the trend differs widely between months.
+  answers_shatter_with_distance:
+    statement: 10
+    says: The same holds at the prompt's last token, where the answer is formed.
+    paper: Fig. 7 (second-hand)
+    unit: word
+    value: {of: edits.answer_shattering_by_word, along: distance, skip_nan: true}
+    control: {of: sham.answer_shattering_by_word, along: distance, skip_nan: true}
+    expect: {at_least: 0.002}
+    known_gap: Misdirected updates can show a trend above the limit too, though a smaller one.
   general_ability_falls:
-    says: An edit at distance 6 costs a point or more of accuracy on unrelated facts.
+    says: An edit at distance 5 costs a point or more of accuracy on unrelated facts.
     paper: Fig. 7, MMLU-Redux falls with distance (second-hand)
-    value: {of: edits.facts_change, where: {distance: 6}, skip_nan: true}
-    control: {of: sham.facts_change}
+    value: {of: edits.facts_change, where: {distance: 5}, skip_nan: true}
+    control: {of: sham.facts_change, where: {distance: 5}, skip_nan: true}
     expect: {at_most: -1}
     known_gap: Sixteen easy facts cannot show a small loss.
   prose_gets_less_likely:
-    says: An edit at distance 6 raises the cross-entropy of 2,048 tokens of unrelated prose by 0.01 nats or more.
+    statement: 10
+    says: An edit at distance 5 raises the cross-entropy of 2,048 tokens of unrelated prose by 0.01 nats or more.
     paper: Fig. 7, MMLU-Redux falls with distance (second-hand)
-    value: {of: general.prose_change}
-    control: {of: general_sham.prose_change}
+    unit: word
+    value: {of: general.prose_change_by_word, skip_nan: true}
+    control: {of: general_sham.prose_change_by_word, skip_nan: true}
     expect: {at_least: 0.01}
     known_gap: One edit leaves unrelated prose almost untouched, as a misdirected update does.
 figures:
