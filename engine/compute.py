@@ -229,7 +229,9 @@ class AnalysisComputation(Computation):
             run.model = stored.at(step if step in run.checkpoints else None)  # Otherwise it is the last step.
         elif subject.pretrained:
             run.architecture = rebuild(subject.pretrained, Model)
-            run.model = run.architecture.build(None).to(self.device).eval()
+            with torch.device("cpu"):  # As `create` does, whatever the default device is.
+                built = run.architecture.build(None)
+            run.model = built.to(self.device).eval()
         if subject.under:
             self.intervening.upon(run, subject)
         run.looks = self.looks
