@@ -96,7 +96,9 @@ def read_questions(data: Block, problems: Problems) -> Questions:
         else structure(data["confirm"], Confirm, data, ("confirm",), problems)
     )
     known = data.get("claims") or ()  # Those that a scale or an extending spec has removed are passed over.
-    for name in confirm.claims if confirm and known else ():
+    places = [place_of(data, path) for path in [("confirm", "claims"), *(("claims", x) for x in known)]]
+    listed, *written = (place and place.source for place in places)
+    for name in confirm.claims if confirm and listed in written else ():
         if name not in known:
             problems.add(data, ("confirm", "claims"), f"there is no claim '{name}'. {suggest(name, known)}")
     return Questions(collection("claims", Claim), collection("figures", Figure), confirm)

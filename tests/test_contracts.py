@@ -48,7 +48,8 @@ def test_component(cls):
 def test_reading_the_source_finds_every_component():
     for top in map(import_module, ("modelsys.registry", "modelsys.analyses")):
         for module in pkgutil.walk_packages(top.__path__, f"{top.__name__}."):
-            import_module(module.name)
+            if "-" not in module.name:  # The native library's builds are no modules.
+                import_module(module.name)
     for cls in (cls for named in catalogue().values() for cls in named.values() if is_shipped(cls)):
         assert cls.__module__ in _shipped_modules()[cls.type_name]
 
