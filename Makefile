@@ -26,7 +26,7 @@ test-system: .venv/.installed-dev
 # The store's state machine from fresh seeds, with HUNT examples on each back end, and the intervals' full simulation.
 HUNT ?= 100
 test-laws: .venv/.installed-dev
-	$(WITH_MINIO) MODELSYS_HUNT=$(HUNT) $(BIN)/pytest -rP tests/laws tests/spine/test_intervals.py $(ARGS)
+	$(WITH_MINIO) MODELSYS_HUNT=$(HUNT) $(BIN)/pytest -rP tests/laws tests/spine/test_intervals.py tests/spine/test_confirm.py $(ARGS)
 
 test-lowest: $(LOWEST)/.installed
 	$(LOWEST)/bin/pytest $(ARGS)
