@@ -2,15 +2,15 @@ extends: _continuing.yaml
 description: Do several independent modules emerge, if walks go on from batch to batch?
 task: {walkers: 16}
 model: {units: 48}
-training: {batch_size: 48, checkpoints: [3000]}
+training: {batch_size: 48, checkpoints: [6000]}
 analyses:
   outer_maps: {type: rate_maps, bins: 150, trials: 1500, task: &outer {box: 10, walk_steps: 160}}
   outer_places: {type: place_decoding, maps: outer_maps, far: 3.5, trials: 128, task: *outer}
   # Under one training state in a hundred lies over 8 m from the origin.
   wide_maps: &wide_maps {type: rate_maps, bins: 300, trials: 3000, task: &wide {box: 20, walk_steps: 400}}
   wide_places: &wide_places {type: place_decoding, maps: wide_maps, far: 8, trials: 128, task: *wide}
-  early_maps: {<<: *wide_maps, at: [3000]}
-  early_places: {<<: *wide_places, maps: early_maps, at: [3000]}
+  early_maps: {<<: *wide_maps, at: [6000]}
+  early_places: {<<: *wide_places, maps: early_maps, at: [6000]}
 sweep:
   recipe:
     cases:
@@ -79,7 +79,7 @@ claims:
     statement: 24
     says: >-
       Over 8 m from the origin, on another kind of walk, most states tell their place from all others in a 20 m box.
-      The control is the same network after 3,000 updates.
+      The control is the same network halfway through training.
     paper: lattices persist in boxes of 2 to 4 m
     value: {of: wide_places.located, where: {recipe: full}}
     control: {of: early_places.located, where: {recipe: full}}
