@@ -70,11 +70,13 @@ class TrainingComputation(Computation):
         attributes = Attributes(model) if architecture and stage.code.is_users else None
         if stage.start and (weights := self._read(stage.start[0]).weights(stage.start[1])) is not None:
             restore(architecture, model, weights)
-        outside, is_first = Outside(model if stage.code.is_users else None), iter([True])
+        outside, is_checked = Outside(model if stage.code.is_users else None), False
 
         def report(step: int, values: Any) -> None:
-            if step and next(is_first, False):  # So that the mistake costs no whole training.
+            nonlocal is_checked
+            if step and not is_checked:  # So that the mistake costs no whole training.
                 outside.require_unchanged()
+                is_checked = True
             self.watch.report(step, values)
 
         fitting = Fitting(

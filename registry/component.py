@@ -88,10 +88,20 @@ def param(
     )
 
 
+def _with_paths(_: type, fields: list[attrs.Attribute]) -> list[attrs.Attribute]:
+    """From Python, as in a spec, a file may be named by a string."""
+    return [
+        each.evolve(converter=lambda value: Path(value) if isinstance(value, str) else value)
+        if each.type in (Path, Path | None) and not each.converter
+        else each
+        for each in fields
+    ]
+
+
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def schema(cls: C) -> C:
     """Make a class's annotations its fields without registering it: for bases and nested blocks."""
-    return attrs.frozen(kw_only=True, slots=False)(cls)
+    return attrs.frozen(kw_only=True, slots=False, field_transformer=_with_paths)(cls)
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)

@@ -136,7 +136,7 @@ def test_a_task_may_mean_something_else_by_periods():
 def test_a_dataset_has_periods_from_its_event_times(tmp_path, suffix):
     go, file = np.array([0.3, 0.1, np.nan, 0.29] * 5), tmp_path / f"trials{suffix}"
     inputs, labels = rng().normal(size=(20, 6, 1)), np.arange(20) % 2
-    options = {"file": file, "events": ("go",), "dt": 0.1, "start_time": -0.1, "held_out": 0.5}
+    options = {"file": str(file), "events": ("go",), "dt": 0.1, "start_time": -0.1, "held_out": 0.5}
     if suffix == ".npz":
         np.savez(file, inputs=inputs, targets=labels, go=go)
     else:
