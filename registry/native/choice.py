@@ -116,4 +116,4 @@ def kernel_for(network: Any) -> Any:
 def reading(architecture: Any, network: Any, interface: Any, batch_size: int) -> AbstractContextManager[Any]:
     """For an analysis that sends many batches of about this size through a network, and trains nothing."""
     workload = Workload(interface=interface, batch_size=batch_size, threads=torch.get_num_threads())
-    return taking(choose(architecture, lambda: workload, network.device.type), network)
+    return taking(choose(architecture, lambda: workload, str(network.device)), network)

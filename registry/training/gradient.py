@@ -197,7 +197,7 @@ class Gradient(Training):
         network, architecture = fitting.model, fitting.architecture
         if architecture is None and is_shipped(type(network)):
             architecture = getattr(network, "options", None)
-        path = self.path(fitting.task, architecture, network.device.type, torch.get_num_threads())
+        path = self.path(fitting.task, architecture, str(network.device), torch.get_num_threads())
         with choice.taking(path, network) as kernel:
             return self._fit(fitting, self._so_far(fitting, path.identity), kernel)
 
