@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from ..errors import ModelsysError
 Arrays = dict[str, np.ndarray]
 UNCOMPRESSED, INDEXED = 2**14, 2**18  # Bytes of the largest such array, and of the largest such file.
 INDEX_END = b"\nmodelsys index\n"
+_ONE_THREAD = threading.RLock()  # While xarray writes, it holds its own lock for only some of its calls.
 
 
 class StoreError(ModelsysError):
@@ -47,11 +49,13 @@ def read_json(file: Path) -> Any:
         raise StoreError(f"{file} is damaged ({error}). Delete it and run its spec again.") from error
 
 
-def _netcdf_lock() -> Any:
-    """The netCDF library is not safe for threads, and xarray may be writing with it in another."""
+@contextmanager
+def _netcdf_lock() -> Iterator[None]:
+    """The netCDF library is not safe for threads, and the user's xarray may be at work in another."""
     from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
-    return NETCDF4_PYTHON_LOCK
+    with _ONE_THREAD, NETCDF4_PYTHON_LOCK:
+        yield
 
 
 @contextmanager
@@ -138,7 +142,7 @@ def write_results(file: Path, dataset: xr.Dataset) -> None:
 def write_netcdf(file: Path, dataset: xr.Dataset) -> None:
     large = [name for name, array in dataset.data_vars.items() if array.nbytes > UNCOMPRESSED]
     encoding = {name: {"zlib": True, "complevel": 1} for name in large if dataset[name].dtype.kind in "fiub"}
-    with replacing(file) as unfinished:
+    with _ONE_THREAD, replacing(file) as unfinished:
         try:
             dataset.to_netcdf(unfinished, engine="netcdf4", encoding=encoding)
         except RuntimeError as error:  # How netCDF reports a full disk.

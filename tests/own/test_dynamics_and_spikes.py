@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+import torch
 from own.delayed import Delayed
 from pynwb import NWBHDF5IO, NWBFile
 from scipy.stats import ortho_group
@@ -56,7 +57,12 @@ def test_it_equals_the_authors_package():
         np.testing.assert_allclose(
             abs(ours[-1]), abs(theirs[-1]), atol=1e-3
         )  # A singular vector has no sign.
-    angle = SimilarityTransformDist(iters=1500, lr=0.01).fit_score(*map(np.copy, theirs))  # It scales them.
+    torch.manual_seed(
+        0
+    )  # Its search starts at random, and can end at a local optimum. It scales what it is given.
+    angle = min(
+        SimilarityTransformDist(iters=800, lr=0.02).fit_score(*map(np.copy, theirs)) for _ in range(3)
+    )
     assert angle_between(*ours) == pytest.approx(angle, abs=0.01)
     spectra = SimilarityTransformDist(score_method="wasserstein").fit_score(*theirs)
     assert eigenvalue_distance(*ours) ** 2 == pytest.approx(spectra, abs=1e-3)
