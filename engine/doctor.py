@@ -113,7 +113,7 @@ def _of_store(backend: Backend) -> Iterator[Finding]:
 
 def _of_this_machine(folder: LaunchFolder | None) -> Iterator[Finding]:
     size = Slot(allowed_cores(), torch.cuda.device_count())
-    found = examine((folder.url, folder.id) if folder else None, COMPUTING, tries_gpu=True)
+    found = examine((folder.url, folder.id, False) if folder else None, COMPUTING, tries_gpu=True)
     return _of_node(Node(name=HERE, size=size, **found), "")
 
 

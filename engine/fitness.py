@@ -17,7 +17,7 @@ from ..storage.origins import warn
 from .cluster import allowed_cores
 from .gpus import gpu_fault
 from .jobs import Slot, fitted
-from .node import versions_of
+from .node import has_own_server, versions_of
 
 AUTOSCALING = "MODELSYS_AUTOSCALING"
 CLOCK_SECONDS, LEAST_BYTES = 60, 10**9  # A clock that is further out, or less free space, gets a warning.
@@ -135,7 +135,7 @@ def examine_nodes(
     from ray.exceptions import NodeDiedError, TaskUnschedulableError
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    version, libraries = __version__, list(COMPUTING)
+    version, libraries, place = __version__, list(COMPUTING), (url, launch, has_own_server(url))
 
     def examine(tries_gpu: bool) -> dict[str, Any]:  # Nested, so that it is sent by value to any node.
         try:
@@ -148,10 +148,11 @@ def examine_nodes(
             return {
                 "fault": f"has modelsys {modelsys.__version__}, not {version}. Install the same everywhere."
             }
-        return import_module("modelsys.engine.node").examine((url, launch), libraries, tries_gpu)
+        return import_module("modelsys.engine.node").examine(place, libraries, tries_gpu)
 
     listed = [node for node in ray.nodes() if node["Alive"]]
-    is_only_here = len(listed) == 1 and not is_joined  # Then the driver has already answered for the store.
+    # The driver has answered for the store, but workers that were started earlier may lack a bucket's settings.
+    is_only_here = len(listed) == 1 and not is_joined and not place[2]
     asked = []
     for node in listed:
         size = Slot(node["Resources"].get("CPU", 0), node["Resources"].get("GPU", 0))

@@ -11,12 +11,16 @@ from typing import Any
 
 from ..errors import ModelsysError
 from ..storage.backends import backend_at
+from ..storage.backends.bucket import Bucket
 from ..storage.backends.folder import LOCK_REMEDY
+from ..storage.backends.s3 import AMAZON
 from ..storage.launches import LAUNCHES, MANIFEST, launch_folder
 
 
-def examine(launch: tuple[str, str] | None, libraries: Iterable[str], tries_gpu: bool) -> dict[str, Any]:
-    """The fields of a `Node` that only the node itself can fill in. `launch` is a store's URL and a launch's id."""
+def examine(
+    launch: tuple[str, str, bool] | None, libraries: Iterable[str], tries_gpu: bool
+) -> dict[str, Any]:
+    """The fields of a `Node` that only the node itself can fill in. `launch` has the arguments of `try_store`."""
     found = {"versions": versions_of(libraries), "scratch": scratch_space()} | (
         try_store(*launch) if launch else {}
     )
@@ -40,15 +44,24 @@ def scratch_space() -> tuple[str, int]:
     return tempfile.gettempdir(), shutil.disk_usage(tempfile.gettempdir()).free
 
 
+def has_own_server(url: str) -> bool:
+    """Whether the store is a bucket that this process looks for elsewhere than at Amazon."""
+    return isinstance(backend := backend_at(url), Bucket) and backend.client.server != AMAZON
+
+
 def sight_fault(url: str, launch: str) -> str | None:
     if backend_at(url).size(f"{launch_folder(launch)}/{MANIFEST}") is None:
         return f"cannot see {url}; the store must be a bucket, or on a shared file system"
     return None
 
 
-def try_store(url: str, launch: str) -> dict[str, Any]:
+def try_store(url: str, launch: str, needs_own_server: bool) -> dict[str, Any]:
     """Any `fault` that keeps this node from a launch, which its driver must be holding, and its `clock`."""
     try:
+        if needs_own_server and not has_own_server(url):
+            return {
+                "fault": "lacks the driver's AWS_ENDPOINT_URL. Set the AWS_* variables before Ray starts there."
+            }
         if fault := sight_fault(url, launch):
             return {"fault": fault}
         (backend := backend_at(url)).write(name := f"{launch_folder(launch)}/nodes/{uuid.uuid4().hex}", b"")

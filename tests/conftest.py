@@ -20,6 +20,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true")
+for name in [
+    each for each in os.environ if each.startswith("AWS_")
+]:  # No test may use the machine's own keys.
+    del os.environ[name]
 
 
 def pytest_addoption(parser):

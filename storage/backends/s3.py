@@ -22,6 +22,7 @@ ANSWER_SECONDS = 20  # How long one request may go unanswered. The time to send 
 SMALL_BYTES = 2**17  # So anything larger is sent with a longer limit:
 PART_SECONDS, PARTS_AT_ONCE = 600, 4  # These parts of the least size need a line of 0.3 Mbit/s.
 LEAST_PART_BYTES, MOST_PARTS = 5 * 2**20, 10_000  # S3's limits.
+AMAZON = "Amazon S3"  # The server, where no other is named.
 
 T = TypeVar("T")
 
@@ -38,7 +39,7 @@ class S3Client:
             )
         self.url, self._prefix = "/".join([f"s3://{self._bucket}", *parts]), "/".join(parts)
         self._link = _Link(self._bucket, self._prefix)
-        self.server = self._link.endpoint or "Amazon S3"
+        self.server = self._link.endpoint or AMAZON
         self.patience = LATER_SECONDS if is_patient else FIRST_SECONDS
 
     def get(self, name: str) -> bytes:

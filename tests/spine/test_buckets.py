@@ -3,6 +3,7 @@
 import errno
 import json
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,8 @@ from spine.lab import counts, finish, wait_for
 from spine.test_processes import assert_resumed, held_sweep, states, waiting
 
 import modelsys as ms
+from modelsys.engine.cluster import ray_session
+from modelsys.engine.node import try_store
 from modelsys.storage.attempts import Attempt, Busy
 from modelsys.storage.backends import backend_at, lease, workspace
 from modelsys.storage.backends.s3 import S3Client
@@ -191,6 +194,21 @@ def test_of_many_rivals_one_has_the_lock_and_one_publishes(lab, anywhere, monkey
     result = stages.at("bb")
     assert result.dataset()["b"].item() == result.scalar("a")
     assert len(stages.backend.files("")) == 3
+
+
+def test_workers_that_were_started_without_the_bucket_s_settings_are_refused(lab, bucket, minio):
+    with patch.dict(os.environ):
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            del os.environ[name]
+        refused = pytest.raises(ms.ModelsysError, match=r"the node .* needs AWS_ACCESS_KEY_ID")
+        with ray_session(None, 1), patch.dict(os.environ, minio.environment), refused:
+            lab.run({"seed": 1}, executor="ray")
+
+
+def test_a_node_that_lacks_the_server_s_address_makes_no_request(bucket, monkeypatch):
+    monkeypatch.setattr(S3Client, "_ask", lambda *_: pytest.fail("it made a request"))
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    assert "lacks the driver's AWS_ENDPOINT_URL" in try_store(bucket, "launch", True)["fault"]
 
 
 def test_on_ray_a_timeout_is_known_to_the_worker_that_takes_over(lab, bucket):

@@ -301,7 +301,7 @@ def test_a_killed_attempt_goes_on_with_its_seeds_and_two_drivers_make_one(lab, c
     assert lines()[0] == opened and len(lines()) == 2 == len(Path("new.jsonl").read_text().splitlines())
 
 
-def test_it_runs_on_ray_and_in_a_bucket(shared_ray, bucket, confirm):
+def test_it_runs_on_ray_and_in_a_bucket(bucket, confirm):
     assert confirm(executor="ray")[0].firm
 
 
