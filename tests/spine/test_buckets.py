@@ -203,7 +203,7 @@ def test_workers_that_were_started_without_the_bucket_s_settings_are_refused(lab
             del os.environ[name]
         refused = pytest.raises(ms.ModelsysError, match=r"the node .* needs AWS_ACCESS_KEY_ID")
         with ray_session(None, 1), patch.dict(os.environ, minio.environment), refused:
-            lab.run({"seed": 1}, executor="ray")
+            lab.run("sweep: {seed: [0]}", executor="ray")
 
 
 def test_a_node_that_lacks_the_server_s_address_makes_no_request(bucket, monkeypatch):
