@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...errors import ModelsysError
-from .style import NARROW, STYLE
+from .style import NARROW, STYLE, width_of
 
 
 class OwnCanvas(Figure):
@@ -82,7 +82,12 @@ class BorrowedCanvas:
 
 
 def caption(canvas: Any, title: str | None, notes: Sequence[str]) -> None:
-    if title:
+    if title and isinstance(canvas, OwnCanvas) and canvas.legends and width_of(canvas) < NARROW:
+        above = canvas.legends[0]  # It stands where the title would.
+        lines = textwrap.fill(title, int(15 * canvas.get_figwidth())), above.get_title().get_text()
+        above.set_title("\n".join(filter(None, lines)))
+        above.get_title().set(multialignment="center", fontsize=8)
+    elif title:
         canvas.suptitle(textwrap.fill(title, max(20, int(11 * canvas.get_figwidth()))))
     if notes:
         canvas.supxlabel(

@@ -54,7 +54,9 @@ def titled_panels(
     for axes, (label, rows) in zip(every, parts, strict=True):
         if by:
             title = shown(label) if by == RESULT else f"{by} = {shown(label)}"
-            axes.set_title(textwrap.fill(title, max(14, int(1.2 * room_in(axes)))))
+            small: dict[str, Any] = {"fontsize": 8} if room_in(axes) < 22 else {}
+            width = max(15, int((1.5 if small else 1.2) * room_in(axes)))
+            axes.set_title(textwrap.fill(title, width, break_long_words=False), **small)
         yield axes, rows
     for axes in every[1:]:
         if (
@@ -102,11 +104,15 @@ class Chart(Plot):
         palette = dict(zip(map(shown, labels), colours_for(labels), strict=True))
         every = []
         for axes, rows in titled_panels(canvas, table, plot.panels, sharey=plot.panels != RESULT):
-            axes.set_ylabel(axis_title(table, VALUE, label_width(canvas)))
+            if self.label or plot.panels != RESULT:  # Otherwise the panel's title names it.
+                axes.set_ylabel(axis_title(table, VALUE, label_width(canvas)))
             self.draw_panel(
                 axes, table, [(palette[name], own) for name, own in split(rows, SERIES)], evidence
             )
-            axes.set_xlabel(textwrap.fill(axes.get_xlabel(), max(16, int(1.3 * room_in(axes)))))
+            width = max(16, int(1.3 * room_in(axes)))
+            axes.set_xlabel(
+                textwrap.fill(axes.get_xlabel(), width), **{"size": 7} if room_in(axes) < 10 else {}
+            )
             every.append(axes)
         for axes, which in product(every, self.log or ""):
             values = table.get(VALUE if which == "y" else self.across(), pd.Series([1]))
@@ -221,6 +227,7 @@ class Curves(Chart):
             label_categories(axes.xaxis, categories)
         elif "x" not in (self.log or ""):
             is_whole = all(label == int(label) for label in categories if np.isfinite(label))
+            axes.tick_params("x", **{"labelsize": 7} if room_in(axes) < 16 else {})
             axes.xaxis.set_major_locator(
                 MaxNLocator(int(np.clip(room_in(axes) / 6, 2, 7)), steps=[1, 2, 5, 10], integer=is_whole)
             )
@@ -271,7 +278,10 @@ class Distribution(Chart):
                         "ha": "center",
                         "va": "top",
                     }
-                    count = f"{len(values)}/{len(own)}" if room > 0.9 else "×"
+                    known, total = len(values), len(own)
+                    if own[ABSENT].any():  # How many values those runs would have had is unknown.
+                        known, total = own.loc[own[VALUE].notna(), "run"].nunique(), own["run"].nunique()
+                    count = f"{known}/{total}" if room > 0.9 else "×"
                     axes.text(
                         centre,
                         1,
@@ -283,7 +293,7 @@ class Distribution(Chart):
                     )
                     axes.margins(y=0.15)
                     evidence.note(
-                        "above a column: how many of its values are known"
+                        "above a column: its known values, or runs"
                         if room > 0.9
                         else "×: some values are missing"
                     )

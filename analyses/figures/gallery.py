@@ -1,5 +1,6 @@
 """Rows of images, such as rate maps or attention patterns."""
 
+import textwrap
 from typing import Any
 
 import attrs
@@ -56,7 +57,8 @@ class Gallery(Figure):
         canvas.set_size_inches(max(side * width + 0.6, 4.5), (side + 0.2) * len(rows) + 0.8)
         grid = canvas.subplots(len(rows), width, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
         for line, (images, captions), (_, labels) in zip(grid, rows, chosen, strict=True):
-            line[0].set_ylabel(shown(labels.get(self.rows)) if self.rows else "", fontsize=8)
+            name = shown(labels.get(self.rows)) if self.rows else ""
+            line[0].set_ylabel(textwrap.fill(name, 14), fontsize=8)
             for number, axes in enumerate(line):
                 axes.spines[:].set_visible(False)
                 if number < len(captions):

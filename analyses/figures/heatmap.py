@@ -75,6 +75,7 @@ def _mark(axes: Axes, image: AxesImage, means: np.ndarray, have: np.ndarray, cou
         )
     if means.size > 64 or 3.5 * means.shape[1] > room_in(axes):
         return
+    size = 7 if room_in(axes) > 6 * means.shape[1] else 5.5
     for (row, column), mean in np.ndenumerate(means):
         lines = [shown(float(f"{mean:.2g}"))] * bool(have[row, column] > 0)
         lines += [f"{have[row, column]:.0f} of {could[row, column]:.0f}"] * bool(
@@ -83,5 +84,12 @@ def _mark(axes: Axes, image: AxesImage, means: np.ndarray, have: np.ndarray, cou
         colour = image.to_rgba(np.ma.masked_invalid([mean]))[0]
         backing = {"facecolor": colour, "linewidth": 0, "pad": 1} if is_partial[row, column] else None
         axes.text(
-            column, row, "\n".join(lines), ha="center", va="center", color=_ink(colour), size=7, bbox=backing
+            column,
+            row,
+            "\n".join(lines),
+            ha="center",
+            va="center",
+            color=_ink(colour),
+            size=size,
+            bbox=backing,
         )

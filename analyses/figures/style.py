@@ -10,7 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from ...storage.labels import shown
 
@@ -77,6 +77,9 @@ def panels(canvas: Canvas, count: int, size: tuple[float, float] = (4.2, 3.2), *
     if lent := getattr(canvas, "lent", None):
         return lent(count)
     columns = int(min(count, 4, max(1, width_of(canvas) / 1.6)))
+    width, height = getattr(canvas, "wanted_size", None) or (math.inf, math.inf)
+    if height / math.ceil(count / columns) < 1.8 and width / count > 1.05:  # Too low for a second row.
+        columns = count
     rows = math.ceil(count / columns)
     columns = math.ceil(count / rows)
     canvas.set_size_inches(size[0] * columns + 1, size[1] * rows + 0.4)
@@ -122,14 +125,21 @@ def label_categories(axis: Axis, labels: Sequence[Any]) -> None:
         names = short if len(set(short)) == len(names) else names
     room, longest = room_in(axis.axes), max(map(len, names))
     if is_numeric(labels):
-        most = min(MOST_TICKS, max(5, int(room / (longest + 1)))) if is_across else MOST_TICKS + 2
+        most = min(MOST_TICKS, max(5, int(room / (longest + 2)))) if is_across else MOST_TICKS + 2
     else:
         most = max(4, int(room / 1.5)) if is_across else 26
     places = range(0, len(names), math.ceil(len(names) / most))
     is_crowded = is_across and len(places) * (longest + 0.5) > room
     slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    small: dict[str, Any] = {"fontsize": 7} if len(places) > 12 else {}
+    small: dict[str, Any] = {"fontsize": 7} if len(places) > 12 or (is_crowded and room < 30) else {}
     axis.set_ticks(places, [names[each] for each in places], **slant | small)
+
+
+def _on_log_axis(value: float, _: int) -> str:
+    """Far from 1, a power of ten is written as one, so that its neighbours have room."""
+    if value > 0 and abs(power := math.log10(value)) >= 4 and math.isclose(power, round(power)):
+        return "10" + str(round(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{value:g}"
 
 
 def logarithmic(axes: Axes, which: str, values: Any) -> bool:
@@ -148,6 +158,6 @@ def logarithmic(axes: Axes, which: str, values: Any) -> bool:
         low, high = axis.get_view_interval()
         if high < 30 * low:  # Too few powers of ten to read the scale from.
             axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 4 * low else MaxNLocator(4))
-    axis.set_major_formatter(FormatStrFormatter("%g"))
+    axis.set_major_formatter(FuncFormatter(_on_log_axis))
     axis.set_minor_formatter(NullFormatter())
     return is_broken

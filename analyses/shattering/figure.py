@@ -32,7 +32,7 @@ class ShatteredRings(Figure):
         for distance, edits in first_run("shattering").groupby("distance"):
             median = edits.sort_values(VALUE).iloc[len(edits) // 2]
             chosen = (after["distance"] == distance) & (after["edit"] == median["edit"])
-            shown[f"distance {distance}, R = {median[VALUE]:.3f}"] = after[chosen]
+            shown[f"distance {distance}\nR = {median[VALUE]:.3f}"] = after[chosen]
         canvas.set_size_inches(2.1 * len(shown), 2.4)
         for axes, (title, table) in zip(
             canvas.subplots(1, len(shown), squeeze=False)[0], shown.items(), strict=True
