@@ -29,6 +29,7 @@ GIVEN = {
     "membership": {"members", "non_members", "is_member"},
     "loss_diagnostic": {"flagged"},
     "memory_classes": {"reference", "memorised_below", "membership"},
+    "performance": {"count"},
     "path_diversity": {"true_paths"},
     "synapses": {"count", "density"},
     "torus": {"phase_resultant"},

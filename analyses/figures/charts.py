@@ -111,7 +111,7 @@ class Chart(Plot):
             )
             width = max(16, int(1.3 * room_in(axes)))
             axes.set_xlabel(
-                textwrap.fill(axes.get_xlabel(), width), **{"size": 7} if room_in(axes) < 10 else {}
+                textwrap.fill(axes.get_xlabel(), width), {"size": 7} if room_in(axes) < 10 else None
             )
             every.append(axes)
         for axes, which in product(every, self.log or ""):

@@ -187,7 +187,7 @@ class RecurrentNetwork(SequenceNetwork):
         """`read` has done so."""
 
     def advance(self, state: Tensor, inputs: Tensor) -> Tensor:
-        return self._cell(self.input(inputs), state, self.recurrent_weight(), 1.0)
+        return self._cell(self.input(inputs), state, self.recurrent_weight(), None)
 
     def read(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and the hidden activity that it is read from."""
@@ -240,23 +240,24 @@ class RecurrentNetwork(SequenceNetwork):
         is_plain = self.options.cell == "plain" and self.options.time_constant == 1
         if is_plain and not rate and not self.edits:
             return recur(drive, sizes, state, weight, self.activation)
-        kept = dropout(torch.ones_like(state[:, : self.options.units]), rate)
+        kept = dropout(torch.ones_like(state[:, : self.options.units]), rate) if rate else None
         states = []
         for now in drive.split(sizes):
-            state = self._cell(now, state[: len(now)], weight, kept[: len(now)])
+            state = self._cell(now, state[: len(now)], weight, None if kept is None else kept[: len(now)])
             states.append(state)
         return torch.cat(states)
 
-    def _cell(self, drive: Tensor, state: Tensor, weight: Tensor, kept: Tensor | float) -> Tensor:
+    def _cell(self, drive: Tensor, state: Tensor, weight: Tensor, kept: Tensor | None) -> Tensor:
         """The next state, after any edits of it or of its units."""
         state, units = self._next(drive, state, weight, kept), self.options.units
         if (name := "hidden" if self.dense is None else "cell") in self.edits:
-            state = torch.cat([self.edits[name](state[..., :units]), state[..., units:]], -1)
+            edited = self.edits[name](state[..., :units])
+            state = edited if state.shape[-1] == units else torch.cat([edited, state[..., units:]], -1)
         return self.edits["state"](state) if "state" in self.edits else state
 
-    def _next(self, drive: Tensor, state: Tensor, weight: Tensor, kept: Tensor | float) -> Tensor:
+    def _next(self, drive: Tensor, state: Tensor, weight: Tensor, kept: Tensor | None) -> Tensor:
         cell, units, phi = self.options.cell, self.options.units, self.activation.apply
-        source = state[..., :units] * kept
+        source = state[..., :units] if kept is None else state[..., :units] * kept
         feedback = linear(source, weight) if weight.ndim == 2 else source.tile(GATES[cell]) * weight
         if cell == "plain":
             target, tau = phi(drive + feedback), self.options.time_constant
