@@ -21,7 +21,7 @@ BLIND = {
 }
 # Results that do not depend on the trained network: labels, controls, and what the task or the spec sets.
 GIVEN = {
-    "activity": {"a", "b", "target", "count"},
+    "activity": {"a", "b", "target", "count", "period_onset"},
     "decoding_error": {"ideal_error", "staying_error"},
     "ibl_behaviour": {"observer_accuracy"},
     "head_scores": {"picked"},  # None is.
