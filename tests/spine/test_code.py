@@ -194,7 +194,7 @@ def test_a_scripts_class_is_known_by_all_that_it_uses(lab):
 def test_a_local_edit_to_modelsys_is_treated_as_a_plug_ins_is(lab):
     for folder in ("analyses", "cli", "engine", "registry", "specs", "storage"):
         shutil.copytree(ROOT / folder, f"modelsys/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
-    for file in ROOT.glob("*.py*"):
+    for file in [*ROOT.glob("*.py"), *ROOT.glob("*.pyi")]:
         shutil.copy(file, "modelsys")
     lab.write("sweep: {seed: [0]}")
     attempt = """
