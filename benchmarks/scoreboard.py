@@ -19,8 +19,8 @@ README_ROW = re.compile(r"^(\| \[`([\w-]+)`\]\(docs/studies/[^|]*\|[^|]*\|).*$",
 OPENING = """\
 # Scoreboard
 
-**{confirmed} of {total} statements** in the nine abstracts are confirmed in small models. Another {contradicted} are
-contradicted at this scale, {undecided} are undecided, and {open} are open. `make scoreboard` writes this page from the
+**{confirmed} of {total} statements** in the nine abstracts are confirmed in small models. That leaves {contradicted}
+contradicted at this scale, {undecided} undecided and {open} open. `make scoreboard` writes this page from the
 ledgers of [`modelsys confirm`](confirming.md), which lie beside the specs. The tests were designed with pilots on other
 seeds, and frozen before their own seeds were drawn. The statements are paraphrases, and their split is model-labelled.
 

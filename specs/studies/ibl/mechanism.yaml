@@ -59,6 +59,7 @@ claims:
     value: {of: beliefs.slope_ratio, where: {trained: with_blocks}}
     control: {of: beliefs.slope_ratio, where: {trained: without_blocks}}
     expect: {above: 2}
+    known_gap: The ratio is as the paper says, but the control's is over 2 as well. So this test cannot tell.
   one_attractor_for_each_stimulus:
     says: A strong stimulus, held still, leaves a single attractor.
     value:
