@@ -117,7 +117,7 @@ claims:
     value: {of: edits.answer_shattering_by_word, along: distance, skip_nan: true}
     control: {of: sham.answer_shattering_by_word, along: distance, skip_nan: true}
     expect: {at_least: 0.002}
-    known_gap: Misdirected updates can show a trend above the limit too, though a smaller one.
+    known_gap: The geometry there changes much at every distance, and most after the nearest edits.
   general_ability_falls:
     says: An edit at distance 5 costs a point or more of accuracy on unrelated facts.
     paper: Fig. 7, MMLU-Redux falls with distance (second-hand)
