@@ -28,5 +28,5 @@ def suggest(wrong: object, options: Iterable[object], limit: int = 30) -> str:
     if not names:
         return "There are none."
     listing = ", ".join(names[:limit]) + (", ..." if len(names) > limit else "")
-    close = get_close_matches(str(wrong), names, n=1)
+    close = None if isinstance(wrong, int | float) else get_close_matches(str(wrong), names, n=1)
     return (f"Did you mean '{close[0]}'? " if close else "") + f"Choose from: {listing}."

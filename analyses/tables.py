@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,15 @@ NUMBERS = ("mean", "low", "high", "n", "missing")
 MOST_ROWS = 5000
 
 
+class NoMean(ModelsysError):
+    """A result that a table leaves out, unless it was asked for by name."""
+
+
+class Group(NamedTuple):
+    place: Where
+    table: pd.DataFrame
+
+
 def estimates(
     view: View,
     results: Sequence[str],
@@ -32,65 +42,106 @@ def estimates(
     """A row for each result and group, with the mean over seeds and the interval that a claim on it would have.
 
     `n` counts seeds, and `missing` the values that are NaN or unfinished. `compare` is a name and two of its
-    labels, and adds a row for the first minus the second.
+    labels, and adds a row for the first minus the second. Under the name `result`, they are two results.
     """
     axis, pair = compare or (None, [])
     if axis in where or axis == "seed" or len(pair) != 2 * bool(axis) or (pair and same(*pair)):
         raise ModelsysError(
             "compare two labels of an axis that --where leaves alone, as in --compare 'units=[16, 4]'"
         )
-    chosen = selections(view, results, {**where, axis: pair} if axis else where)
+    if is_of_results := axis == "result":
+        if not all("." in str(each) for each in pair) or set(results) - set(pair):
+            raise ModelsysError("name two results and no others, as in --compare 'result=[a.error, b.error]'")
+        results, axis = [str(each) for each in pair], None
+    where = {**where, axis: pair} if axis else where
+    chosen = selections(view, results, where)
     known = view.in_sweep_order([name for each in chosen.values() for name in each.label_names()])
     if unknown := [name for name in by or () if name not in known]:
         raise ModelsysError(
             f"these results cannot be grouped by '{unknown[0]}'. {suggest(unknown[0], known)}"
         )
-    groups = [name for name in by or known if name != axis and (by or name != "seed")]
-    rows: list[dict[str, Any]] = []
-    described: dict[str, dict[str, str]] = {}
+    names = [name for name in by or known if name != axis and (by or name != "seed")]
+    grouped: dict[str, list[Group]] = {}
     for of, selection in chosen.items():
-        own = {
-            name: x
-            for name, x in {**where, **({axis: pair} if axis else {})}.items()
-            if name in selection.label_names()
-        }
-        table = (evidence := Evidence(view, lambda _: view)).table(Query(of=of, where=own))
-        if table[VALUE].dtype.kind not in "fiub" or (axis and axis not in table):
+        own = {name: x for name, x in where.items() if name in selection.label_names()}
+        try:
+            grouped[of] = _groups(view, Query(of=of, where=own), names, axis)
+        except NoMean:
             if results:
-                raise ModelsysError(
-                    f"'{axis}' does not affect {of}"
-                    if axis and axis not in table
-                    else f"{of} is not a number"
-                )
-            continue
-        names = [name for name in groups if name in table]
-        is_pooled = any(table[x].nunique() > 1 for x in table.attrs["axes"] if x not in names)
-        if is_pooled and (dims := [x for x in names if evidence.is_arbitrary(x, table, [of])]):
-            if results:
-                raise ModelsysError(
-                    f"each run numbers its {dims[0]}s in its own way, so {of} has no mean for each. "
-                    f"Give --by without '{dims[0]}', or choose one run with --where."
-                )
-            continue
-        described |= selection.descriptions(of)
-        parts = table.groupby(names, dropna=False, sort=False) if names else [((), table)]
-        if len(rows) + len(parts) > MOST_ROWS:
-            raise ModelsysError(
-                f"the table would have over {MOST_ROWS} rows. Narrow it with --where or --by."
-            )
-        for labels, part in parts:
-            place = {"result": of, **dict(zip(names, labels, strict=True))}
+                raise
+        _refuse_too_many(sum(map(len, grouped.values())))
+    described = {name: x for of in grouped for name, x in chosen[of].descriptions(of).items()}
+    rows: list[dict[str, Any]] = []
+    if is_of_results:
+        labels = _with_difference(results)
+        described[labels[-1]] = described[results[0]]
+        for place, first, second in _paired(*grouped.values()):
             rows += [
-                place | each
-                for each in (_compared(of, part, axis, pair) if axis else [_numbers(*_mean(of, part))])
+                {**place, "result": label, **each}
+                for label, each in zip(labels, _compared(results, first, second), strict=True)
             ]
-    found = pd.DataFrame(rows, columns=[*groups, *([axis] if axis else []), "result", *NUMBERS], dtype=object)
+    for of, groups in () if is_of_results else grouped.items():
+        for place, part in groups:
+            if axis:
+                first, second = (part[[same(x, label) for x in part[axis]]] for label in pair)
+                numbers = zip(_with_difference(pair), _compared([of, of], first, second, axis), strict=True)
+                rows += [{**place, axis: label, "result": of, **each} for label, each in numbers]
+            else:
+                rows.append({**place, "result": of, **_numbers(*_mean(of, part))})
+    found = pd.DataFrame(rows, columns=[*names, *([axis] if axis else []), "result", *NUMBERS], dtype=object)
     found.attrs = {"results": list(NUMBERS), "descriptions": described}
     return found
 
 
+def _refuse_too_many(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise ModelsysError(f"the table would have over {MOST_ROWS} rows. Narrow it with --where or --by.")
+
+
+def _groups(view: View, query: Query, by: list[str], compared: str | None) -> list[Group]:
+    table = (evidence := Evidence(view, lambda _: view)).table(query)
+    if compared and compared not in table:
+        raise NoMean(f"'{compared}' does not affect {query.of}")
+    if table[VALUE].dtype.kind not in "fiub":
+        raise NoMean(f"{query.of} is not a number")
+    names = [name for name in by if name in table]
+    is_pooled = any(table[x].nunique() > 1 for x in table.attrs["axes"] if x not in names)
+    if is_pooled and (dims := [x for x in names if evidence.is_arbitrary(x, table, [query.of])]):
+        raise NoMean(
+            f"each run numbers its {dims[0]}s in its own way, so {query.of} has no mean for each. "
+            f"Give --by without '{dims[0]}', or choose one run with --where."
+        )
+    parts = table.groupby(names, dropna=False, sort=False) if names else [((), table)]
+    _refuse_too_many(len(parts))
+    return [Group(dict(zip(names, labels, strict=True)), part) for labels, part in parts]
+
+
+def _paired(firsts: list[Group], seconds: list[Group]) -> list[tuple[Where, pd.DataFrame, pd.DataFrame]]:
+    """Groups that agree on the names that they share. A result that an axis does not affect meets each label of it."""
+    shared = [name for name in firsts[0].place if name in seconds[0].place]
+    partners = defaultdict[tuple[str, ...], list[Group]](list)
+    for each in seconds:
+        partners[tuple(shown(each.place[name]) for name in shared)].append(each)
+    pairs: list[tuple[Where, pd.DataFrame, pd.DataFrame]] = []
+    for place, table in firsts:
+        own = partners[tuple(shown(place[name]) for name in shared)]
+        pairs += [({**place, **other.place}, table, other.table) for other in own]
+        _refuse_too_many(len(pairs))
+    if not pairs:
+        raise ModelsysError(f"the two results have no labels of {', '.join(shared)} in common")
+    return pairs
+
+
+def _with_difference(pair: Sequence[Any]) -> list[str]:
+    return [*map(shown, pair), " − ".join(map(shown, pair))]
+
+
+def _is_known(table: pd.DataFrame) -> pd.Series:
+    return (table["state"] == "done") & table[VALUE].notna()
+
+
 def _mean(of: str, table: pd.DataFrame) -> tuple[Measurement | None, int]:
-    known = table[(table["state"] == "done") & table[VALUE].notna()]
+    known = table[_is_known(table)]
     return Statistic(of=of).of_table(known) if len(known) else None, len(table) - len(known)
 
 
@@ -100,12 +151,18 @@ def _numbers(measured: Measurement | None, missing: int) -> dict[str, Any]:
     return dict(zip(NUMBERS, (mean, low, high, count, missing), strict=True))
 
 
-def _compared(of: str, table: pd.DataFrame, axis: str, pair: list[Any]) -> list[dict[str, Any]]:
-    (first, a), (second, b) = (_mean(of, table[[same(x, label) for x in table[axis]]]) for label in pair)
-    difference = first.combined(second, np.subtract) if first and second else None
-    labels = [*map(shown, pair), " − ".join(map(shown, pair))]
-    rows = [_numbers(first, a), _numbers(second, b), _numbers(difference, a + b)]
-    return [{axis: label, **row} for label, row in zip(labels, rows, strict=True)]
+def _compared(
+    results: Sequence[str], first: pd.DataFrame, second: pd.DataFrame, axis: str | None = None
+) -> list[dict[str, Any]]:
+    """Each, and their difference. A pair that lacks both of its values counts once as missing."""
+    (a, a_missing), (b, b_missing) = map(_mean, results, (first, second))
+    names = [x for x in [*first.attrs["axes"], *first.attrs["dims"]] if x != axis and x in second]
+    a_gaps, b_gaps = (
+        Counter(tuple(map(shown, row)) for row in each.loc[~_is_known(each), names].to_numpy())
+        for each in (first, second)
+    )
+    difference = a.combined(b, np.subtract) if a and b else None
+    return [_numbers(a, a_missing), _numbers(b, b_missing), _numbers(difference, (a_gaps | b_gaps).total())]
 
 
 def rounded(mean: float, low: float, high: float) -> str:

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -23,7 +24,8 @@ def query(
     ] = None,
     mean: Annotated[bool, Option("--mean", help="Mean and SD over seeds.")] = False,
     compare: Annotated[
-        str | None, Option(metavar="NAME=[A,B]", help="Two conditions and A minus B, with 95% intervals.")
+        str | None,
+        Option(metavar="NAME=[A,B]", help="Two conditions or results, and A minus B, with 95% intervals."),
     ] = None,
     live: Annotated[bool, Option("--live", help="Include the curves of trainings under way.")] = False,
     scale: AnyScale = None,
@@ -64,6 +66,8 @@ def query(
     else:
         table = tabulate(view, results or (), conditions)
     warn(*view.cautions())
+    if number := view.submission.provenance.get("attempt_number"):
+        print(f"These are the seeds that `confirm` drew for attempt {number}.", file=sys.stderr)
 
     if file_format == ("table" if output else "netcdf"):
         raise ModelsysError("a table goes to the terminal, and netCDF to a file named with --output")

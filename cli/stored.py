@@ -39,12 +39,16 @@ def _of_file(store: "Store", file: Path, scale: str | None) -> list["View"]:
     from ..specs.source import from_file, scales_of
     from ..storage.files import StoreError
     from ..storage.origins import warn
+    from ..storage.store import CONFIRMED
 
     views = []
     for latest in stored_views(store, from_file(file).name, scale):
         name, at = latest.submission.stored_name, latest.submission.scale
         source = from_file(file, at if at in scales_of(file) else "laptop")
-        candidates = store.latest_by_file(name)
+        if not (candidates := store.latest_by_file(name)):
+            raise StoreError(
+                f"{file.name} has not been run on its own seeds. For the drawn ones, give '{name}{CONFIRMED}'."
+            )
         own = [view for view in candidates if view.submission.spec_file == store.recorded(file)]
         alike = [view for view in candidates if _is_as_written(view, source)]
         unknown = [view for view in candidates if view.submission.spec_file is None]

@@ -85,7 +85,7 @@ class Confirmer:
             return None
         was = last[0].claims
         if names := [x for x in was | self.claims if was.get(x) != self.claims.get(x)]:
-            return f"something has changed in {', '.join(names)}, or in a recipe, file or plug-in behind it"
+            return f"something has changed in {', '.join(names)}, or in a stage, file or plug-in behind it"
         return "other looks are planned"
 
     def run(
@@ -116,7 +116,7 @@ class Confirmer:
             if failures and any(each.verdict == "untested" for each in judged):
                 say(f"{name} stays open, because {len(failures)} runs failed. The first is {failures[0]}")
                 say(
-                    "Repeat the command to try them again. If the recipe is at fault, mend it: that is a new attempt."
+                    "Repeat the command to try them again. Mending the spec or a plug-in makes a new attempt."
                 )
                 return Verdicts(
                     attrs.evolve(each.as_verdict(), attempt=attempt.number, firm=False) for each in judged
@@ -210,7 +210,15 @@ class Confirmer:
 
         Runs of no `attempt` are made only to compare inputs, and must not pass for the experiment's results.
         """
-        about = {"attempt": attempt.opening.id, "confirms": self.source.stored_name} if attempt else {}
+        about = (
+            {
+                "attempt": attempt.opening.id,
+                "attempt_number": attempt.number,
+                "confirms": self.source.stored_name,
+            }
+            if attempt
+            else {}
+        )
         experiments = [
             attrs.evolve(x, submission=attrs.evolve(x.submission, provenance=about)) for x in seeded.to_run()
         ]

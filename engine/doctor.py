@@ -16,7 +16,7 @@ from ..specs.code.reach import COMPUTING
 from ..storage.backends import backend_at
 from ..storage.backends.base import Backend
 from ..storage.backends.folder import Folder
-from ..storage.store import Store, locate_store
+from ..storage.store import MARKER, Store, locate_store
 from .cluster import allowed_cores, ray_session
 from .executors.folder import LaunchFolder
 from .fitness import GPU_REMEDY, Node, examine_nodes, little_room
@@ -104,8 +104,9 @@ def _finding(
 
 def _of_store(backend: Backend) -> Iterator[Finding]:
     claims = "conditional writes are honoured" if backend.keeps_files_apart else "files can be locked"
+    new = "" if backend.size(MARKER) else ". It holds no store yet, so a run would begin one"
     yield Finding(
-        "store", "access", "ok", f"{backend.url} can be read, listed, written and deleted from; {claims}"
+        "store", "access", "ok", f"{backend.url} can be read, listed, written and deleted from; {claims}{new}"
     )
     if (free := backend.free_bytes()) is not None:
         yield _finding("store", "free space", little_room(backend), f"{free / 1e9:,.0f} GB")

@@ -28,9 +28,8 @@ from .view import View
 
 FORMAT = 3
 MARKER = "modelsys-store.json"
-CONFIRMED = (
-    ":confirmed"  # After an experiment's name, it stands for the runs on the seeds that `confirm` drew.
-)
+# After an experiment's name, this stands for the runs on the seeds that `confirm` drew.
+CONFIRMED = ":confirmed"
 
 
 def folder_name(name: str) -> str:
@@ -167,11 +166,12 @@ class Store(Printable):
         return (self.backend.anchor / recorded).resolve()
 
     def latest_by_file(self, experiment: str) -> list[View]:
-        """The last submission of each spec file that has used this name, oldest first."""
+        """The last submission, on its own seeds, of each spec file that has used this name, oldest first."""
         latest: dict[str | None, View] = {}
         for view in self.history(experiment):
-            latest.pop(view.submission.spec_file, None)
-            latest[view.submission.spec_file] = view
+            if not view.submission.attempt:
+                latest.pop(view.submission.spec_file, None)
+                latest[view.submission.spec_file] = view
         return list(latest.values())
 
     def submit(self, submission: Submission, in_place_of: str | None = None) -> str:

@@ -156,6 +156,16 @@ def test_the_confirmed_runs_outlast_later_runs_and_gc_and_can_be_rebuilt(lab, cl
     assert LEDGER.read_bytes() == before
 
 
+def test_a_specs_file_means_its_own_seeds_whatever_ran_last(lab, cli, confirm):
+    confirm()
+    assert "give 'toy:confirmed'" in cli("query", "toy.yaml", "drawn.x").err
+    lab.run(SPEC)
+    confirm(again=True)
+    own, drawn = (cli("query", name, "drawn.x", "--format", "markdown") for name in ("toy.yaml", "toy"))
+    assert own.out.endswith("| 2 |\n") and not own.err
+    assert drawn.out.endswith("| 4 |\n") and "drew for attempt 2" in drawn.err
+
+
 def test_a_doubtful_claim_takes_every_look(confirm):
     (verdict,) = confirm({"claims.big.value.passes": {"above": 0}, "claims.big.expect": {"above": 0.9}})
     assert [each["seeds"] for each in lines()[1:]] == [4, 6] and not verdict.firm

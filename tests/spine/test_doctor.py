@@ -21,12 +21,15 @@ def examined(cli, *arguments):
 def test_a_sound_store_passes_and_is_left_as_it_was(lab, anywhere, cli):
     printed = cli("doctor")
     assert printed.status == 0
-    assert all(word in printed.out for word in ("readiness", "devices", "torch 2.", "clock", "free space"))
+    assert all(
+        word in printed.out
+        for word in ("readiness", "devices", "torch 2.", "clock", "free space", "no store yet")
+    )
     assert "does not exist, or is empty" in cli("status").err
     assert not Path("results").exists()
     lab.run()
     before = lab.store.backend.files("")
-    assert examined(cli) == (0, [])
+    assert examined(cli) == (0, []) and "no store yet" not in cli("doctor", "--json").out
     assert lab.store.backend.files("") == before
 
 

@@ -211,6 +211,25 @@ def test_a_comparison_has_the_interval_of_a_claim(swept, cli):
     assert (low, high) == (("", "") if gap.interval is None else tuple(map(str, gap.interval)))
 
 
+def test_a_pair_is_missing_once_though_both_of_its_values_are(swept, cli):
+    rows = cli(
+        "query", "made <up>", "a.time", "--by", "level", "--compare", "level=[2, 0]", "--format", "csv"
+    )
+    assert [row.split(",")[-1] for row in rows.out.splitlines()[1:]] == ["6", "8", "8"]
+
+
+def test_two_results_are_compared_seed_by_seed(swept, cli):
+    both = ("--compare", "result=[a.time, a.signed]")
+    rows = cli("query", "made <up>", *both, "--by", "level", "--format", "csv").out.splitlines()
+    level, name, mean, low, high, seeds, _ = rows[-1].split(",")
+    value = {"of": "a.time", "where": {"level": 3}, "minus": {"of": "a.signed", "where": {"level": 3}}}
+    (verdict,) = ms.check(SPEC | {"claims": {"gap": {"says": "", "value": value, "expect": {"above": 0}}}})
+    assert (level, name, seeds) == ("3", "a.time − a.signed", "4")
+    assert float(mean) == pytest.approx(np.mean([13 + seed**2 - 2 - seed / 10 for seed in range(4)]))
+    assert (float(low), float(high)) == pytest.approx(verdict.interval)
+    assert "two results and no others" in cli("query", "made <up>", "a.size", *both).err
+
+
 def test_users_text_stays_text_in_markdown(swept, cli):
     from markdown_it import MarkdownIt
 
