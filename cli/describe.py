@@ -5,13 +5,14 @@ from typer import Argument, Option
 
 from ..errors import ModelsysError, suggest
 from .display import print_table
-from .options import Scale, Settings
+from .options import PluginFiles, Scale, Settings
 
 
 def describe(
     name: Annotated[str | None, Argument(help="A component's type, or a spec.")] = None,
     scale: Scale = "laptop",
     settings: Settings = None,
+    plugins: PluginFiles = None,
     markdown: Annotated[bool, Option("--markdown", help="Print the reference of every component.")] = False,
     pages: Annotated[
         Path | None, Option(help="Write that reference into a folder, a page a subject.")
@@ -20,6 +21,7 @@ def describe(
     """Show a component's parameters and results, or a spec with everything that it extends merged in."""
     from ..registry.component import catalogue
     from ..specs import reference
+    from ..specs.code.plugins import Plugins
     from ..specs.document import dump
     from ..specs.source import shipped, sources
 
@@ -33,6 +35,7 @@ def describe(
         return
     if name is None:
         raise ModelsysError("name a component or a spec; `modelsys list` shows both")
+    Plugins.load(plugins or (), Path.cwd())
     components = {type_name: None for named in catalogue().values() for type_name in named}
     if name in components:
         for cls in (named[name] for named in catalogue().values() if name in named):
@@ -46,4 +49,6 @@ def describe(
             )
         )
     else:
-        raise ModelsysError(f"'{name}' is no component or spec. {suggest(name, components)}")
+        raise ModelsysError(
+            f"'{name}' is no component or spec, and one of your own needs --plugin FILE. {suggest(name, components)}"
+        )

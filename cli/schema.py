@@ -4,10 +4,12 @@ from typing import Annotated
 
 from typer import Option
 
+from .options import PluginFiles
+
 
 def schema(
     output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
-    plugins: Annotated[list[str] | None, Option("--plugin", help="Include a plug-in's components.")] = None,
+    plugins: PluginFiles = None,
 ) -> None:
     """Print a JSON Schema of specs, with which an editor completes and checks them."""
     from ..specs.code.plugins import Plugins

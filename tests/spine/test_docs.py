@@ -198,6 +198,11 @@ def test_list_and_describe(cli):
     assert "Did you mean 'grid_scores'?" in cli("describe", "grid_score").err
 
 
+def test_describe_shows_a_component_of_a_plugin(cli):
+    shown = cli("describe", "flip_flop", "--plugin", ROOT / "examples/plugin/flip_flop.py")
+    assert "flip_flop (task)" in shown.out and "pulse_rate" in shown.out
+
+
 def test_the_schema_accepts_shipped_specs_and_catches_mistakes(cli):
     validator = jsonschema.Draft7Validator(json.loads(cli("schema").out))
     validator.check_schema(validator.schema)
