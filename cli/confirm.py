@@ -19,10 +19,10 @@ def confirm(
     ] = False,
     reason: Annotated[str | None, Option(help="Why a new attempt is made. It goes into the ledger.")] = None,
     rebuild: Annotated[
-        bool, Option("--rebuild", help="Compute the runs of a finished attempt that the store lacks.")
+        bool, Option("--rebuild", help="Compute a finished attempt's missing runs. Its verdicts stay.")
     ] = False,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Give the cost of each look, and write nothing.")
+        bool, Option("--dry-run", help="Give each look's runs, and its cost if a pilot is stored.")
     ] = False,
     as_json: Json = False,
     scale: Scale = "laptop",

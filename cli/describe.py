@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from ..errors import ModelsysError, suggest
 from .display import print_table
@@ -9,11 +9,14 @@ from .options import PluginFiles, Scale, Settings
 
 
 def describe(
+    context: Context,
     name: Annotated[str | None, Argument(help="A component's type, or a spec.")] = None,
     scale: Scale = "laptop",
     settings: Settings = None,
     plugins: PluginFiles = None,
-    markdown: Annotated[bool, Option("--markdown", help="Print the reference of every component.")] = False,
+    markdown: Annotated[
+        bool, Option("--markdown", help="Print the reference of every component and command.")
+    ] = False,
     pages: Annotated[
         Path | None, Option(help="Write that reference into a folder, a page a subject.")
     ] = None,
@@ -24,9 +27,11 @@ def describe(
     from ..specs.code.plugins import Plugins
     from ..specs.document import dump
     from ..specs.source import shipped, sources
+    from .reference import commands_page
 
     if markdown or pages:
-        for path, text in reference.pages().items():
+        commands = {"commands.md": commands_page(context.find_root().command)}
+        for path, text in (reference.pages() | commands).items():
             if pages:
                 (pages / path).parent.mkdir(parents=True, exist_ok=True)
                 (pages / path).write_text(text, "utf-8")

@@ -12,7 +12,7 @@ Settings = Annotated[
     list[str] | None, Option("--set", metavar="PATH=VALUE", help="Override a value. Repeatable.")
 ]
 PluginFiles = Annotated[
-    list[str] | None, Option("--plugin", help="Include a plug-in's components. Repeatable.")
+    list[str] | None, Option("--plugin", metavar="FILE", help="Include a plug-in's components. Repeatable.")
 ]
 StoreFolder = Annotated[str, Option("--store", help="The results: a folder, or s3://bucket/prefix.")]
 Executor = Annotated[str | None, Option(help="ray, or local. Ray is the default for more than one run.")]

@@ -20,7 +20,8 @@ def query(
         list[str] | None, Option(metavar="NAME=LABEL", help="A label, or [a, list]. Repeatable.")
     ] = None,
     by: Annotated[
-        list[str] | None, Option(help="Group by this, with mean and SD over the rest. Repeatable.")
+        list[str] | None,
+        Option(metavar="NAME", help="Group by this, with mean and SD over the rest. Repeatable."),
     ] = None,
     mean: Annotated[bool, Option("--mean", help="Mean and SD over seeds.")] = False,
     compare: Annotated[
@@ -31,7 +32,12 @@ def query(
     scale: AnyScale = None,
     store: StoreFolder = RESULTS,
     file_format: Annotated[
-        Format | None, Option("--format", help="By default as --output's suffix says.")
+        Format | None,
+        Option(
+            "--format",
+            metavar="FORMAT",
+            help="table, csv, json, netcdf, latex or markdown. By default as --output's suffix says.",
+        ),
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
 ) -> None:

@@ -14,7 +14,8 @@ def report(
     output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path("report.html"),
     figures: Annotated[Path | None, Option(help="Also save each figure in this folder.")] = None,
     file_format: Annotated[
-        Literal["png", "svg", "pdf"], Option("--format", help="Of those figures.")
+        Literal["png", "svg", "pdf"],
+        Option("--format", metavar="FORMAT", help="Of those figures: png, svg or pdf."),
     ] = "png",
 ) -> None:
     """Write one self-contained HTML page with claims, figures, runs, failures and provenance."""

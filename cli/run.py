@@ -12,7 +12,6 @@ from .options import (
     Cpus,
     Executor,
     FailFast,
-    Json,
     KeepStale,
     Refresh,
     RefreshStages,
@@ -37,7 +36,9 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Count the runs and those stored, and say how they would train.")
     ] = False,
-    as_json: Json = False,
+    as_json: Annotated[
+        bool, Option("--json", help="Print the counts `runs`, `trained`, `analysed` and `failed` as JSON.")
+    ] = False,
     refresh: Refresh = False,
     refresh_stages: RefreshStages = None,
     keep_stale: KeepStale = False,

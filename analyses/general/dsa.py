@@ -81,6 +81,9 @@ class DSA(Similarity):
     Each run's trajectories are fitted by a linear system in delay coordinates, and the systems are compared. It
     is a distance, which is 0 for the same dynamics. The runs need not share their trials, task or size. A system
     with fewer dimensions than `rank` gains modes that vanish at once.
+
+    The search for the best rotation starts from 16 places, and can end a little above the least angle. The
+    Wasserstein distance is the square root of the number that the package `dsa-metric` gives.
     """
 
     outputs = pairwise("dsa", "distance between dynamics")

@@ -74,8 +74,16 @@ class NeuralFit(TrialAnalysis):
     """Compare the mean activity in each condition with recorded neurons, by regression and by RSA.
 
     Ridge regression predicts the neurons from the units, and is scored on whole conditions that it has not
-    seen. The control is the same network before training. Ceilings say what the neurons' true means would
-    score against the measured ones; they are NaN unless every condition was recorded at least twice.
+    seen, with its penalty chosen on the rest. Errors are summed over neurons, so scale them as you want them
+    weighed. RSA compares the two sets of distances among conditions and bins, of which at most 2,000 are drawn.
+    The control is the same network before training.
+
+    Ceilings say what the neurons' true means would score against the measured ones, and are NaN unless every
+    condition was recorded at least twice. That of R² is 1 − (the variance of the measured means over repeats) /
+    (their variance over conditions and time). That of RSA is the square root of the agreement between two halves
+    of the repeats, with the Spearman-Brown correction. A model can pass it by a little, and it is NaN if the
+    halves do not agree at all.
+
     A unit of an NWB file that was never observed in some bin of some condition is left out, and its scores are NaN.
     """
 

@@ -193,9 +193,12 @@ class SlowPoints(HeldInputs):
     """Fixed and slow points in the whole state space, with the Jacobian's eigenvalues and eigenvectors.
 
     The search starts from states that the task visits, and descends the speed |F(h) - h|. By default it ends
-    at fixed points and at local minima. To trace a line or ring of slow points, raise `tolerance`. Points are
-    listed slowest first, and padded with NaN. A mode grows if its modulus is above 1. The search costs the
-    cube of the state's size.
+    at fixed points, where that is under 10⁻⁸, and at local minima. To trace a line or ring of slow points, raise
+    `tolerance`. Points are listed slowest first, and padded with NaN. The search costs the cube of the state's size.
+
+    The eigenvalues are those of one step. So a mode grows if its modulus is above 1, integrates if it is 1, and
+    otherwise has a time constant of −1 / ln modulus steps. Its left eigenvector says which inputs it takes up
+    (Mante et al., 2013).
     """
 
     outputs = {

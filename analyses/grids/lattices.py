@@ -209,7 +209,19 @@ def separate(modules: list[Module], repeats: bool) -> list[Module]:
 class LatticeModules(MapAnalysis):
     """Cluster units by their power spectra, and measure each cluster's lattice, whatever its shape.
 
-    A cluster is a module only if its maps repeat at its own lattice vectors.
+    Clusters are cut at a cosine distance of 0.4. One is a module only if its maps correlate above 0.8 with
+    themselves, shifted by each of its two lattice vectors, and by 0.1 more than when shifted half as far.
+    Noise, single patches and the smooth maps of an untrained network cluster too, but do not repeat.
+
+    The vectors come from the spectrum's two strongest peaks. They are too short if each cell of the lattice
+    holds several unequal fields, so `most_fields` tries coarser lattices too. A lattice is hexagonal if its
+    sides are within 15% and its angle is under 75°, which is halfway to a square and admits the modules of
+    Schaeffer et al. (2023).
+
+    `lattices` leaves out a harmonic of another module. It leaves out every second module if the whole code
+    repeats, which means that it correlates with itself above 0.9 at a shift of up to half the box, or above 0.97
+    at up to 0.85 of it. Unrelated lattices can nearly coincide, so this errs towards too few. `independent` also
+    wants the periods 20% apart, whatever the shapes.
     """
 
     version = 4

@@ -171,7 +171,8 @@ def test_the_context_decisions_example(lab, capsys):
 def test_the_component_reference_is_current(cli, tmp_path):
     assert "### `rnn`" in cli("describe", "--pages", tmp_path, "--markdown").out
     written = {file.relative_to(tmp_path): file.read_text() for file in tmp_path.rglob("*.md")}
-    kept = [ROOT / "docs" / "components.md", ROOT / "docs" / "api.md", *ROOT.glob("docs/components/*")]
+    kept = [ROOT / "docs" / f"{page}.md" for page in ("components", "api", "commands")]
+    kept += ROOT.glob("docs/components/*")
     assert written == {file.relative_to(ROOT / "docs"): file.read_text() for file in kept}, "run `make docs`"
     for name in (name for name, cls in catalogue()["analysis"].items() if is_shipped(cls)):
         section = "".join(written.values()).partition(f"### `{name}`")[2].partition("\n#")[0]
