@@ -129,7 +129,7 @@ claims:
       divided_by: &dense_trials {of: speed.trials, where: *dense, skip_nan: true}
     control: {of: speed.trials, where: {wiring: autapses}, skip_nan: true, divided_by: *dense_trials}
     expect: {below: 0.9}
-    known_gap: The mask does need fewer trials, but so do autapses.
+    known_gap: The mask does need fewer trials, but so do autapses. Most dense networks never reach the threshold, and their seeds are left out.
   the_best_density_is_between_the_ends:
     statement: 30
     says: It learns faster than autapses too, so sparser is not simply better. The dense network does not.
