@@ -33,6 +33,7 @@ class Comparison:
     unit: str
     against: str  # What the baseline is.
     target: float | None = None  # The least acceptable ratio.
+    fault: str | None = None  # Why the two sides cannot be compared. It fails the benchmark.
 
     @property
     def ratio(self) -> float:
@@ -47,7 +48,8 @@ class Comparison:
         costs = [
             f"{cost:{',.0f' if cost >= 100 else '.3g'}} {self.unit}" for cost in (self.ours, self.baseline)
         ]
-        return [self.name, *costs, f"{self.ratio:.3g}", goal, self.against]
+        against = f"{self.against} ({self.fault})" if self.fault else self.against
+        return [self.name, *costs, f"{self.ratio:.3g}", goal, against]
 
 
 @attrs.frozen(kw_only=True)
@@ -122,6 +124,19 @@ def hardware() -> str:
     return f"{processor}, {torch.backends.cpu.get_cpu_capability()}, {os.cpu_count()} cores"
 
 
-def show(comparisons: Iterable[Comparison | Growth | Share]) -> None:
+def shown(comparisons: Iterable[Comparison | Growth | Share]) -> list[Comparison | Growth | Share]:
+    """Print each row as it is measured."""
+    rows = []
     for comparison in comparisons:
+        rows.append(comparison)
         print(" | ".join(comparison.row()), flush=True)
+    return rows
+
+
+def require_no_fault(rows: Iterable[Comparison | Growth | Share]) -> None:
+    if faults := [f"{x.name}: {x.fault}" for x in rows if isinstance(x, Comparison) and x.fault]:
+        sys.exit("\n".join(faults))
+
+
+def show(comparisons: Iterable[Comparison | Growth | Share]) -> None:
+    require_no_fault(shown(comparisons))

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import attrs
 from harness import Comparison, another_python, last_release, show
 
 from modelsys.registry.native.library import load, runnable_builds
@@ -44,9 +45,9 @@ def rows(ours: Callable[..., Any], theirs: Callable[..., Any], build: str) -> It
         updates = f"{new['updates']:,} of {new['of']:,} updates, to a loss of {new['loss']:.3g}"
         name = ", ".join([*(f"`{each}`" for each in (experiment, *labels.values())), updates])
         against = f"release 0.2.0, to a loss of {old['loss']:.3g}"
-        if not math.isclose(new["loss"], old["loss"], rel_tol=0.15, abs_tol=0.02):
-            against += " (the losses differ by over 15%)"  # Rounding alone can part two long trainings.
-        yield row(name, [new["seconds"], old["seconds"]], "s", against, targets[build == "avx2"])
+        timed = row(name, [new["seconds"], old["seconds"]], "s", against, targets[build == "avx2"])
+        is_equal = math.isclose(new["loss"], old["loss"], rel_tol=0.15, abs_tol=0.02)
+        yield timed if is_equal else attrs.evolve(timed, fault="the losses differ by over 15%")
     costs = [1e3 * side("ring_answers") for side in (ours, theirs)]
     yield row("the answers of `ring_edits`", costs, "ms", "release 0.2.0", 4 if build == "avx2" else 6)
     for name, *costs, target in ours("peers") if find_spec("jax") else ():

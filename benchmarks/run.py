@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from harness import Comparison, Growth, Share, hardware
+from harness import Comparison, Growth, Share, hardware, require_no_fault, shown
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "performance.md"
@@ -32,9 +32,8 @@ if __name__ == "__main__":
         for file in sorted(HERE.glob("*.py"))
         if re.search(r"^def comparisons", file.read_text(), re.M)
     ]
+    measured = []
     for subject in sys.argv[1:] or subjects:
-        rows = []
-        for comparison in import_module(subject).comparisons():
-            rows.append(comparison)
-            print(" | ".join(comparison.row()), flush=True)
-        record(subject, rows)
+        record(subject, rows := shown(import_module(subject).comparisons()))
+        measured += rows
+    require_no_fault(measured)  # Only now, so that one fault does not cost the other rows.
