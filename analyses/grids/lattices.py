@@ -218,7 +218,7 @@ class LatticeModules(MapAnalysis):
     sides are within 15% and its angle is under 75°, which is halfway to a square and admits the modules of
     Schaeffer et al. (2023).
 
-    `lattices` leaves out a harmonic of another module. It leaves out every second module if the whole code
+    `lattices` leaves out a harmonic of another module. It counts at most one module if the whole code
     repeats, which means that it correlates with itself above 0.9 at a shift of up to half the box, or above 0.97
     at up to 0.85 of it. Unrelated lattices can nearly coincide, so this errs towards too few. `independent` also
     wants the periods 20% apart, whatever the shapes.
